@@ -1,0 +1,96 @@
+//! Prints the lab's CRDs as JSON, generated from our own types. `hack/lab` runs it.
+//!
+//! What we write has a closed schema, so strict validation has something to refuse. What we only
+//! read keeps unknown fields, so that fixtures can look like real objects.
+
+use infracluster_controller::api::{Kind, Versioned, cluster, config, machine, openstack};
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde_json::{Value, json};
+
+fn schema<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::openapi3().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+/// Drops what a CRD cannot have, and with `open` lets every object keep unknown fields.
+fn structural(schema: &mut Value, open: bool) {
+    let Some(fields) = schema.as_object_mut() else {
+        *schema = json!({"x-kubernetes-preserve-unknown-fields": true});
+        return;
+    };
+    fields.retain(|key, _| !["default", "title", "format"].contains(&key.as_str()));
+    if fields.get("additionalProperties") == Some(&json!(true)) {
+        fields.remove("additionalProperties");
+    }
+    if !fields.contains_key("type") || (open && fields.get("type") == Some(&json!("object"))) {
+        fields.insert("x-kubernetes-preserve-unknown-fields".into(), true.into());
+    }
+    for (key, inner) in fields {
+        match (key.as_str(), inner) {
+            ("properties", Value::Object(all)) => all.values_mut().for_each(|inner| structural(inner, open)),
+            ("items", inner) => structural(inner, open),
+            _ => {}
+        }
+    }
+}
+
+fn crd(kind: &Kind, scope: &str, versions: Vec<(&str, Value)>) -> Value {
+    let versions = versions.into_iter().map(|(name, schema)| {
+        json!({
+            "name": name, "served": true, "storage": name == kind.version,
+            "schema": {"openAPIV3Schema": schema}, "subresources": {"status": {}},
+        })
+    });
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": kind.crd_name()},
+        "spec": {
+            "group": kind.group, "scope": scope, "names": {"kind": kind.name, "plural": kind.plural},
+            "versions": versions.collect::<Vec<_>>(),
+        },
+    })
+}
+
+fn read<T: JsonSchema>(kind: &Kind, scope: &str) -> Value {
+    let mut schema = schema::<T>();
+    structural(&mut schema, true);
+    crd(kind, scope, vec![(&kind.version, schema)])
+}
+
+/// `specs` go with `versioned.versions`, in order.
+fn written<const N: usize>(versioned: &Versioned, specs: [Value; N]) -> Value {
+    assert_eq!(versioned.versions.len(), N, "{}", versioned.kind.name);
+    let schemas = specs.map(|mut spec| {
+        structural(&mut spec, false);
+        let status = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        json!({"type": "object", "properties": {"spec": spec, "status": status}})
+    });
+    crd(&versioned.kind, "Namespaced", versioned.versions.iter().copied().zip(schemas).collect())
+}
+
+fn main() {
+    let crds = [
+        read::<config::Infrastructure>(&config::INFRASTRUCTURE, "Cluster"),
+        read::<config::ClusterOperator>(&config::CLUSTER_OPERATOR, "Cluster"),
+        read::<config::FeatureGate>(&config::FEATURE_GATE, "Cluster"),
+        read::<config::ClusterVersion>(&config::CLUSTER_VERSION, "Cluster"),
+        read::<config::Proxy>(&config::PROXY, "Cluster"),
+        read::<config::ApiServer>(&config::API_SERVER, "Cluster"),
+        read::<machine::Machine>(&machine::MACHINE, "Namespaced"),
+        written(
+            &cluster::CLUSTER,
+            [
+                schema::<cluster::ClusterSpec<cluster::ReferenceV1Beta1>>(),
+                schema::<cluster::ClusterSpec<cluster::ReferenceV1Beta2>>(),
+            ],
+        ),
+        written(
+            &openstack::OPENSTACK_CLUSTER,
+            [schema::<openstack::V1Alpha7>(), schema::<openstack::V1Beta1>(), schema::<openstack::V1Beta2>()],
+        ),
+    ];
+    println!("{}", json!(crds));
+}

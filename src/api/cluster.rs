@@ -1,0 +1,32 @@
+//! cluster.x-k8s.io
+
+use super::{Endpoint, Kind, Versioned};
+
+pub static CLUSTER: Versioned = Versioned {
+    kind: Kind::new("cluster.x-k8s.io", "v1beta1", "Cluster", "clusters"),
+    versions: &["v1beta1", "v1beta2"],
+};
+
+pub const NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
+/// An InfraCluster with this annotation is left alone by its provider.
+pub const EXTERNALLY_MANAGED: &str = "cluster.x-k8s.io/managed-by";
+
+exact! {
+    pub struct ClusterSpec<Reference> {
+        pub infrastructure_ref: Reference,
+        pub control_plane_endpoint: Option<Endpoint>,
+    }
+
+    pub struct ReferenceV1Beta1 {
+        pub api_version: String,
+        pub kind: String,
+        pub name: String,
+        pub namespace: String,
+    }
+
+    pub struct ReferenceV1Beta2 {
+        pub api_group: String,
+        pub kind: String,
+        pub name: String,
+    }
+}

@@ -1,0 +1,121 @@
+//! config.openshift.io
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Kind, Object, Unused};
+
+const GROUP: &str = "config.openshift.io";
+pub const INFRASTRUCTURE: Kind = Kind::new(GROUP, "v1", "Infrastructure", "infrastructures");
+pub const CLUSTER_OPERATOR: Kind = Kind::new(GROUP, "v1", "ClusterOperator", "clusteroperators");
+pub const FEATURE_GATE: Kind = Kind::new(GROUP, "v1", "FeatureGate", "featuregates");
+pub const CLUSTER_VERSION: Kind = Kind::new(GROUP, "v1", "ClusterVersion", "clusterversions");
+pub const PROXY: Kind = Kind::new(GROUP, "v1", "Proxy", "proxies");
+pub const API_SERVER: Kind = Kind::new(GROUP, "v1", "APIServer", "apiservers");
+
+pub type Infrastructure = Object<InfrastructureSpec, InfrastructureStatus>;
+pub type ClusterOperator = Object<Unused, ClusterOperatorStatus>;
+pub type FeatureGate = Object<FeatureGateSpec, FeatureGateStatus>;
+pub type ClusterVersion = Object<Unused, ClusterVersionStatus>;
+pub type Proxy = Object<Unused, ProxyStatus>;
+pub type ApiServer = Object<ApiServerSpec, Unused>;
+
+lenient! {
+    pub struct InfrastructureSpec {}
+
+    pub struct InfrastructureStatus {
+        pub infrastructure_name: String,
+        #[serde(rename = "apiServerInternalURI")]
+        pub api_server_internal_uri: String,
+        pub control_plane_topology: String,
+        pub platform_status: PlatformStatus,
+    }
+
+    pub struct PlatformStatus {
+        pub r#type: String,
+        pub openstack: Option<OpenStackStatus>,
+    }
+
+    pub struct OpenStackStatus {
+        #[serde(rename = "apiServerInternalIPs")]
+        pub api_server_internal_ips: Vec<String>,
+        #[serde(rename = "apiServerInternalIP")]
+        pub api_server_internal_ip: String,
+        pub machine_networks: Vec<String>,
+        pub cloud_name: String,
+    }
+
+    pub struct ClusterOperatorStatus {
+        pub conditions: Vec<Condition>,
+    }
+
+    pub struct FeatureGateSpec {
+        pub feature_set: String,
+        pub custom_no_upgrade: Option<CustomGates>,
+    }
+
+    pub struct CustomGates {
+        pub enabled: Vec<String>,
+        pub disabled: Vec<String>,
+    }
+
+    pub struct FeatureGateStatus {
+        pub feature_gates: Vec<VersionGates>,
+    }
+
+    pub struct VersionGates {
+        pub version: String,
+        pub enabled: Vec<Gate>,
+        pub disabled: Vec<Gate>,
+    }
+
+    pub struct Gate {
+        pub name: String,
+    }
+
+    pub struct ClusterVersionStatus {
+        pub desired: Release,
+        pub history: Vec<Release>,
+    }
+
+    pub struct Release {
+        pub version: String,
+    }
+
+    pub struct ProxyStatus {
+        pub http_proxy: String,
+        pub https_proxy: String,
+        pub no_proxy: String,
+    }
+
+    pub struct ApiServerSpec {
+        pub tls_security_profile: Option<TlsProfile>,
+    }
+
+    pub struct TlsProfile {
+        pub r#type: String,
+        pub custom: Option<CustomTlsProfile>,
+    }
+
+    pub struct CustomTlsProfile {
+        #[serde(rename = "minTLSVersion")]
+        pub min_tls_version: String,
+        pub ciphers: Vec<String>,
+    }
+}
+
+/// Other writers' conditions pass through this type, so it keeps fields that it does not know.
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Condition {
+    pub r#type: String,
+    pub status: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_transition_time: Option<String>,
+    #[serde(flatten)]
+    pub rest: serde_json::Map<String, serde_json::Value>,
+}

@@ -1,0 +1,148 @@
+//! The fields that we use of other projects' kinds. Data only.
+//!
+//! What we read is lenient: every field has a default and unknown ones are ignored. What we write
+//! is exact. The lab's CRDs are generated from these types.
+
+/// Declares structs that we read.
+macro_rules! lenient {
+    ($($item:item)+) => {$(
+        #[derive(Clone, Debug, Default, Hash, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(default, rename_all = "camelCase")]
+        $item
+    )+};
+}
+
+/// Declares structs that we write. [`to_json`] leaves their `None` fields out.
+macro_rules! exact {
+    ($($item:item)+) => {$(
+        #[derive(Clone, Debug, serde::Serialize, schemars::JsonSchema)]
+        #[serde(rename_all = "camelCase")]
+        $item
+    )+};
+}
+
+pub mod cluster;
+pub mod config;
+pub mod core;
+pub mod machine;
+pub mod openstack;
+
+use std::{borrow::Cow, collections::BTreeMap};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Where OpenShift keeps its Cluster API objects.
+pub const NAMESPACE: &str = "openshift-cluster-api";
+pub const INFRASTRUCTURE_GROUP: &str = "infrastructure.cluster.x-k8s.io";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Kind {
+    pub group: &'static str,
+    pub version: Cow<'static, str>,
+    pub name: &'static str,
+    pub plural: &'static str,
+}
+
+impl Kind {
+    pub const fn new(
+        group: &'static str,
+        version: &'static str,
+        name: &'static str,
+        plural: &'static str,
+    ) -> Self {
+        Self { group, version: Cow::Borrowed(version), name, plural }
+    }
+
+    pub fn at(&self, version: &str) -> Self {
+        Self { version: version.to_owned().into(), ..*self }
+    }
+
+    pub fn api_version(&self) -> String {
+        if self.group.is_empty() {
+            self.version.to_string()
+        } else {
+            format!("{}/{}", self.group, self.version)
+        }
+    }
+
+    pub fn crd_name(&self) -> String {
+        format!("{}.{}", self.plural, self.group)
+    }
+}
+
+/// A kind whose API version is chosen at run time.
+pub struct Versioned {
+    /// At the version to assume when there is no CRD to ask.
+    pub kind: Kind,
+    /// The versions that we can write, oldest first.
+    pub versions: &'static [&'static str],
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Object<Spec: Default, Status: Default> {
+    #[schemars(skip)]
+    pub metadata: Metadata,
+    pub spec: Spec,
+    pub status: Status,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub creation_timestamp: Option<String>,
+    pub deletion_timestamp: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    pub finalizers: Vec<String>,
+    pub owner_references: Vec<Owner>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Owner {
+    pub kind: String,
+    pub name: String,
+}
+
+/// A spec or status of which we use nothing.
+#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
+pub struct Unused {}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Endpoint {
+    pub host: String,
+    pub port: u16,
+}
+
+/// Whether `text` can name an object: a DNS subdomain.
+pub fn is_name(text: &str) -> bool {
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && label.trim_matches('-') == label
+            && label.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+    };
+    text.len() <= 253 && text.split('.').all(is_label)
+}
+
+/// The JSON of something that we write, without its nulls.
+pub fn to_json(value: impl Serialize) -> Value {
+    fn prune(value: &mut Value) {
+        match value {
+            Value::Object(fields) => {
+                fields.retain(|_, field| !field.is_null());
+                fields.values_mut().for_each(prune);
+            }
+            Value::Array(items) => items.iter_mut().for_each(prune),
+            _ => {}
+        }
+    }
+    let mut value = serde_json::json!(value);
+    prune(&mut value);
+    value
+}

@@ -1,0 +1,123 @@
+//! The log, in the shape of zap's, and the `--zap-*` flags that steer it.
+
+use std::{
+    fmt::{Debug, Write},
+    io::{self, IsTerminal},
+};
+
+use clap::{Args, ValueEnum};
+use jiff::Timestamp;
+use serde_json::{Map, Value, json};
+use tracing::{Event, Level, Subscriber, field::Field};
+use tracing_subscriber::{Layer, filter::Targets, layer::Context, prelude::*};
+
+use super::{go, output};
+
+#[derive(Args)]
+#[command(next_help_heading = "Logging")]
+#[expect(clippy::struct_field_names, reason = "the fields name the flags")]
+pub struct Logging {
+    /// Default to the console encoder and the debug level
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, value_parser = go::boolean,
+          default_value = "false", default_missing_value = "true", action = clap::ArgAction::Set)]
+    zap_devel: bool,
+    /// [default: console on a terminal, else json]
+    #[arg(long, value_name = "FORMAT", ignore_case = true)]
+    zap_encoder: Option<Encoder>,
+    /// error, info, debug, or a number above 0 for debug [default: info]
+    #[arg(long, value_name = "LEVEL", value_parser = level)]
+    zap_log_level: Option<Level>,
+    /// Accepted for compatibility; there are no stack traces
+    #[arg(long, value_name = "LEVEL", ignore_case = true, value_parser = ["info", "error", "panic"])]
+    zap_stacktrace_level: Option<String>,
+    /// How times are written
+    #[arg(long, value_name = "FORMAT", default_value = "rfc3339")]
+    zap_time_encoding: TimeEncoding,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Encoder {
+    Json,
+    Console,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum TimeEncoding {
+    Rfc3339,
+    Rfc3339nano,
+    Iso8601,
+    Epoch,
+    Millis,
+    Nanos,
+}
+
+fn level(text: &str) -> Result<Level, String> {
+    match text.to_lowercase().as_str() {
+        "error" | "panic" => Ok(Level::ERROR),
+        "info" => Ok(Level::INFO),
+        "debug" => Ok(Level::DEBUG),
+        number if number.parse::<u8>().is_ok_and(|number| number > 0) => Ok(Level::DEBUG),
+        _ => Err("expected error, info, debug or a number above 0".into()),
+    }
+}
+
+impl Logging {
+    pub fn install(&self) {
+        let readable = self.zap_devel || io::stderr().is_terminal();
+        let encoder = self.zap_encoder.unwrap_or(if readable { Encoder::Console } else { Encoder::Json });
+        let level = self.zap_log_level.unwrap_or(if self.zap_devel { Level::DEBUG } else { Level::INFO });
+        // Libraries stay silent at every level, because some of them log what they were sent.
+        let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+        tracing_subscriber::registry().with(Zap { encoder, time: self.zap_time_encoding }).with(ours).init();
+    }
+}
+
+struct Zap {
+    encoder: Encoder,
+    time: TimeEncoding,
+}
+
+impl<S: Subscriber> Layer<S> for Zap {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let (mut message, mut fields) = (String::new(), Map::new());
+        event.record(&mut |field: &Field, value: &dyn Debug| {
+            let text = format!("{value:?}");
+            if field.name() == "message" {
+                message = text;
+            } else {
+                // Strings, numbers and booleans print as JSON already.
+                fields
+                    .insert(field.name().into(), serde_json::from_str(&text).unwrap_or(Value::String(text)));
+            }
+        });
+        let (level, time) = (event.metadata().level().as_str(), self.time.encode(Timestamp::now()));
+        let mut line;
+        if self.encoder == Encoder::Json {
+            line =
+                format!(r#"{{"level":{},"ts":{time},"msg":{}"#, json!(level.to_lowercase()), json!(message));
+            for (name, value) in &fields {
+                let _ = write!(line, r#","{name}":{value}"#);
+            }
+            line.push('}');
+        } else {
+            line = format!("{} {level:5} {message}", output::plain(&time));
+            for (name, value) in &fields {
+                let _ = write!(line, "  {name}={}", output::plain(value));
+            }
+        }
+        output::note(&line);
+    }
+}
+
+impl TimeEncoding {
+    fn encode(self, now: Timestamp) -> Value {
+        match self {
+            Self::Rfc3339 => json!(format!("{now:.0}")),
+            Self::Rfc3339nano => json!(format!("{now:.9}")),
+            Self::Iso8601 => json!(format!("{now:.3}")),
+            Self::Epoch => json!(now.as_duration().as_secs_f64()),
+            Self::Millis => json!(now.as_millisecond()),
+            Self::Nanos => json!(i64::try_from(now.as_nanosecond()).ok()),
+        }
+    }
+}

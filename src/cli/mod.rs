@@ -1,0 +1,156 @@
+//! The command line. Exit codes: 0 for success, 1 for a failure, 2 for a bad flag.
+
+mod go;
+mod logging;
+mod output;
+mod plan;
+mod run;
+mod status;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind, parser::ValueSource};
+
+use crate::{
+    NAME,
+    k8s::{self, Kube},
+    text,
+};
+
+/// Whatever stops a command. It is printed as one line.
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+const EXAMPLES: &str = "\
+With no command, it runs the manager. Flags may also be written as Go programs take them, with one dash.
+
+Examples:
+  infracluster-controller status                 See what is wrong
+  infracluster-controller plan                   See what would be created, and why
+  infracluster-controller --leader-elect=false   Run the manager from a workstation";
+
+/// Makes a running OpenShift cluster known to Cluster API, by creating its InfraCluster and Cluster.
+#[derive(Parser)]
+#[command(name = NAME, version, args_override_self = true, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    cluster: Cluster,
+    #[command(flatten)]
+    manager: run::Run,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Plan(plan::Plan),
+    Status(status::Status),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(infracluster-controller completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+struct Cluster {
+    /// The kubeconfig to use [default: $KUBECONFIG, the pod's service account, ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<String>,
+    /// The kubeconfig's context to use [default: its current one]
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl Cluster {
+    async fn connect(&self) -> Result<Kube, k8s::ConnectError> {
+        let kubeconfig = self.kubeconfig.as_ref().filter(|path| !path.is_empty()).map(PathBuf::from);
+        k8s::connect(kubeconfig.as_deref(), self.context.as_deref()).await
+    }
+}
+
+pub fn main() -> ExitCode {
+    let cli = match parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() => {
+            // clap's first paragraph is the cause, and a second may suggest a spelling.
+            let rendered = error.to_string();
+            let paragraphs = rendered
+                .split("\n\n")
+                .take_while(|part| !part.starts_with("Usage") && !part.starts_with("For more"));
+            output::note(&format!(
+                "{} (see --help)",
+                text::line(&paragraphs.collect::<Vec<_>>().join("; "), 500)
+            ));
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
+    let result =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::from).and_then(
+            |runtime| {
+                let result = runtime.block_on(dispatch(cli));
+                // A name lookup that hangs must not hold up the exit.
+                runtime.shutdown_background();
+                result
+            },
+        );
+    result.unwrap_or_else(|error| {
+        output::note(&format!("error: {error}"));
+        ExitCode::FAILURE
+    })
+}
+
+fn parse() -> Result<Cli, clap::Error> {
+    let mut command = Cli::command();
+    let arguments = go::normalize(&command, std::env::args_os());
+    let matches = command.try_get_matches_from_mut(arguments)?;
+    let cli = Cli::from_arg_matches(&matches)?;
+    if let Some(name) = matches.subcommand_name() {
+        let is_given = |flag: &&clap::Arg| {
+            matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
+        };
+        let mut flags =
+            command.get_arguments().filter(|flag| !flag.is_global_set() && flag.get_action().takes_values());
+        if let Some(flag) = flags.find(is_given).and_then(clap::Arg::get_long) {
+            return Err(clap::Error::raw(
+                ErrorKind::ArgumentConflict,
+                format!("--{flag} is for the manager, not for {name}"),
+            ));
+        }
+    }
+    cli.manager.validate().map_err(|message| clap::Error::raw(ErrorKind::ValueValidation, message))?;
+    Ok(cli)
+}
+
+async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
+    match cli.command {
+        None => Box::pin(cli.manager.run(&cli.cluster)).await,
+        Some(Command::Plan(plan)) => plan.run(&cli.cluster.connect().await?).await,
+        Some(Command::Status(status)) => status.run(&cli.cluster.connect().await?).await,
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), NAME, &mut script);
+            output::print(&String::from_utf8_lossy(&script))?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_flag_is_in_the_docs() {
+        fn check(command: &clap::Command, docs: &str) {
+            for flag in command.get_arguments().filter_map(clap::Arg::get_long) {
+                assert!(docs.contains(&format!("`--{flag}")), "--{flag}");
+            }
+            command.get_subcommands().for_each(|command| check(command, docs));
+        }
+        Cli::command().debug_assert();
+        let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
+        let docs: String = pages.map(|page| std::fs::read_to_string(page.unwrap().path()).unwrap()).collect();
+        check(&Cli::command(), &docs);
+    }
+}

@@ -1,0 +1,74 @@
+//! `plan`
+
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::{Failure, output};
+use crate::{
+    controller::{observe::Served, survey::Survey},
+    k8s::Kube,
+    platform::{Choice, Note, Notes},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  infracluster-controller plan
+  infracluster-controller plan --network ID | oc create -f -    Settle a tie";
+
+/// Print the objects that the manager would create, with the evidence on standard error
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Plan {
+    /// The format of the objects
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: output::Format,
+    /// Use this one of the control plane's networks (OpenStack)
+    #[arg(long, value_name = "ID")]
+    network: Option<String>,
+    /// Use this one of the control plane's subnets; once for each IP family (OpenStack)
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    subnet: Vec<String>,
+    /// Name this external network, whatever the router says (OpenStack)
+    #[arg(long, value_name = "ID")]
+    external_network: Option<String>,
+}
+
+impl Plan {
+    pub async fn run(self, kube: &Kube) -> Result<ExitCode, Failure> {
+        let survey = Survey::take(kube).await?;
+        let id = |id: String| id.trim().to_lowercase();
+        let choice = Choice {
+            network: self.network.map(id),
+            subnets: self.subnet.into_iter().map(id).collect(),
+            external_network: self.external_network.map(id),
+        };
+        let mut notes = Notes::default();
+        let desired = survey.desired(kube, choice, &mut notes).await;
+        if survey.gate.on != Some(true) {
+            notes.warn(format!("The manager creates nothing now, because {}.", survey.gate.why));
+        }
+        for target in survey.pair.both() {
+            let kind = &target.query.kind;
+            if target.served == Served::No {
+                notes.warn(format!(
+                    "The CRD {} is not installed, so {} is assumed.",
+                    kind.crd_name(),
+                    kind.version
+                ));
+            } else if target.object.is_some() {
+                notes.warn(format!("{} exists, and the manager leaves it as it is.", target.query));
+            }
+        }
+        for note in &notes.0 {
+            output::note(&match note {
+                Note::Evidence(text) => text.clone(),
+                Note::Credentials(text) => format!("credentials: {text}"),
+                Note::Warning(text) => format!("warning: {text}"),
+            });
+        }
+        let desired = desired?;
+        output::objects(&[desired.infra_cluster, desired.cluster], self.output)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,215 @@
+//! The checklist's judgements. Names and levels are a stable interface; messages are for people.
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::coordination::v1::Lease;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::drift::Difference;
+use crate::{
+    api::config::Condition,
+    controller::{
+        conditions,
+        decide::{self, PAUSE_ANNOTATION},
+        observe::Target,
+        survey::{self, Survey},
+    },
+    k8s,
+    platform::{Note, Notes},
+    problem::{Problem, Reason},
+    text,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Ok,
+    Warn,
+    Fail,
+    Skipped,
+}
+
+#[derive(Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    pub level: Level,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    pub message: String,
+}
+
+impl Level {
+    fn of(self, name: &'static str, message: impl AsRef<str>) -> Check {
+        Check { name, level: self, reason: None, message: text::line(message.as_ref(), 2000) }
+    }
+
+    fn problem(self, name: &'static str, problem: &Problem) -> Check {
+        Check { reason: Some(problem.reason.to_string()), ..self.of(name, &problem.message) }
+    }
+}
+
+pub fn no_survey(error: &survey::Error) -> Check {
+    match error {
+        survey::Error::NotServed(why) => Level::Fail.of("platform", why),
+        survey::Error::Problem(problem) => Level::Fail.problem("platform", problem),
+    }
+}
+
+pub fn cluster(survey: &Survey) -> Vec<Check> {
+    let gate = match survey.gate.on {
+        Some(true) => Level::Ok.of("gate", format!("on: {}", survey.gate.why)),
+        Some(false) => Level::Warn.of("gate", format!("off: {}", survey.gate.why)),
+        None => Level::Warn.of("gate", format!("unknown: {}", survey.gate.why)),
+    };
+    let targets = survey.pair.both();
+    let versions = targets.map(|target| format!("{} {}", target.query.kind.name, target.query.kind.version));
+    let crds = match targets.into_iter().try_for_each(decide::creatable) {
+        Ok(()) => Level::Ok.of("crds", text::list(versions)),
+        Err(problem) => Level::Fail.problem("crds", &problem),
+    };
+    vec![Level::Ok.of("platform", survey.platform.name), gate, crds, operator(survey)]
+}
+
+/// What the manager itself last said, which may differ from what a workstation sees.
+fn operator(survey: &Survey) -> Check {
+    let Some(operator) = &survey.operator else {
+        return Level::Fail.of("operator", "ClusterOperator cluster-api does not exist");
+    };
+    let is_true = |kind| conditions::true_condition(&operator.status.conditions, kind);
+    let quote = |level: Level, condition: &Condition| Check {
+        reason: condition.reason.clone(),
+        ..level.of(
+            "operator",
+            format!("{} ({})", condition.message.as_deref().unwrap_or_default(), condition.r#type),
+        )
+    };
+    if let Some(condition) = is_true(conditions::DEGRADED) {
+        quote(Level::Fail, condition)
+    } else if decide::is_paused(operator) {
+        Level::Warn.of("operator", format!("creation is paused by the annotation {PAUSE_ANNOTATION}"))
+    } else if let Some(condition) = is_true(conditions::PROGRESSING) {
+        quote(Level::Warn, condition)
+    } else {
+        Level::Ok.of("operator", "ClusterOperator cluster-api reports no trouble")
+    }
+}
+
+/// Unlike the election, this trusts timestamps: one look has nothing else to go by.
+pub fn leader(leases: Result<Vec<Lease>, k8s::Error>, now: Timestamp) -> Check {
+    let leases = match leases {
+        Ok(leases) if leases.is_empty() => {
+            return Level::Warn.of("leader", "no Lease: no manager has run with an election");
+        }
+        Ok(leases) => leases,
+        Err(error) => return Level::Fail.problem("leader", &error.into()),
+    };
+    let holder = |lease: &Lease| {
+        let spec = lease.spec.as_ref()?;
+        let duration = SignedDuration::from_secs(spec.lease_duration_seconds?.into());
+        let is_fresh = now.duration_since(spec.renew_time.as_ref()?.0) <= duration;
+        let holder = spec.holder_identity.as_ref().filter(|holder| is_fresh && !holder.is_empty())?;
+        Some(format!("{holder} holds {}", lease.metadata.name.as_ref()?))
+    };
+    let held: Vec<_> = leases.iter().filter_map(holder).collect();
+    if held.is_empty() {
+        let names = text::list(leases.iter().filter_map(|lease| lease.metadata.name.as_ref()));
+        return Level::Fail.of("leader", format!("nobody holds {names}. Check the manager's pods."));
+    }
+    Level::Ok.of("leader", text::list(held))
+}
+
+/// The credentials, and what the platform made of them.
+pub fn inputs(survey: &Survey, problem: Option<&Problem>, notes: &Notes) -> Vec<Check> {
+    use Reason::*;
+    let read =
+        notes.0.iter().find_map(|note| if let Note::Credentials(text) = note { Some(text) } else { None });
+    let credentials = read.map_or_else(
+        || Level::Skipped.of("credentials", "not used"),
+        |text| Level::Ok.of("credentials", text),
+    );
+    let exists = survey.pair.infra_cluster.object.is_some();
+    let mut checks = match problem.map(|problem| (problem, problem.reason)) {
+        None => vec![credentials, Level::Ok.of("cloud", "every value of the spec was found")],
+        Some((
+            problem,
+            CredentialsMissing
+            | CredentialsIncomplete
+            | CloudsYAMLInvalid
+            | CloudNotFound
+            | UnsupportedAuthType
+            | LoginRefused
+            | CABundleInvalid,
+        )) => vec![Level::Fail.problem("credentials", problem), Level::Skipped.of("cloud", "not reached")],
+        // An administrator has settled it already.
+        Some((problem, AmbiguousNetwork | AmbiguousSubnet | ExternalNetworkRequired)) if exists => {
+            vec![credentials, Level::Warn.problem("cloud", problem)]
+        }
+        Some((problem, _)) => vec![credentials, Level::Fail.problem("cloud", problem)],
+    };
+    checks.extend(notes.warnings().map(|warning| Level::Warn.of("configuration", warning)));
+    checks
+}
+
+pub fn objects(survey: &Survey) -> Vec<Check> {
+    let (infra, cluster) = (&survey.pair.infra_cluster, &survey.pair.cluster);
+    let mut checks = vec![
+        object("infracluster", infra, &["/ready", "/initialization/provisioned"]),
+        // The Cluster's phase is no guide: one passing error leaves it Failed for good.
+        object("cluster", cluster, &["/infrastructureReady", "/initialization/infrastructureProvisioned"]),
+    ];
+    let mut warn = |target: &Target, danger: &str| {
+        checks.push(Level::Warn.of("danger", format!("{}: {danger}", target.query.kind.name)));
+    };
+    for target in [infra, cluster] {
+        if target
+            .object
+            .iter()
+            .flat_map(|object| &object.metadata.owner_references)
+            .any(|owner| owner.kind == "ClusterOperator")
+        {
+            warn(
+                target,
+                "it has an ownerReference to the ClusterOperator, so deleting that deletes it, and with a Cluster go its workers' servers. Remove the reference.",
+            );
+        }
+    }
+    for danger in infra.object.iter().flat_map(|object| (survey.platform.dangers)(&object.spec)) {
+        warn(infra, &danger);
+    }
+    checks
+}
+
+fn object(name: &'static str, target: &Target, ready_fields: &[&str]) -> Check {
+    let query = &target.query;
+    let Some(object) = &target.object else { return Level::Fail.of(name, format!("{query} does not exist")) };
+    if target.is_terminating() {
+        return Level::Fail.problem(name, &decide::terminating(target));
+    }
+    if ready_fields.iter().any(|field| object.status.pointer(field) == Some(&Value::Bool(true))) {
+        return Level::Ok.of(name, format!("{query} is ready"));
+    }
+    let conditions = object.status.get("conditions").and_then(Value::as_array).into_iter().flatten();
+    let mut unmet =
+        conditions.filter(|condition| condition.get("status").is_some_and(|status| status == "False"));
+    let message =
+        object.status.get("failureMessage").or_else(|| unmet.find_map(|condition| condition.get("message")));
+    let why = message.and_then(Value::as_str).unwrap_or("see the log of its Cluster API controller");
+    Level::Fail.of(name, format!("{query} exists but is not ready: {why}"))
+}
+
+/// Two values that disagree fail. A field that only one side has is a warning: other creators
+/// and defaulting webhooks leave such differences in objects that work.
+pub fn drift(compared: bool, differences: &[Difference]) -> Vec<Check> {
+    if !compared {
+        return vec![Level::Skipped.of("drift", "nothing to compare")];
+    }
+    if differences.is_empty() {
+        return vec![Level::Ok.of("drift", "none")];
+    }
+    let show = |value: &Value| if value.is_null() { "unset".into() } else { value.to_string() };
+    let check = |Difference { kind, field, existing, desired }: &Difference| {
+        let level = if existing.is_null() || desired.is_null() { Level::Warn } else { Level::Fail };
+        level.of("drift", format!("{kind} {field} is {}, and would now be {}", show(existing), show(desired)))
+    };
+    differences.iter().map(check).collect()
+}

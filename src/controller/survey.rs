@@ -1,0 +1,68 @@
+//! One look at the cluster through the manager's own path, for `plan` and `status`. It writes nothing.
+
+use serde_json::Value;
+
+use super::{
+    Settings, decide, desired,
+    gate::Verdict,
+    observe::{self, Pair, Served},
+};
+use crate::{
+    api::config::{ClusterOperator, Infrastructure},
+    k8s::{Kube, Reader},
+    platform::{Choice, Notes, Platform},
+    problem::Problem,
+};
+
+pub struct Survey {
+    pub platform: &'static Platform,
+    pub gate: Verdict,
+    pub operator: Option<ClusterOperator>,
+    pub pair: Pair,
+    infrastructure: Infrastructure,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}.")]
+    NotServed(String),
+    #[error(transparent)]
+    Problem(#[from] Problem),
+}
+
+/// What would be created if nothing existed.
+pub struct Desired {
+    pub infra_cluster: Value,
+    pub cluster: Value,
+}
+
+impl Survey {
+    pub async fn take(kube: &Kube) -> Result<Self, Error> {
+        let (live, settings) = (Reader::Live(kube), Settings::from_env());
+        let snapshot = observe::snapshot(live, &settings).await.map_err(Problem::from)?;
+        let platform = decide::platform(&snapshot, &settings)?.map_err(Error::NotServed)?;
+        let gate = decide::gate(&snapshot, platform);
+        let infrastructure = snapshot.infrastructure.unwrap_or_default();
+        let pair = observe::pair(live, live, platform, decide::name(&infrastructure)?)
+            .await
+            .map_err(Problem::from)?;
+        Ok(Self { platform, gate, operator: snapshot.operator, pair, infrastructure })
+    }
+
+    pub async fn desired(&self, kube: &Kube, choice: Choice, notes: &mut Notes) -> Result<Desired, Problem> {
+        // A missing CRD is usual while the gate is off, and the assumed version then stands in.
+        self.pair
+            .both()
+            .into_iter()
+            .filter(|target| target.served != Served::No)
+            .try_for_each(decide::creatable)?;
+        let mut inputs = observe::inputs(Reader::Live(kube), self.platform, &self.infrastructure).await?;
+        inputs.choice = choice;
+        let spec = (self.platform.spec)(&inputs, &self.pair.infra_cluster.query.kind.version, notes).await?;
+        let standing = self.pair.infra_cluster.object.as_ref().map_or(&spec, |object| &object.spec);
+        Ok(Desired {
+            infra_cluster: desired::infra_cluster(&self.pair, &spec),
+            cluster: desired::cluster(&self.pair, standing),
+        })
+    }
+}

@@ -1,0 +1,90 @@
+//! A failed call to the API server, named by operation and object.
+
+use super::{DEADLINE, Query};
+use crate::{
+    problem::{Problem, Reason},
+    text,
+};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("Could not {verb} {object}: {cause}.")]
+pub struct Error {
+    verb: &'static str,
+    object: String,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Cause {
+    #[error("{message} (HTTP {code})")]
+    Status { code: u16, message: String },
+    #[error("{0}")]
+    Transport(String),
+    #[error("the API server gave no answer in {DEADLINE:?}")]
+    Timeout,
+    #[error("the object is malformed: {0}")]
+    Malformed(String),
+    #[error("this replica does not hold the Lease")]
+    NotLeader,
+}
+
+impl Error {
+    pub fn new(verb: &'static str, query: &Query, cause: Cause) -> Self {
+        Self { verb, object: query.to_string(), cause }
+    }
+
+    pub fn code(&self) -> Option<u16> {
+        match self.cause {
+            Cause::Status { code, .. } => Some(code),
+            _ => None,
+        }
+    }
+
+    /// Whether asking again could help, without anyone changing anything.
+    pub fn may_pass(&self) -> bool {
+        !Problem::from(self.clone()).reason.needs_a_person()
+    }
+
+    /// Someone else created or changed the object first.
+    pub fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+}
+
+impl Cause {
+    pub(super) fn unsent(error: impl std::error::Error + 'static) -> Self {
+        Self::Transport(text::root_cause(&error))
+    }
+}
+
+impl From<kube::Error> for Cause {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Status {
+                code: status.code,
+                message: text::line(status.message.trim_end_matches('.'), 600),
+            },
+            kube::Error::SerdeError(_) => Self::Transport("the reply is not a Kubernetes object".into()),
+            other => Self::Transport(text::root_cause(&other)),
+        }
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let reading = error.verb == "read";
+        let (reason, advice) = match (&error.cause, reading) {
+            (Cause::Malformed(_), _) => (Reason::ObjectMalformed, "Correct the object."),
+            (Cause::Status { code: 403, .. }, true) => (Reason::AccessDenied, "Apply the shipped RBAC."),
+            (Cause::Status { code: 401, .. }, true) => {
+                (Reason::APIServerUnavailable, "The API server does not accept the credentials.")
+            }
+            (_, true) => (Reason::APIServerUnavailable, "Check the API server and the way to it."),
+            (Cause::Status { code: 400 | 403 | 422, .. }, false) => {
+                (Reason::WriteRejected, "Change the webhook, policy or RBAC that refuses it.")
+            }
+            (_, false) => (Reason::WriteFailed, "Check the API server and its admission webhooks."),
+        };
+        reason.because(format!("{error} {advice}"))
+    }
+}

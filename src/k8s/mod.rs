@@ -1,0 +1,194 @@
+//! The few calls that we make to the API server, each with a deadline and a size limit.
+//!
+//! Every read is a [`Query`], so the same question can be asked once or watched. Objects stay
+//! [`Raw`] text until someone parses the fields they need: one malformed object then spoils no
+//! list, and a CRD's schema is never built in memory.
+
+mod cache;
+mod connect;
+mod error;
+mod event;
+mod fence;
+mod raw;
+mod watch;
+
+use std::time::Duration;
+
+use http::{Method, Request, header::CONTENT_TYPE};
+use kube::api::ListParams;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{NAME, api::Kind};
+pub use cache::{Cache, Reader};
+pub use connect::{ConnectError, connect};
+pub use error::{Cause, Error};
+pub use event::Event;
+pub use fence::Fence;
+pub use raw::Raw;
+pub use watch::Watch;
+
+const DEADLINE: Duration = Duration::from_secs(10);
+
+/// A set of objects. A name is sent as a field selector, so RBAC can still grant it by name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Query {
+    pub kind: Kind,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+    pub labels: Option<&'static str>,
+}
+
+impl Query {
+    pub fn all(kind: Kind) -> Self {
+        Self { kind, namespace: None, name: None, labels: None }
+    }
+
+    pub fn named(kind: Kind, name: &str) -> Self {
+        Self { name: Some(name.into()), ..Self::all(kind) }
+    }
+
+    pub fn labelled(kind: Kind, selector: &'static str) -> Self {
+        Self { labels: Some(selector), ..Self::all(kind) }
+    }
+
+    pub fn within(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.into()), ..self }
+    }
+
+    fn path(&self) -> String {
+        let root = if self.kind.group.is_empty() { "api" } else { "apis" };
+        let scope = self.namespace.as_ref().map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+        format!("/{root}/{}{scope}/{}", self.kind.api_version(), self.kind.plural)
+    }
+
+    fn object_path(&self) -> String {
+        format!("{}/{}", self.path(), self.name.as_deref().unwrap_or_default())
+    }
+
+    fn fields(&self) -> Option<String> {
+        self.name.as_ref().map(|name| format!("metadata.name={name}"))
+    }
+}
+
+impl std::fmt::Display for Query {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (&self.namespace, &self.name) {
+            (Some(namespace), Some(name)) => write!(f, "{} {namespace}/{name}", self.kind.name),
+            (None, Some(name)) => write!(f, "{} {name}", self.kind.name),
+            (Some(namespace), None) => write!(f, "{} in {namespace}", self.kind.plural),
+            (None, None) => f.write_str(self.kind.plural),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct List {
+    metadata: raw::Identity,
+    items: Vec<Raw>,
+}
+
+#[derive(Clone)]
+pub struct Kube {
+    client: kube::Client,
+    fence: Fence,
+}
+
+impl Kube {
+    /// A handle whose writes fail while `fence` is closed.
+    pub fn behind(&self, fence: Fence) -> Self {
+        Self { client: self.client.clone(), fence }
+    }
+
+    pub fn fence(&self) -> &Fence {
+        &self.fence
+    }
+
+    /// A kind whose CRD is not installed has no objects.
+    pub async fn list(&self, query: &Query) -> Result<Vec<Raw>, Error> {
+        match self.list_versioned(query).await {
+            Err(error) if error.code() == Some(404) => Ok(Vec::new()),
+            list => Ok(list?.items),
+        }
+    }
+
+    /// Fails on a field that the server would drop, since a dropped switch changes the meaning.
+    pub async fn create(&self, query: &Query, object: &impl Serialize) -> Result<Raw, Error> {
+        self.write("create", query, Method::POST, query.path(), encode(object)).await
+    }
+
+    /// `None` if it exists already: losing a creation race is success.
+    pub async fn create_if_absent(
+        &self,
+        query: &Query,
+        object: &impl Serialize,
+    ) -> Result<Option<Raw>, Error> {
+        match self.create(query, object).await {
+            Err(error) if error.is_conflict() => Ok(None),
+            created => created.map(Some),
+        }
+    }
+
+    /// `object` carries the resourceVersion that it was read at.
+    pub async fn replace(&self, query: &Query, object: &impl Serialize) -> Result<Raw, Error> {
+        self.write("update", query, Method::PUT, query.object_path(), encode(object)).await
+    }
+
+    /// Merges `status` in, unless the object has changed since `resource_version`.
+    pub async fn patch_status(
+        &self,
+        query: &Query,
+        resource_version: &str,
+        status: serde_json::Value,
+    ) -> Result<Raw, Error> {
+        let patch = serde_json::json!({"metadata": {"resourceVersion": resource_version}, "status": status});
+        let path = query.object_path() + "/status";
+        self.write("update the status of", query, Method::PATCH, path, encode(&patch)).await
+    }
+
+    async fn list_versioned(&self, query: &Query) -> Result<List, Error> {
+        let params = ListParams {
+            field_selector: query.fields(),
+            label_selector: query.labels.map(Into::into),
+            ..ListParams::default()
+        };
+        let request = kube::core::Request::new(query.path()).list(&params).map_err(Cause::unsent);
+        self.send(request).await.map_err(|cause| Error::new("read", query, cause))
+    }
+
+    async fn write(
+        &self,
+        verb: &'static str,
+        query: &Query,
+        method: Method,
+        path: String,
+        body: Result<Vec<u8>, Cause>,
+    ) -> Result<Raw, Error> {
+        let format =
+            if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        let request = body.and_then(|body| {
+            if !self.fence.is_open() {
+                return Err(Cause::NotLeader);
+            }
+            let uri = format!("{path}?fieldManager={NAME}&fieldValidation=Strict");
+            Request::builder()
+                .method(method)
+                .uri(uri)
+                .header(CONTENT_TYPE, format)
+                .body(body)
+                .map_err(Cause::unsent)
+        });
+        self.send(request).await.map_err(|cause| Error::new(verb, query, cause))
+    }
+
+    async fn send<T: DeserializeOwned>(&self, request: Result<Request<Vec<u8>>, Cause>) -> Result<T, Cause> {
+        let reply = tokio::time::timeout(DEADLINE, self.client.request_text(request?));
+        let text = reply.await.map_err(|_| Cause::Timeout)??;
+        // serde's own message could quote a Secret.
+        serde_json::from_str(&text)
+            .map_err(|_| Cause::Transport("the reply is not a Kubernetes object".into()))
+    }
+}
+
+fn encode(object: &impl Serialize) -> Result<Vec<u8>, Cause> {
+    serde_json::to_vec(object).map_err(Cause::unsent)
+}

@@ -1,0 +1,19 @@
+//! The inside of the `infracluster-controller` binary. This is no stable Rust API.
+//!
+//! `docs/architecture.md` explains the layers. Imports point down that page's list, never up.
+
+pub mod api;
+mod backoff;
+pub mod cli;
+mod controller;
+mod k8s;
+mod manager;
+mod metrics;
+mod net;
+mod platform;
+mod problem;
+mod text;
+
+/// The name of the binary, and the value of `app.kubernetes.io/managed-by` on what it creates.
+const NAME: &str = env!("CARGO_PKG_NAME");
+const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));

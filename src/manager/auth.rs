@@ -1,0 +1,193 @@
+//! Who may read the metrics: a client certificate or a bearer token, and then RBAC.
+//!
+//! Callers that were good before have caches and a budget of reviews apart from strangers, so a
+//! flood of bad tokens costs the API server little and does not lock Prometheus out.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use http::{HeaderMap, StatusCode, header};
+use k8s_openapi::api::{
+    authentication::v1::{TokenReviewStatus, UserInfo},
+    authorization::v1::SubjectAccessReviewStatus,
+};
+use openssl::{
+    error::ErrorStack,
+    nid::Nid,
+    sha::sha256,
+    stack::Stack,
+    x509::{
+        X509, X509PurposeId, X509StoreContext, X509StoreContextRef,
+        store::{X509Store, X509StoreBuilder},
+        verify::X509VerifyFlags,
+    },
+};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tracing::warn;
+
+use super::{
+    scrape,
+    ttl::{Budget, Cache},
+};
+use crate::{
+    api::{
+        Kind, Object, Unused,
+        core::{self, ConfigMap},
+    },
+    k8s::{Kube, Query, Watch},
+};
+
+/// OpenShift's convention: this certificate is allowed without asking, so that scrapes outlive the
+/// API server.
+const PROMETHEUS: &str = "system:serviceaccount:openshift-monitoring:prometheus-k8s";
+const TOKEN_TTL: Duration = Duration::from_mins(1);
+const ALLOW_TTL: Duration = Duration::from_mins(5);
+const DENY_TTL: Duration = Duration::from_secs(30);
+
+pub struct Guard {
+    kube: Kube,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    client_ca: Option<X509Store>,
+    good_tokens: Cache<UserInfo>,
+    bad_tokens: Cache<()>,
+    verdicts: Cache<bool>,
+    for_known: Budget,
+    for_strangers: Budget,
+}
+
+impl Guard {
+    pub fn new(kube: Kube) -> Self {
+        Self { kube, state: Mutex::default() }
+    }
+
+    pub async fn follow_client_ca(self: Arc<Self>) {
+        let query =
+            Query::named(core::CONFIG_MAP, "extension-apiserver-authentication").within("kube-system");
+        let mut watch = Watch::start(&self.kube, query.clone());
+        loop {
+            let Ok(config) = watch.next::<ConfigMap>().await else { continue };
+            let pem = config.unwrap_or_default().data.remove("client-ca-file").unwrap_or_default();
+            let store =
+                client_store(&pem).inspect_err(|error| warn!("The client CA in {query} is invalid: {error}"));
+            self.state().client_ca = store.ok();
+        }
+    }
+
+    pub async fn admit(&self, headers: &HeaderMap, peer: &[X509]) -> Result<(), StatusCode> {
+        let user = match self.certified(peer) {
+            Some(user) if user.username.as_deref() == Some(PROMETHEUS) => return Ok(()),
+            Some(user) => user,
+            None => self.authenticate(bearer(headers).ok_or(StatusCode::UNAUTHORIZED)?).await?,
+        };
+        if self.authorize(&user).await? { Ok(()) } else { Err(StatusCode::FORBIDDEN) }
+    }
+
+    /// Checked on each request, so an expiry or a new CA also reaches open connections.
+    fn certified(&self, peer: &[X509]) -> Option<UserInfo> {
+        let (leaf, rest) = peer.split_first()?;
+        let mut chain = Stack::new().ok()?;
+        rest.iter().try_for_each(|certificate| chain.push(certificate.clone())).ok()?;
+        let state = self.state();
+        let verified = X509StoreContext::new().ok()?.init(
+            state.client_ca.as_ref()?,
+            leaf,
+            &chain,
+            X509StoreContextRef::verify_cert,
+        );
+        verified.ok().filter(|&verified| verified)?;
+        let names = |nid| {
+            let entries = leaf.subject_name().entries_by_nid(nid);
+            entries.filter_map(|entry| String::from_utf8(entry.data().as_slice().to_vec()).ok())
+        };
+        let groups = names(Nid::ORGANIZATIONNAME).chain(["system:authenticated".into()]).collect();
+        Some(UserInfo {
+            username: Some(names(Nid::COMMONNAME).last()?),
+            groups: Some(groups),
+            ..UserInfo::default()
+        })
+    }
+
+    async fn authenticate(&self, token: &str) -> Result<UserInfo, StatusCode> {
+        let key = sha256(token.as_bytes());
+        {
+            let mut state = self.state();
+            if let Some(user) = state.good_tokens.fresh(&key) {
+                return Ok(user.clone());
+            } else if state.bad_tokens.fresh(&key).is_some() {
+                return Err(StatusCode::UNAUTHORIZED);
+            }
+            let known = state.good_tokens.has(&key);
+            state.spend(known)?;
+        }
+        let status: TokenReviewStatus = self.review(core::TOKEN_REVIEW, json!({"token": token})).await?;
+        let mut state = self.state();
+        let Some(user) = status.user.filter(|_| status.authenticated == Some(true)) else {
+            state.good_tokens.remove(&key);
+            state.bad_tokens.insert(key, (), TOKEN_TTL);
+            return Err(StatusCode::UNAUTHORIZED);
+        };
+        state.good_tokens.insert(key, user.clone(), TOKEN_TTL);
+        Ok(user)
+    }
+
+    async fn authorize(&self, user: &UserInfo) -> Result<bool, StatusCode> {
+        let spec = json!({
+            "user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra,
+            "nonResourceAttributes": {"path": scrape::PATH, "verb": "get"},
+        });
+        let key = sha256(spec.to_string().as_bytes());
+        if let Some(&allowed) = self.state().verdicts.fresh(&key) {
+            return Ok(allowed);
+        }
+        self.state().spend(true)?;
+        let SubjectAccessReviewStatus { allowed, .. } = self.review(core::ACCESS_REVIEW, spec).await?;
+        self.state().verdicts.insert(key, allowed, if allowed { ALLOW_TTL } else { DENY_TTL });
+        Ok(allowed)
+    }
+
+    /// A review that fails lets nobody in, and is not cached.
+    async fn review<Status: DeserializeOwned + Default>(
+        &self,
+        kind: Kind,
+        spec: Value,
+    ) -> Result<Status, StatusCode> {
+        let reply = self.kube.create(&Query::all(kind), &json!({"spec": spec})).await;
+        let reply = reply.inspect_err(|error| warn!("{error}")).ok();
+        let review = reply.and_then(|reply| reply.parse::<Object<Unused, Status>>().ok());
+        review.map(|review| review.status).ok_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn spend(&mut self, known: bool) -> Result<(), StatusCode> {
+        let budget = if known { &mut self.for_known } else { &mut self.for_strangers };
+        if budget.spend() { Ok(()) } else { Err(StatusCode::TOO_MANY_REQUESTS) }
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.trim().split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+fn client_store(pem: &str) -> Result<X509Store, ErrorStack> {
+    let mut store = X509StoreBuilder::new()?;
+    store.set_purpose(X509PurposeId::SSL_CLIENT)?;
+    // As in the API server, an intermediate signer in the bundle is an anchor.
+    store.set_flags(X509VerifyFlags::PARTIAL_CHAIN)?;
+    for certificate in X509::stack_from_pem(pem.as_bytes())? {
+        store.add_cert(certificate)?;
+    }
+    Ok(store.build())
+}

@@ -1,0 +1,227 @@
+//! Leader election on a Lease: the I/O around [`Candidate`].
+//!
+//! Every replica watches the Lease, so a standby takes a released one at once and a leader learns
+//! at once that it was deposed. Safety never rests on the watch, only on versioned writes.
+
+mod candidate;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep_until, timeout, timeout_at},
+};
+use tracing::{info, warn};
+
+use super::probes::Heartbeat;
+use crate::{
+    api::core::LEASE,
+    backoff::Backoff,
+    k8s::{Error, Event, Fence, Kube, Query, Reader, Watch},
+    metrics,
+};
+use candidate::{Candidate, Move};
+pub use candidate::{Lost, Timings};
+
+/// The longest sleep, for the heartbeat's sake.
+const TICK: Duration = Duration::from_secs(30);
+/// Inside the pod's grace period. If it passes, the Lease expires by itself.
+const RELEASE_DEADLINE: Duration = Duration::from_secs(5);
+
+pub struct Elector {
+    kube: Kube,
+    query: Query,
+    candidate: Candidate,
+    /// As last seen, with the version that the next write is made against.
+    lease: Option<Lease>,
+    retry: Backoff,
+    last_error: Option<Error>,
+    /// Whether we ever sent a claim, which may have landed even if no answer came.
+    has_claimed: bool,
+    events: JoinSet<()>,
+}
+
+impl Elector {
+    pub fn new(kube: &Kube, namespace: &str, name: &str, timings: Timings) -> Self {
+        let identity = identity();
+        info!(identity, ?timings, "Standing for the Lease {namespace}/{name}");
+        let cap = timings.retry.min(Duration::from_secs(3));
+        Self {
+            kube: kube.clone(),
+            query: Query::named(LEASE, name).within(namespace),
+            candidate: Candidate::new(identity, timings, Instant::now()),
+            lease: None,
+            retry: Backoff::new(Duration::from_millis(50), cap),
+            last_error: None,
+            has_claimed: false,
+            events: JoinSet::new(),
+        }
+    }
+
+    /// Holds `fence` open for as long as this replica leads.
+    pub async fn run(&mut self, fence: &Fence, heartbeat: &Heartbeat) -> Lost {
+        let gauge = metrics::LEADER.with_label_values(&[self.query.name.as_deref().unwrap_or_default()]);
+        let mut watch = Watch::start(&self.kube, self.query.clone());
+        let first = async {
+            loop {
+                if let Ok(lease) = watch.next().await {
+                    break lease;
+                }
+            }
+        };
+        let first = heartbeat.during(first).await;
+        self.observe(first);
+        loop {
+            heartbeat.beat();
+            let limit = self.candidate.leads_until().unwrap_or(Instant::now() + TICK);
+            match self.candidate.next(Instant::now()) {
+                Move::Stop(lost) => return lost,
+                Move::Claim => {
+                    let _ = timeout_at(limit, self.claim()).await;
+                    if let Some(until) = self.candidate.leads_until() {
+                        fence.open_until(until);
+                        gauge.set(1);
+                    }
+                }
+                Move::Wait(until) => tokio::select! {
+                    () = sleep_until(until.min(Instant::now() + TICK)) => {}
+                    Ok(lease) = watch.next() => {
+                        let _ = timeout_at(limit, self.heard(lease)).await;
+                    }
+                },
+            }
+        }
+    }
+
+    pub async fn release(mut self) {
+        if !self.has_claimed {
+            return;
+        }
+        let releasing = async {
+            // A claim that shutdown cut short may land at any moment, hence the second round.
+            for _ in 0..2 {
+                self.read().await?;
+                let Some(record) = self.candidate.release(Timestamp::now()) else { break };
+                match self.write(record).await {
+                    Err(error) if error.is_conflict() => continue,
+                    written => written?,
+                }
+                info!("Released the Lease");
+                self.event("stopped leading").emit(&self.kube).await;
+                break;
+            }
+            Ok::<_, Error>(())
+        };
+        match timeout(RELEASE_DEADLINE, releasing).await {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => warn!("{error} The Lease is left to expire"),
+            Err(_) => warn!("The API server did not answer. The Lease is left to expire"),
+        }
+    }
+
+    /// The watch may lag behind our own writes, so a leader checks bad news before believing it.
+    async fn heard(&mut self, lease: Option<Lease>) {
+        let is_ours = lease
+            .as_ref()
+            .and_then(|lease| lease.spec.as_ref())
+            .is_some_and(|spec| self.candidate.is_ours(spec));
+        if self.candidate.leads_until().is_none() {
+            self.observe(lease);
+        } else if !is_ours && let Err(error) = self.read().await {
+            self.complain(error);
+        }
+    }
+
+    async fn claim(&mut self) {
+        let (sent_at, record) = (Instant::now(), self.candidate.claim(Timestamp::now()));
+        self.has_claimed = true;
+        let mut error = match self.write(record.clone()).await {
+            Ok(()) => {
+                if self.candidate.leads_until().is_none() {
+                    info!("This replica leads");
+                    let (event, kube) = (self.event("became leader"), self.kube.clone());
+                    self.events.spawn(async move { event.emit(&kube).await });
+                }
+                let stored = self.lease.as_ref().and_then(|lease| lease.spec.clone());
+                self.candidate.claimed(stored.unwrap_or(record), sent_at);
+                self.retry.reset();
+                self.last_error = None;
+                return;
+            }
+            Err(error) => Some(error),
+        };
+        // Our copy is stale, which is no fault.
+        if error
+            .take_if(|error| error.is_conflict() || (error.code() == Some(404) && self.lease.is_some()))
+            .is_some()
+        {
+            error = self.read().await.err();
+        }
+        if let Some(error) = error {
+            self.complain(error);
+        }
+        if self.candidate.next(Instant::now()) == Move::Claim {
+            tokio::time::sleep(self.retry.next()).await;
+        }
+    }
+
+    async fn read(&mut self) -> Result<(), Error> {
+        let lease = Reader::Live(&self.kube).get(&self.query).await?;
+        self.observe(lease);
+        Ok(())
+    }
+
+    async fn write(&mut self, record: LeaseSpec) -> Result<(), Error> {
+        let mut lease = Lease { spec: Some(record), ..self.lease.clone().unwrap_or_default() };
+        lease.metadata.name.clone_from(&self.query.name);
+        let stored = match self.lease {
+            Some(_) => self.kube.replace(&self.query, &lease).await?,
+            None => self.kube.create(&self.query, &lease).await?,
+        };
+        self.lease = Some(stored.parse().map_err(|cause| Error::new("read", &self.query, cause))?);
+        Ok(())
+    }
+
+    fn observe(&mut self, lease: Option<Lease>) {
+        let before = self.candidate.holder().to_owned();
+        self.candidate
+            .observe(lease.as_ref().map(|lease| lease.spec.clone().unwrap_or_default()), Instant::now());
+        self.lease = lease;
+        let holder = self.candidate.holder();
+        if holder != before && !holder.is_empty() {
+            info!("The Lease is held by {holder}");
+        }
+    }
+
+    fn complain(&mut self, error: Error) {
+        if self.last_error.as_ref() != Some(&error) {
+            warn!("{error} Retrying");
+        }
+        self.last_error = Some(error);
+    }
+
+    fn event(&self, what: &str) -> Event {
+        Event {
+            about: self.query.clone(),
+            uid: self.lease.as_ref().and_then(|lease| lease.metadata.uid.clone()),
+            warning: false,
+            reason: "LeaderElection".into(),
+            message: format!("{} {what}", self.candidate.identity()),
+        }
+    }
+}
+
+/// `<hostname>_<uuid>`, as controller-runtime makes it.
+fn identity() -> String {
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_else(|_| "unknown".into());
+    let mut bytes = fastrand::u128(..).to_le_bytes();
+    // fastrand seeds from the clock, which two replicas may share.
+    let _ = openssl::rand::rand_bytes(&mut bytes);
+    let hex = format!("{:032x}", u128::from_le_bytes(bytes));
+    let groups = [0..8, 8..12, 12..16, 16..20, 20..32].map(|range| &hex[range]);
+    format!("{}_{}", host.trim(), groups.join("-"))
+}

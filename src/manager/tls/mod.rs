@@ -1,0 +1,149 @@
+//! TLS for the metrics port. It follows the certificate files and the cluster's TLS profile.
+
+mod identity;
+mod policy;
+
+use std::{
+    path::PathBuf,
+    pin::Pin,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use openssl::{
+    error::ErrorStack,
+    ssl::{Ssl, SslContext, SslMethod, SslOptions, SslSessionCacheMode, SslVerifyMode},
+};
+use tokio::{net::TcpStream, time::Instant};
+use tokio_openssl::SslStream;
+use tower::BoxError;
+use tracing::{info, warn};
+
+use super::server::Peer;
+use crate::{
+    api::config::{self, ApiServer},
+    k8s::{Kube, Query, Watch},
+    net,
+};
+use identity::{Files, Identity};
+use policy::Policy;
+pub use policy::{Overrides, Version, cipher};
+
+/// The files are looked at when a client connects, at most this often. Idle, that costs nothing.
+const RECHECK: Duration = Duration::from_secs(1);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Identity(String),
+    #[error("OpenSSL refuses the certificate or the settings: {}", .0.errors().first().and_then(openssl::error::Error::reason).unwrap_or("no reason given"))]
+    OpenSsl(#[from] ErrorStack),
+}
+
+pub struct Acceptor {
+    folder: PathBuf,
+    overrides: Overrides,
+    state: Mutex<State>,
+}
+
+struct State {
+    files: Files,
+    checked: Instant,
+    identity: Identity,
+    policy: Policy,
+    context: SslContext,
+}
+
+impl Acceptor {
+    pub fn new(folder: PathBuf, overrides: Overrides) -> Result<Self, Error> {
+        let policy = Policy::new(None, &overrides);
+        let files = Files::read(&folder);
+        let identity = files.identity(&folder)?.map_or_else(
+            || {
+                info!(
+                    "There is no certificate in {}, so a self-signed one serves until there is",
+                    folder.display()
+                );
+                Identity::self_signed()
+            },
+            Ok,
+        )?;
+        let context = context(&identity, &policy)?;
+        let state = Mutex::new(State { files, checked: Instant::now(), identity, policy, context });
+        Ok(Self { folder, overrides, state })
+    }
+
+    pub async fn follow_profile(self: Arc<Self>, kube: Kube) {
+        let mut watch = Watch::start(&kube, Query::named(config::API_SERVER, "cluster"));
+        loop {
+            let Ok(server) = watch.next::<ApiServer>().await else { continue };
+            let policy =
+                Policy::new(server.unwrap_or_default().spec.tls_security_profile.as_ref(), &self.overrides);
+            let mut state = self.state();
+            if policy != state.policy {
+                match context(&state.identity, &policy) {
+                    Ok(context) => {
+                        info!("The metrics port now uses {policy}");
+                        (state.policy, state.context) = (policy, context);
+                    }
+                    Err(error) => {
+                        warn!("Keeping the TLS settings, as the cluster's profile cannot be used: {error}")
+                    }
+                }
+            }
+        }
+    }
+
+    pub(super) async fn accept(&self, tcp: TcpStream) -> Result<(SslStream<TcpStream>, Peer), BoxError> {
+        let mut stream = SslStream::new(Ssl::new(&self.current())?, tcp)?;
+        Pin::new(&mut stream).accept().await?;
+        let ssl = stream.ssl();
+        let chain = ssl.peer_cert_chain().into_iter().flatten().map(ToOwned::to_owned);
+        let peer = ssl.peer_certificate().into_iter().chain(chain).collect();
+        Ok((stream, peer))
+    }
+
+    fn current(&self) -> SslContext {
+        let mut state = self.state();
+        if state.checked.elapsed() >= RECHECK {
+            state.checked = Instant::now();
+            let files = Files::read(&self.folder);
+            if files != state.files {
+                state.files = files;
+                if let Err(error) = self.reload(&mut state) {
+                    warn!("Keeping the last good certificate: {error}");
+                }
+            }
+        }
+        state.context.clone()
+    }
+
+    fn reload(&self, state: &mut State) -> Result<(), Error> {
+        if let Some(identity) = state.files.identity(&self.folder)? {
+            state.context = context(&identity, &state.policy)?;
+            state.identity = identity;
+            info!("Loaded a new certificate from {}", self.folder.display());
+        }
+        Ok(())
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn context(identity: &Identity, policy: &Policy) -> Result<SslContext, Error> {
+    let mut context = SslContext::builder(SslMethod::tls_server())?;
+    context.set_mode(net::STREAM_MODE);
+    // Without resumption, every connection shows its whole chain and no session is stored.
+    context.set_session_cache_mode(SslSessionCacheMode::OFF);
+    context.set_num_tickets(0)?;
+    context.set_options(
+        SslOptions::NO_TICKET | SslOptions::NO_RENEGOTIATION | SslOptions::CIPHER_SERVER_PREFERENCE,
+    );
+    // The guard verifies the certificate, so that a bad one gets a 401 or falls back to its token.
+    context.set_verify_callback(SslVerifyMode::PEER, |_, _| true);
+    policy.apply(&mut context)?;
+    identity.apply(&mut context)?;
+    Ok(context.build())
+}

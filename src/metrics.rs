@@ -1,0 +1,79 @@
+//! Every metric, in one place. Names are a stable interface, and no label holds free text.
+//!
+//! The process metrics come with the default registry.
+
+use std::sync::LazyLock;
+
+use prometheus::{HistogramVec, IntCounterVec, IntGaugeVec, Opts, core::Collector};
+
+macro_rules! metrics {
+    ($($id:ident: $kind:ident = $name:literal $labels:tt $help:literal;)+) => {
+        $(pub static $id: LazyLock<$kind> =
+            LazyLock::new(|| register($kind::new(Opts::new($name, $help).into(), &$labels)));)+
+
+        #[cfg(test)]
+        fn register_all() -> Vec<&'static str> {
+            vec![$({ LazyLock::force(&$id); $name }),+]
+        }
+    };
+}
+
+metrics! {
+    RECONCILES: IntCounterVec = "controller_runtime_reconcile_total" ["controller", "result"]
+        "Passes of the control loop, by result.";
+    RECONCILE_ERRORS: IntCounterVec = "controller_runtime_reconcile_errors_total" ["controller"]
+        "Passes in which something failed.";
+    RECONCILE_SECONDS: HistogramVec = "controller_runtime_reconcile_time_seconds" ["controller"]
+        "Duration of a pass, without cloud calls.";
+    ACTIVE_WORKERS: IntGaugeVec = "controller_runtime_active_workers" ["controller"]
+        "Passes now running.";
+    MAX_WORKERS: IntGaugeVec = "controller_runtime_max_concurrent_reconciles" ["controller"]
+        "Passes that can run at once.";
+    LEADER: IntGaugeVec = "leader_election_master_status" ["name"]
+        "1 while this replica holds the Lease.";
+    API_REQUESTS: IntCounterVec = "rest_client_requests_total" ["code", "method", "host"]
+        "Requests to the API server.";
+    BUILD: IntGaugeVec = "infracluster_build_info" ["version"]
+        "Always 1.";
+    STATE: IntGaugeVec = "infracluster_state" ["state"]
+        "1 for the state that this replica is in.";
+    GATE: IntGaugeVec = "infracluster_feature_gate_enabled" []
+        "1 while the feature gate is on. Absent until the gate has been read.";
+    PROBLEM: IntGaugeVec = "infracluster_problem" ["reason"]
+        "1 for the reason that holds the job up.";
+    OBJECT_EXISTS: IntGaugeVec = "infracluster_object_exists" ["kind"]
+        "1 while the object exists and is not being deleted. Leader only.";
+    CREATED: IntCounterVec = "infracluster_objects_created_total" ["kind"]
+        "Objects that this process created.";
+    CLOUD_REQUESTS: IntCounterVec = "infracluster_cloud_requests_total" ["service", "code"]
+        "Requests to the cloud.";
+    CLOUD_SECONDS: HistogramVec = "infracluster_cloud_request_duration_seconds" ["service"]
+        "Duration of requests to the cloud.";
+}
+
+/// The `code` label of a request that got no answer, as client-go spells it.
+pub const NO_ANSWER: &str = "<error>";
+
+#[expect(clippy::expect_used, reason = "the input is the table above, and a test registers all of it")]
+fn register<M: Collector + Clone + 'static>(metric: prometheus::Result<M>) -> M {
+    let metric = metric.expect("a valid metric");
+    prometheus::register(Box::new(metric.clone())).expect("a unique metric");
+    metric
+}
+
+/// Everything, in Prometheus's text format.
+pub fn render() -> prometheus::Result<String> {
+    prometheus::TextEncoder::new().encode_to_string(&prometheus::gather())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_metric_registers_and_is_in_the_reference() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference.md");
+        let page = std::fs::read_to_string(path).unwrap();
+        for name in super::register_all() {
+            assert!(page.contains(&format!("`{name}`")), "{name}");
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! What a platform learned on the way to its answer. Notes outlive a failure, which they often explain.
+
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Note {
+    /// Where a value came from.
+    Evidence(String),
+    /// The credentials were read, and this is what they are for.
+    Credentials(String),
+    /// Something that works for us but deserves a look.
+    Warning(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Notes(pub Vec<Note>);
+
+impl Notes {
+    pub fn evidence(&mut self, text: impl AsRef<str>) {
+        self.add(Note::Evidence, text.as_ref());
+    }
+
+    pub fn credentials(&mut self, text: impl AsRef<str>) {
+        self.add(Note::Credentials, text.as_ref());
+    }
+
+    pub fn warn(&mut self, text: impl AsRef<str>) {
+        self.add(Note::Warning, text.as_ref());
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.0
+            .iter()
+            .filter_map(|note| if let Note::Warning(text) = note { Some(text.as_str()) } else { None })
+    }
+
+    fn add(&mut self, kind: fn(String) -> Note, text: &str) {
+        let note = kind(text::line(text, 1000));
+        if !self.0.contains(&note) {
+            self.0.push(note);
+        }
+    }
+}

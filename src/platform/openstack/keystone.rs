@@ -1,0 +1,181 @@
+//! One Keystone v3 login, and the catalog's way to Neutron.
+
+use http::{HeaderValue, StatusCode};
+use secrecy::ExposeSecret;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    CREDENTIALS,
+    clouds::{Cloud, Login, Named},
+    transport::{Call, Reply, Transport},
+};
+use crate::{
+    net,
+    platform::Notes,
+    problem::{Problem, Reason},
+    text,
+};
+
+pub struct Session {
+    pub token: HeaderValue,
+    /// Ends in `/v2.0`.
+    pub neutron_url: String,
+    pub region: String,
+}
+
+#[derive(Deserialize)]
+struct Body {
+    token: Token,
+}
+
+#[derive(Deserialize)]
+struct Token {
+    #[serde(default)]
+    catalog: Vec<Service>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Service {
+    r#type: Option<String>,
+    endpoints: Vec<Endpoint>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Endpoint {
+    interface: String,
+    region: Option<String>,
+    region_id: Option<String>,
+    url: String,
+}
+
+impl Endpoint {
+    fn region(&self) -> &str {
+        self.region_id.as_deref().or(self.region.as_deref()).unwrap_or_default()
+    }
+}
+
+pub async fn log_in(transport: &Transport, cloud: &Cloud, notes: &mut Notes) -> Result<Session, Problem> {
+    let url = format!("{}/auth/tokens", cloud.auth_url);
+    let body = Some(request(&cloud.login).to_string().into());
+    let reply = transport.send(Call { service: "Keystone", url: &url, token: None, body }).await?;
+    if !reply.status.is_success() {
+        return Err(refusal(&reply, &cloud.login));
+    }
+    let catalog = reply.json::<Body>()?.token.catalog;
+    let mut token = reply.headers.get("X-Subject-Token").ok_or_else(|| reply.invalid("no token"))?.clone();
+    token.set_sensitive(true);
+
+    let endpoint = neutron_endpoint(&catalog, cloud, notes)?;
+    let uri = net::parse_url(&endpoint.url).ok_or_else(|| {
+        Reason::EndpointNotFound
+            .because("The catalog's network endpoint is not an http(s) URL. Correct the catalog.")
+    })?;
+    let prefix = uri.path().trim_end_matches('/').trim_end_matches("/v2.0");
+    let neutron_url = format!("{}{prefix}/v2.0", net::origin(&uri));
+    notes.evidence(format!(
+        "Neutron {neutron_url}: the {} endpoint in region {:?}",
+        cloud.interface,
+        endpoint.region()
+    ));
+    Ok(Session { token, neutron_url, region: endpoint.region().into() })
+}
+
+fn request(login: &Login) -> Value {
+    fn named(thing: &Named) -> Value {
+        match thing {
+            Named::Id(id) => json!({"id": id}),
+            Named::Name(name) => json!({"name": name}),
+            Named::InDomain(name, domain) => json!({"name": name, "domain": named(domain)}),
+        }
+    }
+    fn with(mut object: Value, key: &str, value: Value) -> Value {
+        object.as_object_mut().map(|fields| fields.insert(key.into(), value));
+        object
+    }
+    match login {
+        Login::Password { user, password, project } => json!({"auth": {
+            "identity": {
+                "methods": ["password"],
+                "password": {"user": with(named(user), "password", password.expose_secret().into())},
+            },
+            "scope": {"project": named(project)},
+        }}),
+        // Keystone refuses any scope here, even the credential's own project.
+        Login::ApplicationCredential { credential, owner, secret } => {
+            let mut credential = with(named(credential), "secret", secret.expose_secret().into());
+            if let Some(owner) = owner {
+                credential = with(credential, "user", named(owner));
+            }
+            json!({"auth": {"identity": {"methods": ["application_credential"], "application_credential": credential}}})
+        }
+    }
+}
+
+fn refusal(reply: &Reply, login: &Login) -> Problem {
+    let from_keystone = reply.json::<Value>().is_ok_and(|body| body.get("error").is_some());
+    let refused = |what: &str| {
+        Reason::LoginRefused.because(format!(
+            "{} refused the {} ({}): {what}. Correct clouds.yaml in {CREDENTIALS}.",
+            reply.from,
+            login.method(),
+            reply.status
+        ))
+    };
+    match (reply.status, login) {
+        (
+            StatusCode::BAD_REQUEST | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN,
+            Login::Password { .. },
+        ) => refused(
+            "the user, password, project or a domain is wrong, or the user has no role in the project",
+        ),
+        (StatusCode::BAD_REQUEST | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => {
+            refused("its secret, name or user is wrong, or it has expired")
+        }
+        (StatusCode::NOT_FOUND, Login::ApplicationCredential { .. }) if from_keystone => {
+            refused("it does not exist, and may have been revoked")
+        }
+        (StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED, _) => Reason::EndpointNotFound.because(
+            format!("There is no {} ({}). Correct auth_url in clouds.yaml.", reply.from, reply.status),
+        ),
+        _ => reply.unexpected(),
+    }
+}
+
+fn neutron_endpoint<'a>(
+    catalog: &'a [Service],
+    cloud: &Cloud,
+    notes: &mut Notes,
+) -> Result<&'a Endpoint, Problem> {
+    let services = catalog.iter().filter(|service| service.r#type.as_deref() == Some("network"));
+    let all: Vec<_> = services.flat_map(|service| &service.endpoints).collect();
+    let in_region = |endpoint: &Endpoint| {
+        cloud.region.is_none() || cloud.region == endpoint.region || cloud.region == endpoint.region_id
+    };
+    let fitting: Vec<_> = all
+        .iter()
+        .copied()
+        .filter(|endpoint| endpoint.interface == cloud.interface && in_region(endpoint))
+        .collect();
+    let Some(&first) = fitting.first() else {
+        let region = cloud.region.as_ref().map(|region| format!(" in region {region:?}")).unwrap_or_default();
+        let mut offered: Vec<_> =
+            all.iter().map(|e| format!("{} in {:?}", e.interface, e.region())).collect();
+        offered.sort();
+        return Err(Reason::EndpointNotFound.because(format!(
+            "The catalog has no {} network endpoint{region}. It has: {}. Correct region_name or endpoint_type in \
+             clouds.yaml.",
+            cloud.interface,
+            text::list(offered),
+        )));
+    };
+    if fitting.iter().any(|endpoint| endpoint.region() != first.region()) {
+        notes.warn(format!(
+            "The cloud has several regions and clouds.yaml names none, so the first, {:?}, is used. Set region_name.",
+            first.region()
+        ));
+    }
+    Ok(first)
+}

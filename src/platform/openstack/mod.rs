@@ -1,0 +1,98 @@
+//! OpenStack. Nothing in the cluster records its network, so it is found from the servers' ports.
+//!
+//! `clouds` reads clouds.yaml, `keystone` logs in, `neutron` fetches, and `choose` and `spec`
+//! decide without any I/O.
+
+mod choose;
+mod clouds;
+mod hints;
+mod keystone;
+mod neutron;
+mod servers;
+mod spec;
+mod transport;
+
+use std::time::Duration;
+
+use futures_util::future::try_join3;
+use serde_json::Value;
+
+use super::{Inputs, Needs, Notes, Platform, SecretName};
+use crate::{
+    api::{self, openstack::OPENSTACK_CLUSTER},
+    problem::{Problem, Reason},
+    text,
+};
+use choose::Fetched;
+use clouds::Cloud;
+use hints::Hints;
+use neutron::Neutron;
+use servers::Server;
+use transport::Transport;
+
+pub static PLATFORM: Platform = Platform {
+    name: "OpenStack",
+    infra_cluster: &OPENSTACK_CLUSTER,
+    needs: Needs { secrets: &[CREDENTIALS], hosts: true, cloud_access: true },
+    spec: |inputs, version, notes| Box::pin(plan(inputs, version, notes)),
+    dangers: spec::dangers,
+};
+
+const CREDENTIALS: SecretName = SecretName { namespace: api::NAMESPACE, name: "openstack-cloud-credentials" };
+/// Each call has its own deadline. This one bounds a cloud that is slow on every page.
+const DEADLINE: Duration = Duration::from_mins(2);
+
+async fn plan(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+    let hints = Hints::new(inputs, notes)?;
+    let cloud = Cloud::from_inputs(inputs, notes)?;
+    let transport = Transport::new(inputs, &cloud, notes)?;
+    notes.credentials(format!("cloud {:?}, {} at {}", cloud.name, cloud.login.method(), cloud.auth_url));
+    let sources = servers::find(inputs, notes)?;
+
+    let fetching = async {
+        let mut neutron = Neutron::connect(&transport, &cloud, notes).await?;
+        match fetch(&neutron, &sources, notes).await {
+            // The token may have expired midway. A second refusal has another cause.
+            Err(_) if neutron.refused_the_token() => {
+                neutron = Neutron::connect(&transport, &cloud, notes).await?;
+                fetch(&neutron, &sources, notes).await
+            }
+            fetched => fetched,
+        }
+    };
+    let (servers, fetched) = tokio::time::timeout(DEADLINE, fetching).await.map_err(|_| {
+        Reason::CloudTimeout
+            .because(format!("Reading the network took more than {DEADLINE:?}. Check Neutron."))
+    })??;
+
+    let layout = choose::layout(servers, &fetched, &hints, notes)?;
+    spec::render(version, &inputs.infrastructure.infrastructure_name, &cloud.name, &hints, layout, notes)
+}
+
+/// Uses the first source of servers that Neutron knows: Machines can be stale, or absent.
+async fn fetch<'a>(
+    neutron: &Neutron<'_>,
+    sources: &'a [Vec<Server>],
+    notes: &mut Notes,
+) -> Result<(&'a [Server], Fetched), Problem> {
+    for servers in sources {
+        servers::check_region(servers, neutron.region(), notes);
+        let ports = neutron.server_ports(servers).await?;
+        if ports.iter().all(|port| port.fixed_ips.is_empty()) {
+            continue;
+        }
+        let routing = async {
+            let interfaces = neutron.router_interfaces(&ports).await?;
+            Ok((neutron.routers(&interfaces).await?, interfaces))
+        };
+        let (subnets, (routers, interfaces), external_networks) =
+            try_join3(neutron.subnets(&ports), routing, neutron.external_networks()).await?;
+        return Ok((servers, Fetched { ports, subnets, interfaces, routers, external_networks }));
+    }
+    Err(Reason::ServerPortsNotFound.because(format!(
+        "Neutron in region {:?} shows no port with an address for {}. Check that the project and region in \
+         clouds.yaml are the cluster's.",
+        neutron.region(),
+        text::list(sources.iter().flatten()),
+    )))
+}

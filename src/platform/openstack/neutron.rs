@@ -1,0 +1,243 @@
+//! The five lists that we read from Neutron.
+//!
+//! Everything is a filtered list, never a GET by id, so "not there" is always a successful reply
+//! that lacks the item. Filters are checked again by the caller, since Neutron ignores some.
+
+use std::{
+    collections::BTreeSet,
+    net::IpAddr,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use http::StatusCode;
+use ipnet::IpNet;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::{
+    clouds::Cloud,
+    keystone::{self, Session},
+    servers::Server,
+    transport::{self, Call, Reply, Transport},
+};
+use crate::{
+    platform::Notes,
+    problem::{Problem, Reason},
+};
+
+const PAGE_LIMIT: usize = 200;
+/// Legacy, HA and DVR. Other ports can hold the gateway's address without being a router.
+pub const ROUTER_INTERFACES: [&str; 3] = [
+    "network:router_interface",
+    "network:ha_router_replicated_interface",
+    "network:router_interface_distributed",
+];
+const PORT_FIELDS: &[&str] =
+    &["id", "network_id", "device_id", "device_owner", "fixed_ips", "allowed_address_pairs"];
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Port {
+    pub id: String,
+    pub network_id: String,
+    pub device_id: String,
+    pub device_owner: String,
+    pub fixed_ips: Vec<FixedIp>,
+    pub allowed_address_pairs: Option<Vec<AddressPair>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct FixedIp {
+    pub subnet_id: String,
+    pub ip_address: IpAddr,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct AddressPair {
+    /// An address or a range.
+    pub ip_address: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Subnet {
+    pub id: String,
+    pub cidr: IpNet,
+    pub gateway_ip: Option<IpAddr>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Router {
+    pub id: String,
+    pub external_gateway_info: Option<Gateway>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Gateway {
+    pub network_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Network {
+    id: String,
+    #[serde(rename = "router:external", default)]
+    external: bool,
+}
+
+/// Whether a cloud's policy may hide a whole list from us.
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Required,
+    Optional,
+}
+
+pub struct Neutron<'a> {
+    transport: &'a Transport,
+    session: Session,
+    refused_the_token: AtomicBool,
+}
+
+impl<'a> Neutron<'a> {
+    pub async fn connect(
+        transport: &'a Transport,
+        cloud: &Cloud,
+        notes: &mut Notes,
+    ) -> Result<Self, Problem> {
+        let session = keystone::log_in(transport, cloud, notes).await?;
+        Ok(Self { transport, session, refused_the_token: AtomicBool::new(false) })
+    }
+
+    pub fn region(&self) -> &str {
+        &self.session.region
+    }
+
+    pub fn refused_the_token(&self) -> bool {
+        self.refused_the_token.load(Ordering::Relaxed)
+    }
+
+    pub async fn server_ports(&self, servers: &[Server]) -> Result<Vec<Port>, Problem> {
+        let filter = any_of("device_id", servers.iter().map(|server| server.id.as_str()));
+        let mut ports: Vec<Port> = self.list("ports", PORT_FIELDS, &[filter], Access::Required).await?;
+        ports.retain(|port| servers.iter().any(|server| server.id == port.device_id));
+        Ok(ports)
+    }
+
+    pub async fn subnets(&self, ports: &[Port]) -> Result<Vec<Subnet>, Problem> {
+        let filter =
+            any_of("id", ports.iter().flat_map(|port| &port.fixed_ips).map(|ip| ip.subnet_id.as_str()));
+        self.list("subnets", &["id", "cidr", "gateway_ip"], &[filter], Access::Required).await
+    }
+
+    pub async fn router_interfaces(&self, ports: &[Port]) -> Result<Vec<Port>, Problem> {
+        let networks = any_of("network_id", ports.iter().map(|port| port.network_id.as_str()));
+        let filters = [networks, any_of("device_owner", ROUTER_INTERFACES)];
+        self.list("ports", PORT_FIELDS, &filters, Access::Optional).await
+    }
+
+    pub async fn routers(&self, interfaces: &[Port]) -> Result<Vec<Router>, Problem> {
+        let filter = any_of("id", interfaces.iter().map(|port| port.device_id.as_str()));
+        self.list("routers", &["id", "external_gateway_info"], &[filter], Access::Optional).await
+    }
+
+    pub async fn external_networks(&self) -> Result<BTreeSet<String>, Problem> {
+        let filter = any_of("router:external", ["true"]);
+        let networks: Vec<Network> =
+            self.list("networks", &["id", "router:external"], &[filter], Access::Optional).await?;
+        Ok(networks.into_iter().filter(|network| network.external).map(|network| network.id).collect())
+    }
+
+    async fn list<T: DeserializeOwned>(
+        &self,
+        kind: &str,
+        fields: &[&str],
+        filters: &[Filter<'_>],
+        access: Access,
+    ) -> Result<Vec<T>, Problem> {
+        // Left out, a filter would match everything.
+        if filters.iter().any(|(_, values)| values.is_empty()) {
+            return Ok(Vec::new());
+        }
+        let first_page = format!("{}/{kind}?{}", self.session.neutron_url, query(fields, filters));
+        let (mut url, mut items, mut bytes) = (first_page.clone(), Vec::new(), 0);
+        for _ in 0..PAGE_LIMIT {
+            let token = Some(&self.session.token);
+            let reply =
+                self.transport.send(Call { service: "Neutron", url: &url, token, body: None }).await?;
+            if reply.status != StatusCode::OK {
+                let hidden = access == Access::Optional && url == first_page && is_hidden(&reply);
+                return if hidden { Ok(Vec::new()) } else { Err(self.refusal(&reply)) };
+            }
+            bytes += reply.body.len();
+            if bytes > transport::REPLY_LIMIT {
+                return Err(transport::too_large(&reply.from));
+            }
+            let page: Value = reply.json()?;
+            let found = page.get(kind).and_then(|items| Vec::<T>::deserialize(items).ok());
+            items.extend(found.ok_or_else(|| reply.invalid(&format!("no valid list of {kind}")))?);
+            let Some(next) = next_link(&page, kind) else { return Ok(items) };
+            // Only the position is taken from the link. Behind a load balancer its host is often
+            // wrong, and the token must not follow it.
+            let next = format!(
+                "{first_page}&{}",
+                position(next).ok_or_else(|| reply.invalid("a next link without a marker"))?
+            );
+            if next == url {
+                return Err(reply.invalid("a next link to the same page"));
+            }
+            url = next;
+        }
+        Err(Reason::CloudReplyTooLarge.because(format!(
+            "Neutron at {} lists {kind} on more than {PAGE_LIMIT} pages. Check that it applies filters.",
+            self.session.neutron_url
+        )))
+    }
+
+    fn refusal(&self, reply: &Reply) -> Problem {
+        if reply.status == StatusCode::UNAUTHORIZED {
+            self.refused_the_token.store(true, Ordering::Relaxed);
+        }
+        match reply.status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Reason::CloudAccessDenied.because(format!(
+                "{} answered {} to a fresh token. The credentials need the reader role, and any access rules must \
+                 allow listing ports, subnets, routers and networks.",
+                reply.from, reply.status
+            )),
+            _ => reply.unexpected(),
+        }
+    }
+}
+
+/// A key and the values that it may have.
+type Filter<'a> = (&'static str, BTreeSet<&'a str>);
+
+fn any_of<'a>(key: &'static str, values: impl IntoIterator<Item = &'a str>) -> Filter<'a> {
+    (key, values.into_iter().filter(|value| !value.is_empty()).collect())
+}
+
+/// Neutron takes alternatives only as a repeated key. Joined by commas they match nothing.
+fn query(fields: &[&str], filters: &[Filter<'_>]) -> String {
+    let filters = filters.iter().flat_map(|(key, values)| values.iter().map(move |value| (*key, *value)));
+    let fields = fields.iter().map(|field| ("fields", *field));
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(filters.chain(fields)).finish()
+}
+
+/// Neutron itself says that policy forbids the list, or that it has no such extension. The same
+/// status from a proxy says nothing about what exists.
+fn is_hidden(reply: &Reply) -> bool {
+    let body = reply.json::<Value>().unwrap_or_default();
+    let kind = body.pointer("/NeutronError/type").and_then(Value::as_str);
+    matches!((reply.status.as_u16(), kind), (403, Some(_)) | (404, Some("HTTPNotFound")))
+}
+
+fn next_link<'a>(page: &'a Value, kind: &str) -> Option<&'a str> {
+    let links = page.get(format!("{kind}_links"))?.as_array()?;
+    let next = links.iter().find(|link| link.get("rel").is_some_and(|rel| rel == "next"))?;
+    Some(next.get("href").and_then(Value::as_str).unwrap_or_default())
+}
+
+fn position(link: &str) -> Option<String> {
+    let pairs = form_urlencoded::parse(link.split_once('?')?.1.as_bytes());
+    let kept = pairs.filter(|(key, _)| key == "marker" || key == "limit");
+    pairs
+        .into_iter()
+        .any(|(key, _)| key == "marker")
+        .then(|| form_urlencoded::Serializer::new(String::new()).extend_pairs(kept).finish())
+}

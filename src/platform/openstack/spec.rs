@@ -1,0 +1,131 @@
+//! The OpenStackCluster spec at each API version. It names what exists, so CAPO creates nothing.
+
+use serde_json::Value;
+
+use super::{CREDENTIALS, choose::Layout, hints::Hints};
+use crate::{
+    api::{
+        openstack::{ApiServer, ById, Common, IdentityRef, SecretRef, V1Alpha7, V1Beta1, V1Beta2},
+        to_json,
+    },
+    platform::Notes,
+    problem::{Problem, Reason},
+    text,
+};
+
+pub fn render(
+    version: &str,
+    infrastructure_name: &str,
+    cloud_name: &str,
+    hints: &Hints,
+    layout: Layout,
+    notes: &mut Notes,
+) -> Result<Value, Problem> {
+    let by_id = |id| ById { id };
+    let common = Common {
+        control_plane_endpoint: hints.endpoint.clone(),
+        network: by_id(layout.network.clone()),
+        router: layout.router.clone().map(by_id),
+        tags: vec![format!("openshiftClusterID={infrastructure_name}")],
+    };
+    let identity_ref = IdentityRef { name: CREDENTIALS.name.into(), cloud_name: cloud_name.into() };
+    let isolated = layout.external_network.is_none();
+    Ok(match version {
+        "v1alpha7" => {
+            check_v1alpha7(&layout, notes)?;
+            to_json(V1Alpha7 {
+                common,
+                cloud_name: identity_ref.cloud_name,
+                identity_ref: SecretRef { kind: "Secret".into(), name: identity_ref.name },
+                subnet: layout.subnets.into_iter().next().map(by_id),
+                external_network_id: layout.external_network,
+                disable_api_server_floating_ip: true,
+            })
+        }
+        "v1beta1" => to_json(V1Beta1 {
+            common,
+            identity_ref,
+            subnets: layout.subnets.into_iter().map(by_id).collect(),
+            external_network: layout.external_network.map(by_id),
+            disable_external_network: isolated.then_some(true),
+            disable_api_server_floating_ip: true,
+        }),
+        _ => to_json(V1Beta2 {
+            common,
+            identity_ref,
+            subnets: layout.subnets.into_iter().map(by_id).collect(),
+            external_network: layout.external_network.map(by_id),
+            enable_external_network: isolated.then_some(false),
+            api_server: ApiServer { enable_floating_ip: false },
+        }),
+    })
+}
+
+fn check_v1alpha7(layout: &Layout, notes: &mut Notes) -> Result<(), Problem> {
+    const LIMIT: &str = "OpenStackCluster v1alpha7 cannot disable the external network, and CAPO fails if none is \
+                         named and the cloud has several.";
+    if layout.subnets.len() > 1 {
+        notes.warn("OpenStackCluster v1alpha7 takes one subnet, so only the primary family's is pinned.");
+    }
+    if layout.external_network.is_none() {
+        if layout.external_networks.len() > 1 {
+            return Err(Reason::ExternalNetworkRequired.because(format!(
+                "{LIMIT} No router leads to any of {}. Name one with `infracluster-controller plan \
+                 --external-network ID | oc create -f -`.",
+                text::list(&layout.external_networks)
+            )));
+        }
+        notes.warn(format!("{LIMIT} It has at most one today."));
+    }
+    Ok(())
+}
+
+pub fn dangers(spec: &Value) -> Vec<String> {
+    let set = |field: &&str| match spec.get(field) {
+        None | Some(Value::Null | Value::Bool(false)) => false,
+        Some(Value::Array(items)) => !items.is_empty(),
+        Some(value) => value != "",
+    };
+    let owning = ["managedSubnets", "nodeCidr", "managedNetwork", "managedRouter"]
+        .into_iter()
+        .filter(set)
+        .map(|field| {
+            format!(
+                "spec.{field} is set, so deleting it makes CAPO delete the network and the nodes' ports on it"
+            )
+        });
+    let groups = ["managedSecurityGroups"].into_iter().filter(set);
+    let groups =
+        groups.map(|field| format!("spec.{field} is set, so CAPO creates security groups of its own"));
+    let unpinned = !["subnets", "subnet", "managedSubnets", "nodeCidr"].iter().any(set);
+    let unpinned =
+        unpinned.then(|| "no subnet is pinned, so adding one to the network can stop CAPO".to_owned());
+    owning.chain(groups).chain(unpinned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn dangers_are_the_fields_that_make_capo_own_things() {
+        let pinned = json!([{"id": "s"}]);
+        for (spec, expected) in [
+            (
+                json!({"subnets": pinned, "managedSubnets": [], "managedSecurityGroups": false, "nodeCidr": ""}),
+                vec![],
+            ),
+            (json!({"managedSubnets": [{"cidr": "10.0.0.0/24"}]}), vec!["spec.managedSubnets"]),
+            (json!({"nodeCidr": "10.0.0.0/24"}), vec!["spec.nodeCidr"]),
+            (json!({"managedSecurityGroups": {}}), vec!["spec.managedSecurityGroups", "no"]),
+        ] {
+            let found = dangers(&spec);
+            assert_eq!(
+                found.iter().map(|text| text.split(' ').next().unwrap()).collect::<Vec<_>>(),
+                expected
+            );
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! HTTP to the cloud: the CA, the proxy, the limits, and redirects that keep secrets at home.
+
+use std::{sync::Arc, time::Duration};
+
+use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri, header};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::Bytes;
+use hyper_util::{client::legacy::Client, rt::TokioExecutor};
+use openssl::{ssl::SslVerifyMode, x509::X509};
+use serde::de::DeserializeOwned;
+use tower::BoxError;
+
+use super::{CREDENTIALS, clouds::Cloud};
+use crate::{
+    USER_AGENT, metrics,
+    net::{self, Proxies},
+    platform::{Inputs, Notes},
+    problem::{Problem, Reason},
+    text,
+};
+
+const DEADLINE: Duration = Duration::from_secs(20);
+pub const REPLY_LIMIT: usize = 8 << 20;
+const REDIRECT_LIMIT: usize = 5;
+const CA_CONFIG_MAP: &str = "ca-bundle.pem of ConfigMap openshift-config/cloud-provider-config";
+
+pub struct Transport {
+    client: Client<net::Connector, Full<Bytes>>,
+    proxies: Proxies,
+}
+
+pub struct Call<'a> {
+    /// "Keystone" or "Neutron".
+    pub service: &'static str,
+    pub url: &'a str,
+    pub token: Option<&'a HeaderValue>,
+    /// With a body it is a POST.
+    pub body: Option<Bytes>,
+}
+
+pub struct Reply {
+    /// "Neutron at <URL>", for messages.
+    pub from: String,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+impl Transport {
+    pub fn new(inputs: &Inputs, cloud: &Cloud, notes: &mut Notes) -> Result<Self, Problem> {
+        let proxies = proxies(inputs)?;
+        let verify = cloud.verify;
+        let roots = if verify { roots(inputs, notes)? } else { Vec::new() };
+        let tls = Arc::new(move || {
+            let mut context = net::trusting(&roots)?;
+            if !verify {
+                context.set_verify(SslVerifyMode::NONE);
+            }
+            Ok(context.build())
+        });
+        let connector =
+            net::Connector { tls, server_name: None, offer_http2: false, proxies: proxies.clone() };
+        Ok(Self { client: Client::builder(TokioExecutor::new()).build(connector), proxies })
+    }
+
+    /// Any reply but a redirect is returned, whatever its status.
+    pub async fn send(&self, call: Call<'_>) -> Result<Reply, Problem> {
+        let mut uri = net::parse_url(call.url).ok_or_else(|| {
+            Reason::EndpointNotFound
+                .because(format!("The address of {} is not an http(s) URL.", call.service))
+        })?;
+        let origin = net::origin(&uri);
+        let from = format!("{} at {origin}{}", call.service, uri.path());
+        for _ in 0..=REDIRECT_LIMIT {
+            let reply = self.once(&call, &uri, &from).await?;
+            let Some(location) = reply.location(&origin) else { return Ok(reply) };
+            uri = match net::parse_url(&location) {
+                Some(next) if net::origin(&next) == origin => next,
+                next => {
+                    let next =
+                        next.map_or("an address that is no plain URL".into(), |next| net::origin(&next));
+                    return Err(Reason::RedirectRefused.because(format!(
+                        "{from} redirects to {next}, and credentials are never sent to another origin. Put the \
+                         final address into clouds.yaml or the catalog."
+                    )));
+                }
+            };
+        }
+        Err(Reason::RedirectRefused
+            .because(format!("{from} redirects more than {REDIRECT_LIMIT} times. Check its load balancer.")))
+    }
+
+    async fn once(&self, call: &Call<'_>, uri: &Uri, from: &str) -> Result<Reply, Problem> {
+        let service = call.service.to_lowercase();
+        let _timer = metrics::CLOUD_SECONDS.with_label_values(&[&service]).start_timer();
+        let result = tokio::time::timeout(DEADLINE, self.exchange(call, uri, from)).await;
+        let code = match &result {
+            Ok(Ok(reply)) => reply.status.as_str(),
+            _ => metrics::NO_ANSWER,
+        };
+        metrics::CLOUD_REQUESTS.with_label_values(&[&service, code]).inc();
+
+        let via =
+            self.proxies.route(uri).map(|proxy| format!(" through the proxy {}", net::origin(proxy.uri())));
+        let from = format!("{from}{}", via.unwrap_or_default());
+        match result {
+            Ok(reply) => reply.map_err(|error| failed(&from, &*error)),
+            Err(_) => Err(Reason::CloudTimeout
+                .because(format!("{from} gave no answer in {DEADLINE:?}. Check the cloud."))),
+        }
+    }
+
+    async fn exchange(&self, call: &Call<'_>, uri: &Uri, from: &str) -> Result<Reply, BoxError> {
+        let mut request = Request::builder()
+            .uri(uri)
+            .header(header::ACCEPT, "application/json")
+            .header(header::USER_AGENT, USER_AGENT);
+        if call.body.is_some() {
+            request = request.method(Method::POST).header(header::CONTENT_TYPE, "application/json");
+        }
+        if let Some(token) = call.token {
+            request = request.header("X-Auth-Token", token);
+        }
+        // For TLS, the tunnel carries the proxy's credentials, and the cloud must not see them.
+        let plain_proxy = self.proxies.route(uri).filter(|_| !net::is_tls(uri));
+        if let Some(credentials) = plain_proxy.as_ref().and_then(|proxy| proxy.basic_auth()) {
+            request = request.header(header::PROXY_AUTHORIZATION, credentials);
+        }
+        let request = request.body(Full::new(call.body.clone().unwrap_or_default()))?;
+        let (head, body) = self.client.request(request).await?.into_parts();
+        let body = Limited::new(body, REPLY_LIMIT).collect().await?.to_bytes();
+        Ok(Reply { from: from.into(), status: head.status, headers: head.headers, body })
+    }
+}
+
+impl Reply {
+    /// serde's message is dropped, since it could quote a token.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+        serde_json::from_slice(&self.body).map_err(|_| self.invalid("a body that is not the expected JSON"))
+    }
+
+    pub fn invalid(&self, what: &str) -> Problem {
+        Reason::CloudReplyInvalid
+            .because(format!("{} answered with {what}. Check it and any proxy before it.", self.from))
+    }
+
+    /// For a status that means nothing particular. The body is not quoted: it may echo the request.
+    pub fn unexpected(&self) -> Problem {
+        Reason::CloudError.because(format!("{} answered {}. Check the cloud.", self.from, self.status))
+    }
+
+    fn location(&self, origin: &str) -> Option<String> {
+        let location =
+            self.headers.get(header::LOCATION).filter(|_| self.status.is_redirection())?.to_str().ok()?;
+        let is_path = location.starts_with('/') && !location.starts_with("//");
+        Some(if is_path { format!("{origin}{location}") } else { location.into() })
+    }
+}
+
+fn failed(from: &str, error: &(dyn std::error::Error + 'static)) -> Problem {
+    if let Some(untrusted) = text::causes(error).find_map(|cause| cause.downcast_ref::<net::Untrusted>()) {
+        Reason::CertificateUntrusted.because(format!(
+            "The certificate of {from} is not trusted: {}. Put the cloud's CA into {CA_CONFIG_MAP}, or into cacert \
+             of {CREDENTIALS}.",
+            untrusted.0
+        ))
+    } else if error.is::<LengthLimitError>() {
+        too_large(from)
+    } else {
+        let cause = text::root_cause(error);
+        Reason::CloudUnreachable.because(format!(
+            "The connection to {from} failed: {cause}. Check the cloud, DNS, the proxy and NetworkPolicies."
+        ))
+    }
+}
+
+pub fn too_large(from: &str) -> Problem {
+    Reason::CloudReplyTooLarge.because(format!(
+        "{from} sent more than {} MiB for one request. Check what answers there.",
+        REPLY_LIMIT >> 20
+    ))
+}
+
+fn proxies(inputs: &Inputs) -> Result<Proxies, Problem> {
+    let cluster = &inputs.proxy;
+    let (proxies, source) = match Proxies::from_env() {
+        proxies if !proxies.is_empty() => (proxies, "HTTP_PROXY or HTTPS_PROXY"),
+        _ => {
+            let (http, https) = (cluster.http_proxy.clone(), cluster.https_proxy.clone());
+            (Proxies { http, https, no_proxy: cluster.no_proxy.clone() }, "Proxy cluster")
+        }
+    };
+    if proxies.is_valid() {
+        Ok(proxies)
+    } else {
+        Err(Reason::ProxyInvalid.because(format!("The proxy in {source} is not an http(s) URL. Correct it.")))
+    }
+}
+
+/// None means the system's roots.
+fn roots(inputs: &Inputs, notes: &mut Notes) -> Result<Vec<X509>, Problem> {
+    let in_secret = inputs.secret(CREDENTIALS)?.get("cacert").map_or(&[][..], Vec::as_slice);
+    let in_secret = text::decode(in_secret).unwrap_or_else(|| String::from_utf8_lossy(in_secret).into());
+    let (pem, source) = if !in_secret.trim().is_empty() {
+        (in_secret.as_str(), format!("cacert of {CREDENTIALS}"))
+    } else if !inputs.cloud_ca.trim().is_empty() {
+        notes.warn(format!(
+            "The cloud's CA is only in {CA_CONFIG_MAP}. CAPO reads it from cacert of {CREDENTIALS}, and cannot \
+             connect if it needs that CA."
+        ));
+        (inputs.cloud_ca.trim_start_matches('\u{feff}'), CA_CONFIG_MAP.into())
+    } else {
+        return Ok(Vec::new());
+    };
+    X509::stack_from_pem(pem.as_bytes()).ok().filter(|roots| !roots.is_empty()).ok_or_else(|| {
+        Reason::CABundleInvalid
+            .because(format!("Key {source} is not a bundle of PEM certificates. Correct or empty it."))
+    })
+}

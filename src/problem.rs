@@ -1,0 +1,72 @@
+//! Why the job is not done: a fixed reason for programs, and sentences for a person.
+//!
+//! Messages hold no secret, and nothing that changes by itself, such as a time or a request id,
+//! because a changed message is a write.
+
+use std::fmt;
+
+use crate::text;
+
+macro_rules! reasons {
+    (may_pass: $($passing:ident),+; needs_a_person: $($lasting:ident),+;) => {
+        /// The variant's name is the condition's reason, which is a stable interface.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Reason { $($passing,)+ $($lasting,)+ }
+
+        impl Reason {
+            #[cfg(test)]
+            const ALL: &[Self] = &[$(Self::$passing,)+ $(Self::$lasting,)+];
+
+            pub fn needs_a_person(self) -> bool {
+                matches!(self, $(Self::$lasting)|+)
+            }
+        }
+    };
+}
+
+reasons! {
+    may_pass:
+        WaitingForPlatform, WaitingForCRD, APIServerUnavailable, ObjectTerminating, WriteFailed,
+        CredentialsMissing, NoControlPlaneServers, ServerPortsNotFound,
+        CloudUnreachable, CloudTimeout, CloudError, CloudReplyInvalid;
+    needs_a_person:
+        AccessDenied, ObjectMalformed, InfrastructureInvalid, UnsupportedAPIVersion, WriteRejected,
+        CloudsYAMLInvalid, CloudNotFound, CredentialsIncomplete, UnsupportedAuthType, LoginRefused,
+        CABundleInvalid, CertificateUntrusted, ProxyInvalid, RedirectRefused, EndpointNotFound,
+        CloudAccessDenied, CloudReplyTooLarge,
+        AmbiguousNetwork, AmbiguousSubnet, SubnetUnreadable, ExternalNetworkRequired, InvalidChoice;
+}
+
+impl Reason {
+    pub fn because(self, message: impl AsRef<str>) -> Problem {
+        Problem { reason: self, message: text::line(message.as_ref(), 2000) }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{reason}: {message}")]
+pub struct Problem {
+    pub reason: Reason,
+    pub message: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_troubleshooting_page_explains_every_reason() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/troubleshooting.md");
+        let page = std::fs::read_to_string(path).unwrap();
+        for reason in Reason::ALL {
+            let degraded = if reason.needs_a_person() { "at once" } else { "after 2 min" };
+            assert!(page.contains(&format!("| `{reason}` | {degraded} |")), "{reason}, {degraded}");
+        }
+    }
+}

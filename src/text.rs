@@ -1,0 +1,72 @@
+//! Text from outside: files as editors save them, and other programs' words in our messages.
+
+use std::{error::Error, fmt::Display};
+
+/// Decodes UTF-8 or UTF-16, with or without a byte order mark. `None` if it is neither.
+pub fn decode(bytes: &[u8]) -> Option<String> {
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        let (pairs, []) = bytes.as_chunks() else { return None };
+        char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok()
+    };
+    // Without a mark, YAML tells the encoding by the zero half of the first, ASCII, character.
+    let text = match bytes {
+        [0xFF, 0xFE, ..] | [1..=127, 0, ..] => utf16(u16::from_le_bytes)?,
+        [0xFE, 0xFF, ..] | [0, 1..=127, ..] => utf16(u16::from_be_bytes)?,
+        _ => String::from_utf8(bytes.to_vec()).ok()?,
+    };
+    Some(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// One line of at most `limit` characters, with nothing that a terminal would act on.
+pub fn line(text: &str, limit: usize) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let text = words.collect::<Vec<_>>().join(" ");
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text,
+    }
+}
+
+/// "a, b, c", or "none".
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.is_empty() { "none".into() } else { items.join(", ") }
+}
+
+/// An error and its sources, outermost first.
+pub fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| error.source())
+}
+
+/// The innermost cause, which is the one that says "connection refused".
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+    line(&causes(error).last().unwrap_or(error).to_string(), 300)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_gives_the_same_text() {
+        for text in ["a: é", "\u{feff}a: é"] {
+            let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+            for bytes in [text.as_bytes(), &little, &big] {
+                assert_eq!(decode(bytes).as_deref(), Some("a: é"));
+            }
+        }
+    }
+
+    #[test]
+    fn latin1_and_cut_utf16_are_refused() {
+        assert_eq!(decode(b"a: \xe9"), None);
+        assert_eq!(decode(b"\xff\xfea\0b"), None);
+    }
+
+    #[test]
+    fn a_line_is_flat_and_cut_between_characters() {
+        assert_eq!(line("a\n\x1b b", 9), "a b");
+        assert_eq!(line("ééé", 2), "éé…");
+    }
+}
