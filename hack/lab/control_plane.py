@@ -1,0 +1,122 @@
+"""etcd and kube-apiserver, with RBAC and an audit log."""
+
+import base64
+import json
+import secrets
+from contextlib import ExitStack
+from pathlib import Path
+
+from . import tools
+from .kube import CRD, Kube
+from .pki import LOOPBACK, Certificate
+from .process import Process, eventually, free_port
+from .web import Json, fetch
+
+AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [
+        {"level": "None", "users": ["admin", "system:apiserver"]},
+        {"level": "Request", "verbs": ["create", "update"], "resources": [{"group": "coordination.k8s.io"}]},
+        {"level": "Metadata"},
+    ],
+}
+
+
+class ControlPlane:
+    def __init__(self, stack: ExitStack, folder: Path) -> None:
+        self.folder, self.binaries = folder, tools.control_plane_binaries()
+        self.ca = Certificate(folder / "ca", "lab-ca")
+        self.client_ca = Certificate(folder / "client-ca", "lab-client-ca")
+        self.serving = Certificate(folder / "serving", "kube-apiserver", self.ca, LOOPBACK)
+        self.port = free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.kube = Kube(self.url, secrets.token_hex(16), self.ca.trust())
+        self.crds: dict[str, Json] = {}
+        self.audit_log = folder / "audit.log"
+        # The kustomization whose RBAC is installed.
+        self.overlay: Path | None = None
+        (folder / "tokens.csv").write_text(f"{self.kube.token},admin,admin,system:masters\n")
+        (folder / "audit.json").write_text(json.dumps(AUDIT_POLICY))
+
+        self.etcd, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        command: list[str | Path] = [
+            self.binaries["etcd"], "--data-dir=etcd", "--unsafe-no-fsync",
+            f"--listen-client-urls={self.etcd}", f"--advertise-client-urls={self.etcd}",
+            f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}", f"--initial-cluster=default={peer}",
+        ]  # fmt: skip
+        etcd = stack.enter_context(Process(command, folder / "etcd.log"))
+        etcd.until(lambda: fetch(f"{self.etcd}/health").status == 200, "etcd")
+        self.api_server = self.launch()
+        stack.callback(lambda: self.api_server.kill())
+        self.wait()
+        self.kube.discover()
+        self.admin_kubeconfig = self.kubeconfig(folder / "kubeconfig", {"token": self.kube.token})
+
+    def launch(self) -> Process:
+        command: list[str | Path] = [
+            self.binaries["kube-apiserver"], f"--etcd-servers={self.etcd}",
+            "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", f"--secure-port={self.port}",
+            "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
+            f"--tls-cert-file={self.serving.crt}", f"--tls-private-key-file={self.serving.key}",
+            f"--client-ca-file={self.client_ca.crt}", "--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
+            "--service-account-issuer=https://lab.invalid", f"--service-account-key-file={self.serving.key}",
+            f"--service-account-signing-key-file={self.serving.key}",
+            "--audit-policy-file=audit.json", f"--audit-log-path={self.audit_log}", "--audit-log-maxsize=10000",
+        ]  # fmt: skip
+        return Process(command, self.folder / "kube-apiserver.log")
+
+    def wait(self) -> None:
+        headers = {"Authorization": f"Bearer {self.kube.token}"}
+        self.api_server.until(lambda: fetch(f"{self.url}/readyz", headers=headers, tls=self.kube.tls).status == 200, "kube-apiserver")
+
+    def restart(self) -> None:
+        self.api_server.kill()
+        self.api_server = self.launch()
+        self.wait()
+
+    def kubeconfig(self, path: Path, user: Json, server: str | None = None) -> Path:
+        cluster = {"server": server or self.url, "certificate-authority-data": base64.b64encode(self.ca.pem.encode()).decode()}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "lab",
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
+            "clusters": [{"name": "lab", "cluster": cluster}],
+            "users": [{"name": "lab", "user": user}],
+        }
+        path.write_text(json.dumps(config, indent=1))
+        return path
+
+    def audit(self, offset: int = 0) -> list[Json]:
+        """The requests of everyone but the administrator, from a position in the log."""
+        with open(self.audit_log, "rb") as log:
+            log.seek(offset)
+            return [json.loads(line) for line in log if line.endswith(b"\n")]
+
+    def use_crds(self, wanted: dict[str, Json]) -> None:
+        """Makes these the only CRDs. One that is installed already stays, with its objects."""
+        stale = [name for name, crd in self.crds.items() if wanted.get(name) != crd]
+        for name in stale:
+            self.kube.purge(self.crds.pop(name)["spec"]["names"]["kind"])
+            self.kube.delete(CRD, name)
+        eventually(lambda: not any(self.kube.get(CRD, name) for name in stale), "old CRDs to go")
+        new = {name: crd for name, crd in wanted.items() if name not in self.crds}
+        for name, crd in new.items():
+            self.kube.call("POST", self.kube.path(CRD), crd)
+            self.kube.learn(crd)
+            self.crds[name] = crd
+        for name in new:
+            self.establish(name)
+
+    def establish(self, name: str) -> None:
+        def conditions() -> list[Json] | None:
+            found = (self.kube.get(CRD, name) or {}).get("status", {}).get("conditions") or []
+            return found if any(c["type"] == "Established" and c["status"] == "True" for c in found) else None
+
+        # The API server delays each create by two seconds while a CRD is less than five seconds old.
+        aged = [{**c, "lastTransitionTime": "2020-01-01T00:00:00Z"} for c in eventually(conditions, f"CRD {name}")]
+        self.kube.patch(CRD, name, status={"conditions": aged})
+        kind = self.crds[name]["spec"]["names"]["kind"]
+        eventually(lambda: self.kube.get(kind, "") is not None, f"{kind} to be served")

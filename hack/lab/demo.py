@@ -1,0 +1,69 @@
+"""Shows the operator at work on a real API server and a real OpenStack, all on loopback."""
+
+import argparse
+import signal
+
+import yaml
+
+from . import tools
+from .lab import lab
+from .manager import Manager
+from .site import ACCOUNT, NAME, Site
+from .web import Json
+
+
+def heading(text: str) -> None:
+    print(f"\n--- {text}", flush=True)
+
+
+def show(found: Json) -> None:
+    metadata = {key: value for key, value in found["metadata"].items() if key in ("name", "namespace", "labels", "annotations")}
+    heading(f"The {found['kind']}")
+    print(yaml.safe_dump({**found, "metadata": metadata}), end="")
+
+
+def tour(site: Site, manager: Manager) -> None:
+    infra_cluster = site.ready()
+    show(infra_cluster)
+    show(site.object("Cluster"))
+
+    heading("The conditions on ClusterOperator cluster-api")
+    for condition in site.conditions().values():
+        print(f"{condition['type']:25}{condition['status']:7}{condition['reason']}")
+
+    heading("GET /metrics")
+    allowed = manager.scrape(site.kube.token_for("prometheus-k8s", "openshift-monitoring"))
+    print(f"{manager.scrape().status} with no credentials")
+    print(f"{manager.scrape(site.kube.token_for(ACCOUNT)).status} with a token that may not read metrics")
+    print(f"{allowed.status} with Prometheus's token:")
+    for line in allowed.text.splitlines():
+        if line.startswith(("infracluster_", "leader_")) and "_seconds" not in line and not line.endswith(" 0"):
+            print(f"    {line}")
+
+    heading(f"Deleting the {site.infra_kind}")
+    site.kube.delete(site.infra_kind, NAME)
+    print(f"It is back, with the uid {site.object(site.infra_kind, unlike=infra_cluster)['metadata']['uid']}.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="hack/demo", description=__doc__)
+    parser.add_argument("--keep", action="store_true", help="leave everything up until Ctrl-C, and print the kubeconfig")
+    args = parser.parse_args()
+    with lab() as site:
+        tools.say("Making it look like OpenShift on OpenStack, and starting the operator")
+        site.openstack()
+        manager = site.start()
+        tour(site, manager)
+        if args.keep:
+            heading("Everything stays up until Ctrl-C. In another terminal:")
+            print(f"export KUBECONFIG={site.plane.admin_kubeconfig}")
+            print(f"{site.plane.binaries['kubectl']} get {site.infra_kind.lower()},cluster,events -A")
+            print(f"{site.binary} plan")
+            print(f"tail -f {manager.log_file}", flush=True)
+            signal.pause()
+        print()
+        tools.say("Cleaning up")
+
+
+if __name__ == "__main__":
+    tools.main(main)

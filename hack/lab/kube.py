@@ -1,0 +1,103 @@
+"""An administrator's client for the lab's API server."""
+
+import ssl
+from typing import Any
+
+from .tools import LabError
+from .web import Json, Reply, fetch
+
+NAMESPACE = "openshift-cluster-api"
+CRD = "CustomResourceDefinition"
+
+
+class ApiError(LabError):
+    def __init__(self, what: str, reply: Reply) -> None:
+        super().__init__(f"{what}: {reply.status} {reply.text[:1500]}")
+        self.status = reply.status
+
+
+class Kube:
+    """Objects are addressed by kind. A namespaced kind is in the operator's namespace unless told."""
+
+    def __init__(self, url: str, token: str, tls: ssl.SSLContext) -> None:
+        self.url, self.token, self.tls = url, token, tls
+        # The API version, plural and whether it is namespaced, by kind.
+        self.kinds: dict[str, tuple[str, str, bool]] = {}
+
+    def discover(self) -> None:
+        groups = [group["preferredVersion"]["groupVersion"] for group in self.call("GET", "/apis")["groups"]]
+        for version in [*groups, "v1"]:
+            for resource in self.call("GET", "/api/v1" if version == "v1" else f"/apis/{version}")["resources"]:
+                if "/" not in resource["name"]:
+                    self.kinds[resource["kind"]] = (version, resource["name"], resource["namespaced"])
+
+    def learn(self, crd: Json) -> None:
+        spec = crd["spec"]
+        stored = next(version["name"] for version in spec["versions"] if version["storage"])
+        self.kinds[spec["names"]["kind"]] = (f"{spec['group']}/{stored}", spec["names"]["plural"], spec["scope"] == "Namespaced")
+
+    def call(self, method: str, path: str, body: Json | None = None, patch: str = "merge-patch+json") -> Json:
+        headers = {"Authorization": f"Bearer {self.token}"}
+        if method == "PATCH":
+            headers["Content-Type"] = f"application/{patch}"
+        reply = fetch(self.url + path, method, body, headers, self.tls)
+        if reply.status >= 300:
+            raise ApiError(f"{method} {path}", reply)
+        return reply.json()
+
+    def path(self, kind: str, name: str = "", namespace: str = NAMESPACE) -> str:
+        """An empty namespace is all of them."""
+        version, plural, namespaced = self.kinds[kind]
+        scope = f"/namespaces/{namespace}" if namespaced and namespace else ""
+        return f"/{'api' if version == 'v1' else 'apis'}/{version}{scope}/{plural}/{name}".rstrip("/")
+
+    def get(self, kind: str, name: str, namespace: str = NAMESPACE) -> Json | None:
+        try:
+            return self.call("GET", self.path(kind, name, namespace))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def items(self, kind: str, namespace: str = NAMESPACE) -> list[Json]:
+        return list(self.call("GET", self.path(kind, "", namespace))["items"])
+
+    def create(self, kind: str, name: str, namespace: str = NAMESPACE, **fields: Any) -> Json:
+        """Sets the status too, which a create alone drops."""
+        metadata = {"name": name, **fields.pop("metadata", {})}
+        body = {"apiVersion": self.kinds[kind][0], "kind": kind, "metadata": metadata, **fields}
+        created = self.call("POST", self.path(kind, "", namespace), body)
+        return self.patch(kind, name, namespace, status=fields["status"]) if "status" in fields else created
+
+    def patch(self, kind: str, name: str, namespace: str = NAMESPACE, **fields: Any) -> Json:
+        return self.call("PATCH", self.path(kind, name, namespace) + ("/status" if "status" in fields else ""), fields)
+
+    def apply(self, body: Json, dry_run: bool = False) -> Json:
+        """Server-side, with strict validation."""
+        metadata = body["metadata"]
+        path = self.path(body["kind"], metadata["name"], metadata.get("namespace", NAMESPACE))
+        query = "?fieldManager=lab&force=true&fieldValidation=Strict" + ("&dryRun=All" if dry_run else "")
+        return self.call("PATCH", path + query, body, "apply-patch+yaml")
+
+    def delete(self, kind: str, name: str, namespace: str = NAMESPACE) -> None:
+        try:
+            self.call("DELETE", self.path(kind, name, namespace))
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def replace(self, kind: str, name: str, namespace: str = NAMESPACE, **fields: Any) -> Json:
+        """Deletes and creates, which gets round immutable fields."""
+        self.delete(kind, name, namespace)
+        return self.create(kind, name, namespace, **fields)
+
+    def purge(self, kind: str) -> None:
+        for item in self.items(kind, ""):
+            name, namespace = item["metadata"]["name"], item["metadata"].get("namespace", "")
+            if item["metadata"].get("finalizers"):
+                self.patch(kind, name, namespace, metadata={"finalizers": None})
+            self.delete(kind, name, namespace)
+
+    def token_for(self, account: str, namespace: str = NAMESPACE) -> str:
+        path = self.path("ServiceAccount", account, namespace) + "/token"
+        return str(self.call("POST", path, {"spec": {"expirationSeconds": 86400}})["status"]["token"])

@@ -1,0 +1,30 @@
+"""Runs every formatter check, linter and type checker."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from . import tools
+
+
+def main() -> int:
+    venv = Path(sys.prefix) / "bin"
+    files = [*(tools.ROOT / "hack").iterdir(), tools.HERE / "launch", tools.ROOT / ".ci/run"]
+    checks: list[list[str | Path]] = [
+        ["cargo", "fmt", "--check"],
+        ["cargo", "check", "--locked", "--quiet"],
+        ["cargo", "clippy", "--locked", "--quiet", "--all-targets", "--", "--deny=warnings"],
+        [venv / "ruff", "format", "--check", "--quiet"],
+        [venv / "ruff", "check", "--quiet"],
+        [venv / "mypy"],
+        [venv / "shellcheck", *filter(Path.is_file, files)],
+    ]
+    failed = False
+    for check in checks:
+        tools.say(" ".join(Path(word).name for word in check[:2]))
+        failed |= subprocess.run(check, cwd=tools.ROOT, check=False).returncode != 0
+    return failed
+
+
+if __name__ == "__main__":
+    tools.main(main)

@@ -1,0 +1,209 @@
+"""Makes a control plane look like an OpenShift cluster, and runs the operator on it."""
+
+import base64
+import functools
+import subprocess
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from . import tools
+from .cloud import Cloud
+from .control_plane import ControlPlane
+from .kube import NAMESPACE
+from .manager import Manager
+from .process import eventually
+from .proxy import HttpProxy
+from .topologies import REGION
+from .web import Json, Reply
+
+NAME = "lab-x7k2p"
+RELEASE = "4.20.0"
+ACCOUNT = "infracluster-controller"
+MACHINE_API = "openshift-machine-api"
+SECRET = "openstack-cloud-credentials"
+NAMESPACES = (NAMESPACE, MACHINE_API, "openshift-config", "openshift-monitoring", "openshift-cloud-credential-operator")
+ACCESS_KINDS = ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
+
+
+@functools.cache
+def kustomize(path: Path) -> list[Json]:
+    kubectl = tools.control_plane_binaries()["kubectl"]
+    return list(yaml.load_all(tools.run(kubectl, "kustomize", path, what=f"build {path}"), yaml.CSafeLoader))
+
+
+def encode(data: Mapping[str, str | bytes]) -> dict[str, str]:
+    return {key: base64.b64encode(value.encode() if isinstance(value, str) else value).decode() for key, value in data.items()}
+
+
+def prepare(plane: ControlPlane) -> None:
+    """What OpenShift has before the operator is installed, and what outlives any one test."""
+    kube = plane.kube
+    for namespace in NAMESPACES:
+        kube.create("Namespace", namespace)
+    kube.create("ServiceAccount", ACCOUNT)
+    kube.create("ServiceAccount", "prometheus-k8s", "openshift-monitoring")
+    kube.create("ClusterRole", "prometheus-k8s", rules=[{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}])
+    subject = {"kind": "ServiceAccount", "name": "prometheus-k8s", "namespace": "openshift-monitoring"}
+    kube.create("ClusterRoleBinding", "prometheus-k8s", subjects=[subject], roleRef={"kind": "ClusterRole", "name": "prometheus-k8s"})
+
+
+class Site:
+    def __init__(self, stack: ExitStack, folder: Path, plane: ControlPlane, binary: Path, cloud: Cloud | None) -> None:
+        self.stack, self.folder, self.plane, self.kube, self.binary, self.cloud = stack, folder, plane, plane.kube, binary, cloud
+        self.managers: list[Manager] = []
+        self.audit_offset = plane.audit_log.stat().st_size
+        self.infra_kind = "OpenStackCluster"
+        self.flags: list[str] = []
+
+    def install(self, overlay: Path = tools.ROOT / "kustomize/default") -> None:
+        """Gives the ServiceAccount exactly this overlay's rights, and managers its arguments."""
+        objects = kustomize(overlay)
+        [pod] = (o["spec"]["template"]["spec"] for o in objects if o["kind"] == "Deployment")
+        self.flags = pod["containers"][0]["args"]
+        if self.plane.overlay == overlay:
+            return
+        for kind in ACCESS_KINDS:
+            for old in self.kube.items(kind, ""):
+                if old["metadata"].get("labels", {}).get("app.kubernetes.io/name") == ACCOUNT:
+                    self.kube.delete(kind, old["metadata"]["name"], old["metadata"].get("namespace", ""))
+        for new in objects:
+            if new["kind"] in ACCESS_KINDS:
+                self.kube.apply(new)
+        self.plane.overlay = overlay
+
+    def clear(self) -> None:
+        custom = [crd["spec"]["names"]["kind"] for crd in self.plane.crds.values()]
+        for kind in (*custom, "Node", "Secret", "ValidatingWebhookConfiguration"):
+            self.kube.purge(kind)
+        for kind, namespace in (("Lease", NAMESPACE), ("Event", NAMESPACE), ("ConfigMap", "openshift-config")):
+            self.kube.call("DELETE", self.kube.path(kind, "", namespace))
+
+    def openshift(self, platform: str, details: Json, spec: Json | None = None, **status: Any) -> None:
+        self.infrastructure(platform, details, spec, **status)
+        self.kube.create("ClusterOperator", "cluster-api", spec={})
+        self.feature_set("TechPreviewNoUpgrade")
+        release = {"desired": {"version": RELEASE, "image": "lab"}, "observedGeneration": 1, "versionHash": "lab", "availableUpdates": []}
+        self.kube.create("ClusterVersion", "version", spec={"clusterID": "00000000-0000-4000-8000-000000000000"})
+        path = self.kube.path("ClusterVersion", "version")
+        self.kube.call("PUT", f"{path}/status", {**self.kube.call("GET", path), "status": release})
+
+    def infrastructure(self, platform: str, details: Json, spec: Json | None = None, **status: Any) -> None:
+        status = {
+            "infrastructureName": NAME,
+            "apiServerInternalURI": "https://api-int.lab.invalid:6443",
+            "controlPlaneTopology": "HighlyAvailable",
+            "platformStatus": {"type": platform, platform.lower(): details},
+            **status,
+        }
+        self.kube.replace("Infrastructure", "cluster", spec={"platformSpec": {"type": platform, **(spec or {})}}, status=status)
+
+    def feature_set(self, name: str, *gates: Json) -> None:
+        self.kube.replace("FeatureGate", "cluster", spec={"featureSet": name}, status={"featureGates": list(gates or [{"version": RELEASE}])})
+
+    def machine(self, name: str, role: str = "master", **spec: Any) -> None:
+        labels = {f"machine.openshift.io/cluster-api-machine-{key}": role for key in ("role", "type")}
+        self.kube.create("Machine", name, MACHINE_API, metadata={"labels": labels}, spec=spec)
+
+    def openstack(self, topology: str = "standard", machines: bool = True, **details: Any) -> Json:
+        """A cluster installed on that topology. Its cloud calls pass through `self.front`."""
+        assert self.cloud
+        self.facts = self.cloud.topologies[topology]
+        self.openshift("OpenStack", {"apiServerInternalIPs": self.facts["vips"], "loadBalancer": {"type": "OpenShiftManagedDefault"}, **details})
+        self.front = self.cloud_front()
+        self.credentials()
+        if machines:
+            self.machines()
+        return self.facts
+
+    def machines(self) -> None:
+        for n, server in enumerate(self.facts["servers"]):
+            self.machine(f"master-{n}", providerID=f"openstack:///{server}")
+
+    def cloud_front(self, neutron: str = "", **options: Any) -> HttpProxy:
+        """Keystone under /identity and Neutron under /network, with the catalog to match."""
+        assert self.cloud
+        keystone, listed = self.cloud.keystone, self.cloud.neutron
+
+        def route(path: str) -> str:
+            return keystone + path.removeprefix("/identity") if path.startswith("/identity") else (neutron or listed) + path.removeprefix("/network")
+
+        def rewrite(reply: Reply) -> Reply:
+            if "x-subject-token" in reply.headers:
+                reply.body = reply.body.replace(listed.encode(), f"{front.url}/network".encode())
+            return reply
+
+        front = self.stack.enter_context(HttpProxy(route, **options))
+        front.rewrite = rewrite
+        return front
+
+    def clouds_yaml(self, auth: Json | None = None, **settings: Any) -> str:
+        """`auth` is laid over a password login, and a None in it drops the key."""
+        name = self.facts["name"]
+        login = {"auth_url": f"{self.front.url}/identity/v3", "username": name, "password": self.facts["password"]}
+        login |= {"project_name": name, "user_domain_name": "Default", "project_domain_name": "Default", **(auth or {})}
+        cloud = {"auth": {key: value for key, value in login.items() if value is not None}, "region_name": REGION, **settings}
+        return yaml.safe_dump({"clouds": {"openstack": cloud}})
+
+    def credentials(self, clouds_yaml: str | bytes | None = None, **more: str) -> None:
+        data = encode({"clouds.yaml": clouds_yaml or self.clouds_yaml(), **more})
+        self.kube.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": SECRET}, "data": data})
+
+    def start(self, *flags: str, server: str | None = None, env: Mapping[str, str] | None = None, peer: Path | None = None) -> Manager:
+        """As the Deployment would, but on free ports. A `peer` gets no flag that the Go original lacks."""
+        name = f"manager-{len(self.managers)}"
+        token = self.kube.token_for("peer" if peer else ACCOUNT)
+        (self.folder / f"{name}.token").write_text(token)
+        kubeconfig = self.plane.kubeconfig(self.folder / f"{name}.kubeconfig", {"tokenFile": str(self.folder / f"{name}.token")}, server)
+        ours = [] if peer else [*self.flags, f"--metrics-cert-dir={self.folder / 'certs'}"]
+        common = [f"--kubeconfig={kubeconfig}", "--health-probe-bind-address=127.0.0.1:0", "--metrics-bind-address=127.0.0.1:0"]
+        manager = Manager([peer or self.binary, *ours, *common, *flags], self.folder / f"{name}.log", token, env)
+        self.managers.append(self.stack.enter_context(manager))
+        return manager
+
+    def admit_peer(self) -> None:
+        """A ServiceAccount for another controller, whose own RBAC is not under test."""
+        self.kube.replace("ServiceAccount", "peer")
+        subject = {"kind": "ServiceAccount", "name": "peer", "namespace": NAMESPACE}
+        self.kube.replace("ClusterRoleBinding", "peer", subjects=[subject], roleRef={"kind": "ClusterRole", "name": "cluster-admin"})
+
+    def command(self, *args: str, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> subprocess.CompletedProcess[str]:
+        """Runs the binary as an administrator would."""
+        env = {"KUBECONFIG": str(self.plane.admin_kubeconfig), **(env or {})}
+        done = subprocess.run([self.binary, *args], cwd=self.folder, env=env, input=stdin, capture_output=True, timeout=120, check=False)
+        return subprocess.CompletedProcess(args, done.returncode, done.stdout.decode(), done.stderr.decode())
+
+    def conditions(self) -> dict[str, Json]:
+        """Ours, without the InfraCluster prefix."""
+        stored = (self.kube.get("ClusterOperator", "cluster-api") or {}).get("status", {}).get("conditions", [])
+        return {c["type"].removeprefix("InfraCluster"): c for c in stored if c["type"].startswith("InfraCluster")}
+
+    def condition(self, kind: str, reason: str, status: str = "True", timeout: float = 40) -> Json:
+        def found() -> Json | None:
+            condition = self.conditions().get(kind, {})
+            return condition if (condition.get("status"), condition.get("reason")) == (status, reason) else None
+
+        return eventually(found, f"{kind}={status} {reason}", timeout)
+
+    def object(self, kind: str, unlike: Json | None = None, timeout: float = 40) -> Json:
+        """Waits for our object of that kind, or for a new one in place of `unlike`."""
+
+        def found() -> Json | None:
+            current = self.kube.get(kind, NAME)
+            return None if current and unlike and current["metadata"]["uid"] == unlike["metadata"]["uid"] else current
+
+        return eventually(found, f"a {kind}", timeout)
+
+    def ready(self, timeout: float = 40) -> Json:
+        """Waits until all is well, and returns the InfraCluster."""
+        self.condition("Available", "AsExpected", timeout=timeout)
+        self.condition("Progressing", "AsExpected", "False")
+        return self.object(self.infra_kind)
+
+    def audit(self) -> list[Json]:
+        """What the operator's ServiceAccount has asked of the API server."""
+        user = f"system:serviceaccount:{NAMESPACE}:{ACCOUNT}"
+        return [event for event in self.plane.audit(self.audit_offset) if event["user"].get("username") == user]

@@ -1,0 +1,63 @@
+# Nothing in OpenShift rolls InfraClusterDegraded up, so these are how people learn of trouble.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: infracluster-controller
+  namespace: openshift-cluster-api
+spec:
+  groups:
+    - name: infracluster-controller
+      rules:
+        - alert: InfraClusterDegraded
+          expr: max by (namespace) (infracluster_state{state="degraded"}) == 1
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: The cluster cannot be made known to Cluster API.
+            description: The InfraClusterDegraded condition of ClusterOperator cluster-api says why, and what to do.
+            runbook_url: docs/troubleshooting.md#infraclusterdegraded
+        - alert: InfraClusterObjectMissing
+          expr: max by (namespace, kind) (infracluster_object_exists) == 0
+          for: 30m
+          labels:
+            severity: warning
+          annotations:
+            summary: A Cluster API object of this cluster is missing.
+            description: The {{ $labels.kind }} has been missing or terminating for 30 minutes.
+            runbook_url: docs/troubleshooting.md#infraclusterobjectmissing
+        - alert: InfraClusterControllerWaiting
+          expr: |-
+            min by (namespace) (infracluster_state{state="waiting"}) == 1
+            and on (namespace) max by (namespace) (leader_election_master_status{job="infracluster-controller"}) == 1
+          for: 30m
+          labels:
+            severity: warning
+          annotations:
+            summary: infracluster-controller cannot read the platform's configuration.
+            description: It cannot set a condition in this state. Its log names the object that it waits for.
+            runbook_url: docs/troubleshooting.md#infraclustercontrollerwaiting
+        - alert: InfraClusterControllerNoLeader
+          expr: |-
+            max by (namespace) (leader_election_master_status{job="infracluster-controller"}) == 0
+            and on (namespace) max by (namespace) (infracluster_feature_gate_enabled) == 1
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: No replica of infracluster-controller leads.
+            description: Replicas are running, but none has held the Lease for 10 minutes.
+            runbook_url: docs/troubleshooting.md#infraclustercontrollernoleader
+        - alert: InfraClusterControllerDown
+          # A dead operator cannot say that the gate is off, so its last word counts.
+          expr: |-
+            absent(up{job="infracluster-controller"} == 1)
+            unless on () max(last_over_time(infracluster_feature_gate_enabled[7d])) == 0
+          for: 15m
+          labels:
+            namespace: openshift-cluster-api
+            severity: warning
+          annotations:
+            summary: infracluster-controller is down.
+            description: Prometheus has reached no replica for 15 minutes.
+            runbook_url: docs/troubleshooting.md#infraclustercontrollerdown

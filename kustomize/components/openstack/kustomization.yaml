@@ -1,0 +1,7 @@
+# What the operator may read and create on OpenStack.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - rbac.yaml
+components:
+  - ../tech-preview
