@@ -41,7 +41,13 @@ def seed(target: Path) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         configure(folder, "")
-        bootstrap = ("bootstrap", "--bootstrap-password", topologies.ADMIN_PASSWORD, "--bootstrap-region-id", topologies.REGION)
+        bootstrap = (
+            "bootstrap",
+            "--bootstrap-password",
+            topologies.ADMIN_PASSWORD,
+            "--bootstrap-region-id",
+            topologies.REGION,
+        )
         for job in (("neutron-db",), ("keystone-manage", "db_sync"), ("keystone-manage", *bootstrap)):
             with spawn(folder, "neutron", *job) as process:
                 if process.popen.wait(600):
@@ -62,7 +68,9 @@ def seed(target: Path) -> None:
 def configure(folder: Path, keystone: str) -> None:
     values = {"state": folder, "venv": sys.prefix, "keystone": keystone, "password": topologies.ADMIN_PASSWORD}
     for name, template, limit in (("keystone", "keystone", 0), ("neutron", "neutron", 1000), ("paged", "neutron", 2)):
-        (folder / f"{name}.conf").write_text((tools.HERE / f"{template}.conf").read_text().format(page_limit=limit, **values))
+        (folder / f"{name}.conf").write_text(
+            (tools.HERE / f"{template}.conf").read_text().format(page_limit=limit, **values)
+        )
     (folder / "keys").mkdir(mode=0o700, exist_ok=True)
     (folder / "keys/0").write_bytes(base64.urlsafe_b64encode(os.urandom(32)))
 
@@ -84,7 +92,10 @@ def serve(stack: ExitStack, folder: Path, paged: bool) -> Cloud:
     urls = {name: f"http://127.0.0.1:{port}" for name, port in ports.items()}
     configure(folder, urls["keystone"])
     write_catalog(folder, {"identity": urls["keystone"] + "/v3", "network": urls["neutron"]})
-    servers = [stack.enter_context(spawn(folder, name, name.replace("paged", "neutron"), str(port))) for name, port in ports.items()]
+    servers = [
+        stack.enter_context(spawn(folder, name, name.replace("paged", "neutron"), str(port)))
+        for name, port in ports.items()
+    ]
     for server in servers:
         server.wait_for_log("lab: listening")
     return Cloud(urls["keystone"], urls["neutron"], urls.get("paged", ""), {})
@@ -99,5 +110,8 @@ def write_catalog(folder: Path, urls: dict[str, str]) -> None:
             database.execute("INSERT INTO service (id, type, enabled, extra) VALUES (?, ?, 1, '{}')", (kind, kind))
             database.executemany(
                 "INSERT INTO endpoint (id, interface, region_id, service_id, url, enabled, extra) VALUES (?, ?, ?, ?, ?, 1, '{}')",
-                [(f"{kind}-{interface}", interface, topologies.REGION, kind, url) for interface in ("public", "internal", "admin")],
+                [
+                    (f"{kind}-{interface}", interface, topologies.REGION, kind, url)
+                    for interface in ("public", "internal", "admin")
+                ],
             )

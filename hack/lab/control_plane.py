@@ -69,7 +69,9 @@ class ControlPlane:
 
     def wait(self) -> None:
         headers = {"Authorization": f"Bearer {self.kube.token}"}
-        self.api_server.until(lambda: fetch(f"{self.url}/readyz", headers=headers, tls=self.kube.tls).status == 200, "kube-apiserver")
+        self.api_server.until(
+            lambda: fetch(f"{self.url}/readyz", headers=headers, tls=self.kube.tls).status == 200, "kube-apiserver"
+        )
 
     def restart(self) -> None:
         self.api_server.kill()
@@ -77,7 +79,10 @@ class ControlPlane:
         self.wait()
 
     def kubeconfig(self, path: Path, user: Json, server: str | None = None) -> Path:
-        cluster = {"server": server or self.url, "certificate-authority-data": base64.b64encode(self.ca.pem.encode()).decode()}
+        cluster = {
+            "server": server or self.url,
+            "certificate-authority-data": base64.b64encode(self.ca.pem.encode()).decode(),
+        }
         config = {
             "apiVersion": "v1",
             "kind": "Config",

@@ -1,5 +1,6 @@
 """Sets of CRDs by name: generated from the operator's types, or read from a folder of real ones."""
 
+import copy
 import functools
 import json
 from pathlib import Path
@@ -18,7 +19,11 @@ def generated(generator: Path) -> Crds:
 
 @functools.cache
 def from_folder(folder: Path) -> Crds:
-    documents = (document for path in sorted(folder.glob("*.yaml")) for document in yaml.load_all(path.read_text(), yaml.CSafeLoader))
+    documents = (
+        document
+        for path in sorted(folder.glob("*.yaml"))
+        for document in yaml.load_all(path.read_text(), yaml.CSafeLoader)
+    )
     crds = {crd["metadata"]["name"]: crd for crd in documents if crd and crd.get("kind") == "CustomResourceDefinition"}
     if not crds:
         raise tools.LabError(f"{folder} has no CRDs")
@@ -27,6 +32,16 @@ def from_folder(folder: Path) -> Crds:
 
 def name_of(crds: Crds, kind: str) -> str | None:
     return next((name for name, crd in crds.items() if crd["spec"]["names"]["kind"] == kind), None)
+
+
+def needed(crds: Crds, *kinds: str) -> Crds:
+    """OpenShift's own, Cluster, and these. Large CRDs take seconds each to install."""
+    own = ("config.openshift.io", "machine.openshift.io")
+    return {
+        name: crd
+        for name, crd in crds.items()
+        if crd["spec"]["group"] in own or crd["spec"]["names"]["kind"] in ("Cluster", *kinds)
+    }
 
 
 def served(crds: Crds, kind: str) -> list[str]:
@@ -48,3 +63,27 @@ def only(crds: Crds, **versions: str | None) -> Crds:
             [kept] = (version for version in crd["spec"]["versions"] if version["name"] == versions[kind])
             result[name] = {**crd, "spec": {**crd["spec"], "versions": [{**kept, "served": True, "storage": True}]}}
     return result
+
+
+def schemaless(crds: Crds, *kinds: str) -> Crds:
+    """Lets objects of these kinds hold anything."""
+    result = copy.deepcopy(crds)
+    for crd in result.values():
+        for version in crd["spec"]["versions"] if crd["spec"]["names"]["kind"] in kinds else ():
+            version["schema"] = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    return result
+
+
+def stand_ins(groups: dict[str, str], version: str = "v1") -> Crds:
+    """Schemaless CRDs for kinds that we have no types of, from their groups by kind."""
+    result = {}
+    for kind, group in groups.items():
+        plural = kind.lower() + ("es" if kind.endswith("s") else "s")
+        spec = {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": True, "storage": True}],
+        }
+        result[f"{plural}.{group}"] = {"metadata": {"name": f"{plural}.{group}"}, "spec": spec}
+    return schemaless(result, *groups)

@@ -17,7 +17,9 @@ def heading(text: str) -> None:
 
 
 def show(found: Json) -> None:
-    metadata = {key: value for key, value in found["metadata"].items() if key in ("name", "namespace", "labels", "annotations")}
+    metadata = {
+        key: value for key, value in found["metadata"].items() if key in ("name", "namespace", "labels", "annotations")
+    }
     heading(f"The {found['kind']}")
     print(yaml.safe_dump({**found, "metadata": metadata}), end="")
 
@@ -47,7 +49,9 @@ def tour(site: Site, manager: Manager) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="hack/demo", description=__doc__)
-    parser.add_argument("--keep", action="store_true", help="leave everything up until Ctrl-C, and print the kubeconfig")
+    parser.add_argument(
+        "--keep", action="store_true", help="leave everything up until Ctrl-C, and print the kubeconfig"
+    )
     args = parser.parse_args()
     with lab() as site:
         tools.say("Making it look like OpenShift on OpenStack, and starting the operator")

@@ -34,7 +34,11 @@ class Kube:
     def learn(self, crd: Json) -> None:
         spec = crd["spec"]
         stored = next(version["name"] for version in spec["versions"] if version["storage"])
-        self.kinds[spec["names"]["kind"]] = (f"{spec['group']}/{stored}", spec["names"]["plural"], spec["scope"] == "Namespaced")
+        self.kinds[spec["names"]["kind"]] = (
+            f"{spec['group']}/{stored}",
+            spec["names"]["plural"],
+            spec["scope"] == "Namespaced",
+        )
 
     def call(self, method: str, path: str, body: Json | None = None, patch: str = "merge-patch+json") -> Json:
         headers = {"Authorization": f"Bearer {self.token}"}

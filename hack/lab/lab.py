@@ -9,6 +9,11 @@ from . import cloud, crds, site, tools
 from .control_plane import ControlPlane
 
 
+def release_binary() -> Path:
+    tools.say("Building the operator for release")
+    return tools.build("--release")["infracluster-controller"]
+
+
 @contextmanager
 def lab(binary: Path | None = None, with_cloud: bool = True, real_crds: Path | None = None) -> Iterator[site.Site]:
     """An empty cluster with the default RBAC. Without a `binary`, the debug build runs on it."""

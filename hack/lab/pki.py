@@ -30,7 +30,9 @@ class Certificate:
         self.subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
         signer, now = issuer or self, datetime.datetime.now(datetime.UTC)
         builder = (
-            x509.CertificateBuilder(signer.subject, self.subject, self.private_key.public_key(), x509.random_serial_number())
+            x509.CertificateBuilder(
+                signer.subject, self.subject, self.private_key.public_key(), x509.random_serial_number()
+            )
             .not_valid_before(now - datetime.timedelta(days=2))
             .not_valid_after(now + datetime.timedelta(days=days))
             .add_extension(x509.BasicConstraints(ca=issuer is None, path_length=None), critical=True)
@@ -45,7 +47,9 @@ class Certificate:
         self.crt, self.key = folder / "tls.crt", folder / "tls.key"
         folder.mkdir(parents=True, exist_ok=True)
         self.key.write_bytes(
-            self.private_key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
+            self.private_key.private_bytes(
+                pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+            )
         )
         self.crt.write_text(self.pem)
 

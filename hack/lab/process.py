@@ -37,6 +37,9 @@ class Process:
                 preexec_fn=lambda: PRCTL(PR_SET_PDEATHSIG, signal.SIGKILL),
             )
 
+        # Popen returns once the program has been executed, so the cost of forking Python is left out.
+        self.started = time.time()
+
     def __enter__(self) -> Self:
         return self
 
@@ -74,6 +77,9 @@ class Process:
 
     def kibibytes(self, field: str = "VmRSS") -> int:
         return int(Path(f"/proc/{self.popen.pid}/status").read_text().split(f"{field}:")[1].split()[0])
+
+    def open_files(self) -> int:
+        return len(os.listdir(f"/proc/{self.popen.pid}/fd"))
 
     def cpu_seconds(self) -> float:
         threads = Path(f"/proc/{self.popen.pid}/task").glob("*/schedstat")

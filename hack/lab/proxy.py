@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from http.client import HTTPException
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
@@ -55,7 +56,7 @@ class Server(socketserver.ThreadingTCPServer):
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         # Clients that hang up or refuse the certificate are what the tests are about.
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, HTTPException):
             request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             with self.tls.wrap_socket(request, server_side=True) if self.tls else request as stream:
                 super().finish_request(stream, client_address)

@@ -16,7 +16,7 @@ from .control_plane import ControlPlane
 from .kube import NAMESPACE
 from .manager import Manager
 from .process import eventually
-from .proxy import HttpProxy
+from .proxy import HttpProxy, TcpProxy
 from .topologies import REGION
 from .web import Json, Reply
 
@@ -36,7 +36,10 @@ def kustomize(path: Path) -> list[Json]:
 
 
 def encode(data: Mapping[str, str | bytes]) -> dict[str, str]:
-    return {key: base64.b64encode(value.encode() if isinstance(value, str) else value).decode() for key, value in data.items()}
+    return {
+        key: base64.b64encode(value.encode() if isinstance(value, str) else value).decode()
+        for key, value in data.items()
+    }
 
 
 def prepare(plane: ControlPlane) -> None:
@@ -48,12 +51,24 @@ def prepare(plane: ControlPlane) -> None:
     kube.create("ServiceAccount", "prometheus-k8s", "openshift-monitoring")
     kube.create("ClusterRole", "prometheus-k8s", rules=[{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}])
     subject = {"kind": "ServiceAccount", "name": "prometheus-k8s", "namespace": "openshift-monitoring"}
-    kube.create("ClusterRoleBinding", "prometheus-k8s", subjects=[subject], roleRef={"kind": "ClusterRole", "name": "prometheus-k8s"})
+    kube.create(
+        "ClusterRoleBinding",
+        "prometheus-k8s",
+        subjects=[subject],
+        roleRef={"kind": "ClusterRole", "name": "prometheus-k8s"},
+    )
 
 
 class Site:
     def __init__(self, stack: ExitStack, folder: Path, plane: ControlPlane, binary: Path, cloud: Cloud | None) -> None:
-        self.stack, self.folder, self.plane, self.kube, self.binary, self.cloud = stack, folder, plane, plane.kube, binary, cloud
+        self.stack, self.folder, self.plane, self.kube, self.binary, self.cloud = (
+            stack,
+            folder,
+            plane,
+            plane.kube,
+            binary,
+            cloud,
+        )
         self.managers: list[Manager] = []
         self.audit_offset = plane.audit_log.stat().st_size
         self.infra_kind = "OpenStackCluster"
@@ -86,7 +101,12 @@ class Site:
         self.infrastructure(platform, details, spec, **status)
         self.kube.create("ClusterOperator", "cluster-api", spec={})
         self.feature_set("TechPreviewNoUpgrade")
-        release = {"desired": {"version": RELEASE, "image": "lab"}, "observedGeneration": 1, "versionHash": "lab", "availableUpdates": []}
+        release = {
+            "desired": {"version": RELEASE, "image": "lab"},
+            "observedGeneration": 1,
+            "versionHash": "lab",
+            "availableUpdates": [],
+        }
         self.kube.create("ClusterVersion", "version", spec={"clusterID": "00000000-0000-4000-8000-000000000000"})
         path = self.kube.path("ClusterVersion", "version")
         self.kube.call("PUT", f"{path}/status", {**self.kube.call("GET", path), "status": release})
@@ -99,10 +119,17 @@ class Site:
             "platformStatus": {"type": platform, platform.lower(): details},
             **status,
         }
-        self.kube.replace("Infrastructure", "cluster", spec={"platformSpec": {"type": platform, **(spec or {})}}, status=status)
+        self.kube.replace(
+            "Infrastructure", "cluster", spec={"platformSpec": {"type": platform, **(spec or {})}}, status=status
+        )
 
     def feature_set(self, name: str, *gates: Json) -> None:
-        self.kube.replace("FeatureGate", "cluster", spec={"featureSet": name}, status={"featureGates": list(gates or [{"version": RELEASE}])})
+        self.kube.replace(
+            "FeatureGate",
+            "cluster",
+            spec={"featureSet": name},
+            status={"featureGates": list(gates or [{"version": RELEASE}])},
+        )
 
     def machine(self, name: str, role: str = "master", **spec: Any) -> None:
         labels = {f"machine.openshift.io/cluster-api-machine-{key}": role for key in ("role", "type")}
@@ -112,7 +139,14 @@ class Site:
         """A cluster installed on that topology. Its cloud calls pass through `self.front`."""
         assert self.cloud
         self.facts = self.cloud.topologies[topology]
-        self.openshift("OpenStack", {"apiServerInternalIPs": self.facts["vips"], "loadBalancer": {"type": "OpenShiftManagedDefault"}, **details})
+        self.openshift(
+            "OpenStack",
+            {
+                "apiServerInternalIPs": self.facts["vips"],
+                "loadBalancer": {"type": "OpenShiftManagedDefault"},
+                **details,
+            },
+        )
         self.front = self.cloud_front()
         self.credentials()
         if machines:
@@ -129,7 +163,11 @@ class Site:
         keystone, listed = self.cloud.keystone, self.cloud.neutron
 
         def route(path: str) -> str:
-            return keystone + path.removeprefix("/identity") if path.startswith("/identity") else (neutron or listed) + path.removeprefix("/network")
+            return (
+                keystone + path.removeprefix("/identity")
+                if path.startswith("/identity")
+                else (neutron or listed) + path.removeprefix("/network")
+            )
 
         def rewrite(reply: Reply) -> Reply:
             if "x-subject-token" in reply.headers:
@@ -140,26 +178,46 @@ class Site:
         front.rewrite = rewrite
         return front
 
+    def api_front(self) -> HttpProxy:
+        """The API server over plain HTTP/1, for faults in single requests."""
+        return self.stack.enter_context(HttpProxy(lambda path: self.plane.url + path, upstream_tls=self.kube.tls))
+
+    def api_link(self) -> TcpProxy:
+        """The API server behind a link that can be cut."""
+        return self.stack.enter_context(TcpProxy(self.plane.port))
+
     def clouds_yaml(self, auth: Json | None = None, **settings: Any) -> str:
         """`auth` is laid over a password login, and a None in it drops the key."""
         name = self.facts["name"]
         login = {"auth_url": f"{self.front.url}/identity/v3", "username": name, "password": self.facts["password"]}
         login |= {"project_name": name, "user_domain_name": "Default", "project_domain_name": "Default", **(auth or {})}
-        cloud = {"auth": {key: value for key, value in login.items() if value is not None}, "region_name": REGION, **settings}
+        cloud = {
+            "auth": {key: value for key, value in login.items() if value is not None},
+            "region_name": REGION,
+            **settings,
+        }
         return yaml.safe_dump({"clouds": {"openstack": cloud}})
 
     def credentials(self, clouds_yaml: str | bytes | None = None, **more: str) -> None:
         data = encode({"clouds.yaml": clouds_yaml or self.clouds_yaml(), **more})
         self.kube.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": SECRET}, "data": data})
 
-    def start(self, *flags: str, server: str | None = None, env: Mapping[str, str] | None = None, peer: Path | None = None) -> Manager:
+    def start(
+        self, *flags: str, server: str | None = None, env: Mapping[str, str] | None = None, peer: Path | None = None
+    ) -> Manager:
         """As the Deployment would, but on free ports. A `peer` gets no flag that the Go original lacks."""
         name = f"manager-{len(self.managers)}"
         token = self.kube.token_for("peer" if peer else ACCOUNT)
         (self.folder / f"{name}.token").write_text(token)
-        kubeconfig = self.plane.kubeconfig(self.folder / f"{name}.kubeconfig", {"tokenFile": str(self.folder / f"{name}.token")}, server)
+        kubeconfig = self.plane.kubeconfig(
+            self.folder / f"{name}.kubeconfig", {"tokenFile": str(self.folder / f"{name}.token")}, server
+        )
         ours = [] if peer else [*self.flags, f"--metrics-cert-dir={self.folder / 'certs'}"]
-        common = [f"--kubeconfig={kubeconfig}", "--health-probe-bind-address=127.0.0.1:0", "--metrics-bind-address=127.0.0.1:0"]
+        common = [
+            f"--kubeconfig={kubeconfig}",
+            "--health-probe-bind-address=127.0.0.1:0",
+            "--metrics-bind-address=127.0.0.1:0",
+        ]
         manager = Manager([peer or self.binary, *ours, *common, *flags], self.folder / f"{name}.log", token, env)
         self.managers.append(self.stack.enter_context(manager))
         return manager
@@ -168,12 +226,18 @@ class Site:
         """A ServiceAccount for another controller, whose own RBAC is not under test."""
         self.kube.replace("ServiceAccount", "peer")
         subject = {"kind": "ServiceAccount", "name": "peer", "namespace": NAMESPACE}
-        self.kube.replace("ClusterRoleBinding", "peer", subjects=[subject], roleRef={"kind": "ClusterRole", "name": "cluster-admin"})
+        self.kube.replace(
+            "ClusterRoleBinding", "peer", subjects=[subject], roleRef={"kind": "ClusterRole", "name": "cluster-admin"}
+        )
 
-    def command(self, *args: str, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> subprocess.CompletedProcess[str]:
+    def command(
+        self, *args: str, env: Mapping[str, str] | None = None, stdin: bytes = b""
+    ) -> subprocess.CompletedProcess[str]:
         """Runs the binary as an administrator would."""
         env = {"KUBECONFIG": str(self.plane.admin_kubeconfig), **(env or {})}
-        done = subprocess.run([self.binary, *args], cwd=self.folder, env=env, input=stdin, capture_output=True, timeout=120, check=False)
+        done = subprocess.run(
+            [self.binary, *args], cwd=self.folder, env=env, input=stdin, capture_output=True, timeout=120, check=False
+        )
         return subprocess.CompletedProcess(args, done.returncode, done.stdout.decode(), done.stderr.decode())
 
     def conditions(self) -> dict[str, Json]:

@@ -18,7 +18,9 @@ WORKERS = "5"
 def main() -> int:
     if len(sys.argv) == 1:
         tools.say("Running the unit tests")
-        if failed := subprocess.run(["cargo", "test", "--locked", "--lib", "--quiet"], cwd=tools.ROOT, check=False).returncode:
+        if failed := subprocess.run(
+            ["cargo", "test", "--locked", "--lib", "--quiet"], cwd=tools.ROOT, check=False
+        ).returncode:
             return failed
     tools.say("Building the operator")
     built = tools.build("--bins", "--examples")
@@ -33,8 +35,17 @@ def main() -> int:
         }
         (folder / "lab.json").write_text(json.dumps(shared))
         tools.say("Running the end-to-end tests")
-        command = [sys.executable, "-m", "pytest", f"--numprocesses={WORKERS}", f"--basetemp={folder / 'tests'}", *sys.argv[1:]]
-        return subprocess.run(command, cwd=tools.ROOT, env={**os.environ, "LAB": str(folder / "lab.json")}, check=False).returncode
+        command = [
+            sys.executable,
+            "-m",
+            "pytest",
+            f"--numprocesses={WORKERS}",
+            f"--basetemp={folder / 'tests'}",
+            *sys.argv[1:],
+        ]
+        return subprocess.run(
+            command, cwd=tools.ROOT, env={**os.environ, "LAB": str(folder / "lab.json")}, check=False
+        ).returncode
 
 
 if __name__ == "__main__":

@@ -69,13 +69,16 @@ def cached(name: str, inputs: list[Path | str], fill: Callable[[Path], None]) ->
 
 def missing_prerequisites() -> list[str]:
     def works(*command: str) -> bool:
-        return bool(shutil.which(command[0])) and not subprocess.run(command, capture_output=True, check=False).returncode
+        return (
+            bool(shutil.which(command[0])) and not subprocess.run(command, capture_output=True, check=False).returncode
+        )
 
     checks = {
         "Linux": sys.platform == "linux",
         "Rust 1.95 or later: see https://rustup.rs": works("cargo", "--version"),
         "a C compiler: apt install gcc, or dnf install gcc": works("cc", "--version"),
-        "the OpenSSL headers: apt install libssl-dev pkg-config, or dnf install openssl-devel": "OPENSSL_DIR" in os.environ
+        "the OpenSSL headers: apt install libssl-dev pkg-config, or dnf install openssl-devel": "OPENSSL_DIR"
+        in os.environ
         or works("pkg-config", "--exists", "openssl"),
         "Python's venv module: apt install python3-venv": works(sys.executable, "-c", "import ensurepip"),
     }
@@ -89,8 +92,15 @@ def venv() -> Path:
         say("Installing Keystone, Neutron and the test tools (once, about a minute)")
         run(sys.executable, "-m", "venv", folder, what="make a Python environment")
         files = [f"--requirement={path}" for path in requirements]
-        run(folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps", *files,
-            what="install the Python packages, which are pinned for Python 3.11 (set PYTHON to choose one)")
+        run(
+            folder / "bin/pip",
+            "install",
+            "--quiet",
+            "--disable-pip-version-check",
+            "--no-deps",
+            *files,
+            what="install the Python packages, which are pinned for Python 3.11 (set PYTHON to choose one)",
+        )
 
     return cached("venv", [*requirements, sys.version], fill)
 
@@ -110,8 +120,18 @@ def control_plane_binaries() -> dict[str, Path]:
 
         def fill(folder: Path) -> None:
             say("Installing etcd and kube-apiserver from conda-forge (once)")
-            run(conda, "create", "--yes", "--quiet", "--prefix", folder, "--override-channels", "--channel=conda-forge",
-                *CONDA_PACKAGES, what="install the control plane; KUBEBUILDER_ASSETS can name a folder that has it")
+            run(
+                conda,
+                "create",
+                "--yes",
+                "--quiet",
+                "--prefix",
+                folder,
+                "--override-channels",
+                "--channel=conda-forge",
+                *CONDA_PACKAGES,
+                what="install the control plane; KUBEBUILDER_ASSETS can name a folder that has it",
+            )
 
         return within(cached("conda", [*CONDA_PACKAGES], fill) / "bin")
     arch = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine())
@@ -129,7 +149,9 @@ def download_envtest(url: str, sha512: str, folder: Path) -> None:
                 while file.tell() < DOWNLOAD_LIMIT and (chunk := reply.read(1 << 20)):
                     file.write(chunk)
         except OSError as error:
-            raise LabError(f"could not download {url}: {error}. Install micromamba, or set KUBEBUILDER_ASSETS") from None
+            raise LabError(
+                f"could not download {url}: {error}. Install micromamba, or set KUBEBUILDER_ASSETS"
+            ) from None
         file.seek(0)
         if hashlib.file_digest(file, "sha512").hexdigest() != sha512:
             raise LabError(f"{url} does not have the expected checksum")

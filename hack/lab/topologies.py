@@ -20,7 +20,9 @@ class Session:
         self.keystone, self.neutron, self.token = f"{keystone}/v3", f"{neutron}/v2.0", ""
         named = {"name": user, "domain": {"id": "default"}}
         identity = {"methods": ["password"], "password": {"user": {**named, "password": password}}}
-        reply = self.call("POST", f"{self.keystone}/auth/tokens", {"auth": {"identity": identity, "scope": {"project": named}}})
+        reply = self.call(
+            "POST", f"{self.keystone}/auth/tokens", {"auth": {"identity": identity, "scope": {"project": named}}}
+        )
         self.token, self.claims = reply.headers["x-subject-token"], reply.json()["token"]
 
     def call(self, method: str, url: str, body: Json | None = None) -> Reply:
@@ -64,13 +66,18 @@ class Project:
     def network(self, *cidrs: str, foreign: bool = False, **fields: Any) -> list[Json]:
         """Returns its subnets."""
         network = self.create("network", foreign, **fields)["id"]
-        return [self.create("subnet", foreign, network_id=network, cidr=cidr, ip_version=6 if ":" in cidr else 4) for cidr in cidrs]
+        return [
+            self.create("subnet", foreign, network_id=network, cidr=cidr, ip_version=6 if ":" in cidr else 4)
+            for cidr in cidrs
+        ]
 
     def router(self, subnets: list[Json], external: str | None, seen: bool = True, **fields: Any) -> None:
         gateway = {"external_gateway_info": {"network_id": external}} if external else {}
         router = self.create("router", **gateway, **fields)["id"]
         for subnet in subnets:
-            self.admin.call("PUT", f"{self.admin.neutron}/routers/{router}/add_router_interface", {"subnet_id": subnet["id"]})
+            self.admin.call(
+                "PUT", f"{self.admin.neutron}/routers/{router}/add_router_interface", {"subnet_id": subnet["id"]}
+            )
         if seen:
             self.facts |= {"router": router, "external": external}
 
@@ -88,7 +95,11 @@ class Project:
         vips = [address(subnet, 5) for subnet in subnets]
         self.port(subnets, 5)
         self.attach(subnets, vips if pairs else [])
-        self.facts |= {"network": subnets[0]["network_id"], "subnets": [subnet["id"] for subnet in subnets], "vips": vips}
+        self.facts |= {
+            "network": subnets[0]["network_id"],
+            "subnets": [subnet["id"] for subnet in subnets],
+            "vips": vips,
+        }
         return subnets
 
 
@@ -104,7 +115,9 @@ def build(keystone: str, neutron: str) -> dict[str, Json]:
         return {"provider:network_type": "flat", "provider:physical_network": physical}
 
     # Two, so that the right one has to be told from the router.
-    external, _ = (admin.create("network", **{"router:external": True}, **flat(name))["id"] for name in ("public", "spare"))
+    external, _ = (
+        admin.create("network", **{"router:external": True}, **flat(name))["id"] for name in ("public", "spare")
+    )
     admin.create("subnet", network_id=external, cidr="203.0.113.0/24", ip_version=4, enable_dhcp=False)
 
     routers: dict[str, Json] = {"standard": {}, "ha-router": {"ha": True}, "dvr": {"distributed": True}}
@@ -123,7 +136,13 @@ def build(keystone: str, neutron: str) -> dict[str, Json]:
 
     p = project("shared-router")
     nodes = p.network("10.4.0.0/24", foreign=True)
-    admin.create("rbac_policy", object_type="network", object_id=nodes[0]["network_id"], action="access_as_shared", target_tenant=p.id)
+    admin.create(
+        "rbac_policy",
+        object_type="network",
+        object_id=nodes[0]["network_id"],
+        action="access_as_shared",
+        target_tenant=p.id,
+    )
     p.router(p.cluster(nodes), external, seen=False, foreign=True)
 
     # The router's port is visible here, and the router is not.

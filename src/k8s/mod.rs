@@ -141,8 +141,14 @@ impl Kube {
         status: serde_json::Value,
     ) -> Result<Raw, Error> {
         let patch = serde_json::json!({"metadata": {"resourceVersion": resource_version}, "status": status});
-        let path = query.object_path() + "/status";
-        self.write("update the status of", query, Method::PATCH, path, encode(&patch)).await
+        self.write(
+            "update the status of",
+            query,
+            Method::PATCH,
+            query.object_path() + "/status",
+            encode(&patch),
+        )
+        .await
     }
 
     async fn list_versioned(&self, query: &Query) -> Result<List, Error> {

@@ -29,7 +29,7 @@ use tokio_openssl::SslStream;
 use tower::{BoxError, Service, ServiceExt};
 
 pub use proxy::Proxies;
-use stream::Stream;
+pub use stream::Stream;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(8);
 
@@ -150,7 +150,9 @@ impl Connector {
             return Err(if untrusted { Untrusted(verdict.error_string()).into() } else { error.into() });
         }
         let http2 = tls.ssl().selected_alpn_protocol() == Some(b"h2");
-        Ok(Stream { io: Box::new(tls), http2, to_proxy: false })
+        let mut stream = Stream::new(tls);
+        stream.http2 = http2;
+        Ok(stream)
     }
 }
 
@@ -159,8 +161,7 @@ async fn tcp(uri: Uri) -> Result<Stream, BoxError> {
     connector.enforce_http(false);
     connector.set_nodelay(true);
     connector.set_keepalive(Some(Duration::from_secs(15)));
-    let io = Box::new(connector.oneshot(uri).await?.into_inner());
-    Ok(Stream { io, http2: false, to_proxy: false })
+    Ok(Stream::new(connector.oneshot(uri).await?.into_inner()))
 }
 
 impl Service<Uri> for Connector {

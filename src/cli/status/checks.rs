@@ -120,7 +120,11 @@ pub fn leader(leases: Result<Vec<Lease>, k8s::Error>, now: Timestamp) -> Check {
 
 /// The credentials, and what the platform made of them.
 pub fn inputs(survey: &Survey, problem: Option<&Problem>, notes: &Notes) -> Vec<Check> {
-    use Reason::*;
+    use Reason::{
+        AmbiguousNetwork, AmbiguousSubnet, CABundleInvalid, CloudNotFound, CloudsYAMLInvalid,
+        CredentialsIncomplete, CredentialsMissing, ExternalNetworkRequired, LoginRefused,
+        UnsupportedAuthType,
+    };
     let read =
         notes.0.iter().find_map(|note| if let Note::Credentials(text) = note { Some(text) } else { None });
     let credentials = read.map_or_else(

@@ -139,7 +139,7 @@ impl Simulation {
             (Move::Stop(_), _) => *replica = self.replica(),
             _ if crashes => *replica = self.replica(),
             (_, Some(flight)) if flight.accepted == Some(true) => {
-                replica.candidate.claimed(flight.record, flight.sent_at)
+                replica.candidate.claimed(flight.record, flight.sent_at);
             }
             (_, Some(_)) => self.show(replica, latest),
             _ if resigns => {

@@ -87,20 +87,20 @@ impl Acceptor {
                         (state.policy, state.context) = (policy, context);
                     }
                     Err(error) => {
-                        warn!("Keeping the TLS settings, as the cluster's profile cannot be used: {error}")
+                        warn!("Keeping the TLS settings, as the cluster's profile cannot be used: {error}");
                     }
                 }
             }
         }
     }
 
-    pub(super) async fn accept(&self, tcp: TcpStream) -> Result<(SslStream<TcpStream>, Peer), BoxError> {
+    pub(super) async fn accept(&self, tcp: TcpStream) -> Result<(net::Stream, Peer), BoxError> {
         let mut stream = SslStream::new(Ssl::new(&self.current())?, tcp)?;
         Pin::new(&mut stream).accept().await?;
         let ssl = stream.ssl();
         let chain = ssl.peer_cert_chain().into_iter().flatten().map(ToOwned::to_owned);
         let peer = ssl.peer_certificate().into_iter().chain(chain).collect();
-        Ok((stream, peer))
+        Ok((net::Stream::new(stream), peer))
     }
 
     fn current(&self) -> SslContext {
@@ -142,7 +142,10 @@ fn context(identity: &Identity, policy: &Policy) -> Result<SslContext, Error> {
         SslOptions::NO_TICKET | SslOptions::NO_RENEGOTIATION | SslOptions::CIPHER_SERVER_PREFERENCE,
     );
     // The guard verifies the certificate, so that a bad one gets a 401 or falls back to its token.
-    context.set_verify_callback(SslVerifyMode::PEER, |_, _| true);
+    context.set_verify_callback(SslVerifyMode::PEER, |_, _| {
+        drop(ErrorStack::get());
+        true
+    });
     policy.apply(&mut context)?;
     identity.apply(&mut context)?;
     Ok(context.build())

@@ -201,13 +201,12 @@ impl Entry<'_> {
         let user = self.user()?;
         let password = self.required("auth.password")?.into();
         // Without a project, Keystone gives a token to which Neutron shows an empty cloud.
-        let project = match self.value_or_alias("auth.project_id", "auth.tenant_id")? {
-            Some(id) => Named::Id(id),
-            None => {
-                let name = self.value_or_alias("auth.project_name", "auth.tenant_name")?;
-                let name = name.ok_or_else(|| self.missing("auth.project_id or auth.project_name"))?;
-                Named::InDomain(name, self.domain_of("project")?.into())
-            }
+        let project = if let Some(id) = self.value_or_alias("auth.project_id", "auth.tenant_id")? {
+            Named::Id(id)
+        } else {
+            let name = self.value_or_alias("auth.project_name", "auth.tenant_name")?;
+            let name = name.ok_or_else(|| self.missing("auth.project_id or auth.project_name"))?;
+            Named::InDomain(name, self.domain_of("project")?.into())
         };
         Ok(Login::Password { user, password, project })
     }

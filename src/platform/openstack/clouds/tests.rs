@@ -153,7 +153,8 @@ fn past_a_limit_the_file_is_refused() {
     let repeat = |count, line: fn(usize) -> String| (0..count).map(line).collect::<String>();
     for (file, names) in [
         ("#".repeat(300_000), "256 KiB"),
-        ("[".repeat(100), "deeper"),
+        ("[".repeat(40) + &"]".repeat(40), "deeper"),
+        ("[".repeat(100_000), "deeper"),
         ("- ".repeat(100_000), "deeper"),
         ("a: &a [*a]".into(), "deeper"),
         (

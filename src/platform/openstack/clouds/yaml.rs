@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeMap, rc::Rc};
 
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StrInput, Tag};
 
 pub const SIZE_LIMIT: usize = 256 << 10;
 const DEPTH_LIMIT: usize = 32;
@@ -68,6 +68,7 @@ pub struct Document {
 /// Reads the first document, as CAPO does.
 pub fn parse(text: &str) -> Result<Document, Error> {
     let mut reader = Reader {
+        text,
         events: Parser::new_from_str(text),
         line: 1,
         anchors: BTreeMap::new(),
@@ -87,6 +88,7 @@ pub fn parse(text: &str) -> Result<Document, Error> {
 type Measured = (Node, usize);
 
 struct Reader<'a> {
+    text: &'a str,
     events: Parser<'a, StrInput<'a>>,
     line: usize,
     anchors: BTreeMap<usize, Measured>,
@@ -102,7 +104,16 @@ impl Reader<'_> {
             let Some(event) = self.events.next_event() else { return Ok(None) };
             let (event, span) = event.map_err(|error| {
                 self.line = error.marker().line();
-                Fault::Syntax
+                match error.kind() {
+                    ErrorKind::RecursionLimitExceeded => Fault::Depth,
+                    // The parser points at the value before the tab.
+                    ErrorKind::TabInPlainScalar => {
+                        let is_blank = |line: &&str| line.trim().is_empty();
+                        self.line += 1 + self.text.lines().skip(self.line).take_while(is_blank).count();
+                        Fault::Syntax
+                    }
+                    _ => Fault::Syntax,
+                }
             })?;
             self.line = span.start.line();
             match event {

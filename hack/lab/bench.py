@@ -1,0 +1,166 @@
+"""Measures the release build, and in turn any controller that takes the Go original's flags."""
+
+import argparse
+import itertools
+import random
+import statistics
+import time
+import uuid
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from pathlib import Path
+
+from . import load, tools
+from .lab import lab, release_binary
+from .manager import Manager
+from .process import eventually
+from .site import MACHINE_API, NAME, Site
+from .web import Json
+
+LEASE = "infracluster-leader-election-capo"
+CLOUD_DELAY = 0.05
+# Three of our renewals, so that the count does not depend on where the window starts.
+IDLE_SECONDS = 78
+
+
+class Bench:
+    def __init__(self, site: Site, binaries: dict[str, Path]) -> None:
+        self.site, self.binaries = site, binaries
+        self.samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+
+    def start(self, who: str) -> Manager:
+        return self.site.start("--leader-elect", peer=self.binaries[who])
+
+    def fresh(self, who: str) -> tuple[Manager, float]:
+        """Starts one on a cluster without the objects, and returns the seconds until both were there."""
+        for kind, name in (("Cluster", NAME), ("OpenStackCluster", NAME), ("Lease", LEASE)):
+            self.site.kube.delete(kind, name)
+        self.site.kube.patch("ClusterOperator", "cluster-api", status={"conditions": []})
+        self.site.front.calls.clear()
+        offset = self.site.plane.audit_log.stat().st_size
+        manager = self.start(who)
+        seconds = self.first_write(manager, offset, "clusters") - manager.started
+        time.sleep(1)
+        return manager, seconds
+
+    def writes(self, manager: Manager, offset: int) -> list[Json]:
+        events = self.site.plane.audit(offset)
+        return [event for event in events if manager.sent(event) and event["verb"] in ("create", "update", "patch")]
+
+    def first_write(self, manager: Manager, offset: int, resource: str) -> float:
+        """When it succeeded, by the audit log, so that polling adds nothing."""
+
+        def found() -> Json | None:
+            time.sleep(0.2)
+            writes = (event for event in self.writes(manager, offset) if event["objectRef"]["resource"] == resource)
+            return next((event for event in writes if event["responseStatus"]["code"] < 300), None)
+
+        return datetime.fromisoformat(eventually(found, f"a write to {resource}", 120)["stageTimestamp"]).timestamp()
+
+    def start_and_handover(self, who: str) -> None:
+        first, seconds = self.fresh(who)
+        self.samples["Process start to both objects, ms"][who].append(seconds * 1000)
+        self.samples["Cloud calls"][who].append(len(self.site.front.calls))
+        self.samples["Peak RSS after creating both, MiB"][who].append(first.kibibytes("VmHWM") / 1024)
+        with first, self.start(who) as second:
+            # A standby that polls must be met at a random point of its cycle.
+            time.sleep(random.uniform(2, 4))
+            offset, began = self.site.plane.audit_log.stat().st_size, time.time()
+            first.terminate()
+            self.samples["SIGTERM to a new leader, ms"][who].append(
+                (self.first_write(second, offset, "leases") - began) * 1000
+            )
+
+    def idle(self, who: str) -> None:
+        with self.fresh(who)[0] as manager:
+            offset, cpu = self.site.plane.audit_log.stat().st_size, manager.cpu_seconds()
+            time.sleep(IDLE_SECONDS)
+            self.samples["API writes when idle, a minute"][who].append(
+                len(self.writes(manager, offset)) * 60 / IDLE_SECONDS
+            )
+            self.samples["CPU when idle, ms a minute"][who].append(
+                (manager.cpu_seconds() - cpu) * 60_000 / IDLE_SECONDS
+            )
+            if who == "ours":
+                token = self.site.kube.token_for("prometheus-k8s", "openshift-monitoring")
+                began = time.monotonic()
+                allowed = load.scrapes(manager, itertools.repeat(token, 5000))[200]
+                self.samples["Authenticated scrapes a second"][who].append(allowed / (time.monotonic() - began))
+
+    def among(self, who: str, workers: int) -> None:
+        with self.fresh(who)[0] as manager:
+            self.samples[f"Peak RSS with {workers:,} worker Machines and Nodes, MiB"][who].append(
+                manager.kibibytes("VmHWM") / 1024
+            )
+
+    def report(self) -> None:
+        print("| Measure | Ours | Peer | Ratio |\n| --- | --- | --- | --- |")
+        for measure, samples in self.samples.items():
+            medians = [statistics.median(samples[who]) for who in self.binaries if samples[who]]
+            cells = [f"{median:,.1f}".removesuffix(".0") for median in medians]
+            cells += [f"{medians[0] / medians[1]:.3f}"] if len(medians) == 2 else ["-", "-"]
+            print(f"| {measure} | {' | '.join(cells)} |")
+
+
+def add_worker(site: Site, n: int) -> None:
+    """About the size of what the installer makes."""
+    provider_id = f"openstack:///{uuid.uuid4()}"
+    value = {
+        "apiVersion": "machine.openshift.io/v1alpha1", "kind": "OpenstackProviderSpec", "cloudName": "openstack",
+        "cloudsSecret": {"name": "openstack-cloud-credentials", "namespace": MACHINE_API},
+        "flavor": "m1.xlarge", "image": f"{NAME}-rhcos", "serverGroupName": f"{NAME}-worker", "trunk": True,
+        "networks": [{"subnets": [{"filter": {"name": f"{NAME}-nodes", "tags": f"openshiftClusterID={NAME}"}}]}],
+        "securityGroups": [{"name": f"{NAME}-worker"}], "tags": [f"openshiftClusterID={NAME}"],
+        "serverMetadata": {"Name": f"{NAME}-worker", "openshiftClusterID": NAME},
+        "userDataSecret": {"name": "worker-user-data"},
+    }  # fmt: skip
+    site.machine(f"worker-{n}", "worker", providerID=provider_id, providerSpec={"value": value})
+    site.kube.create(
+        "Node",
+        f"worker-{n}",
+        metadata={"labels": {"node-role.kubernetes.io/worker": ""}},
+        spec={"providerID": provider_id},
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="hack/bench", description=__doc__)
+    parser.add_argument("--peer", type=Path, metavar="BINARY", help="the controller to compare with")
+    parser.add_argument(
+        "--crds", type=Path, metavar="DIR", help="a folder of real CRDs, which are larger than the lab's"
+    )
+    parser.add_argument(
+        "--rounds", type=int, default=9, choices=range(1, 100), metavar="N", help="samples for each median"
+    )
+    parser.add_argument("--quick", action="store_true", help="measure only start-up and handover")
+    args = parser.parse_args()
+    if args.peer and not args.peer.is_file():
+        parser.error(f"{args.peer} is not a file")
+    binaries = {"ours": release_binary()} | ({"peer": args.peer.resolve()} if args.peer else {})
+    with lab(binaries["ours"], real_crds=args.crds) as site:
+        site.openstack()
+        site.admit_peer()
+        site.front.intercept = lambda _: time.sleep(CLOUD_DELAY)
+        bench = Bench(site, binaries)
+        for who, binary in binaries.items():
+            bench.samples["Binary, MiB"][who].append(binary.stat().st_size / 2**20)
+            # Warms the servers' caches for both.
+            bench.fresh(who)[0].kill()
+        tools.say("Start-up and handover")
+        for _, who in itertools.product(range(args.rounds), binaries):
+            bench.start_and_handover(who)
+        for who in () if args.quick else binaries:
+            tools.say(f"Idle for {IDLE_SECONDS} s: {who}")
+            bench.idle(who)
+        for have, want in () if args.quick else ((0, 500), (500, 5000)):
+            tools.say(f"With {want} workers")
+            with ThreadPoolExecutor(4) as pool:
+                list(pool.map(lambda n: add_worker(site, n), range(have, want)))
+            for _, who in itertools.product(range(min(args.rounds, 3)), binaries):
+                bench.among(who, want)
+        bench.report()
+
+
+if __name__ == "__main__":
+    tools.main(main)

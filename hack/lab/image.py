@@ -1,0 +1,163 @@
+"""Builds the Dockerfile with buildah, and runs the image on the lab as the Deployment would. Needs root.
+
+With no registry at hand, both base images are made from this machine's own files.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from . import tools
+from .kube import NAMESPACE
+from .lab import lab
+from .pki import LOOPBACK, Certificate
+from .process import Process, free_port
+from .site import ACCOUNT, RELEASE, Site, kustomize
+from .web import fetch
+
+IMAGE = "localhost/infracluster-controller"
+
+
+class Buildah:
+    """With a store of its own, which goes when the lab does."""
+
+    def __init__(self, folder: Path) -> None:
+        self.command = ["buildah", f"--root={folder / 'store'}", f"--runroot={folder / 'run'}", "--storage-driver=vfs"]
+
+    def __call__(self, *args: str | Path) -> str:
+        return tools.run(*self.command, *args, what=f"run buildah {args[0]}").strip()
+
+
+def base_image(buildah: Buildah) -> str:
+    """The C library, OpenSSL and what they need. There is no shell."""
+    container = buildah("from", "scratch")
+    root = Path(buildah("mount", container))
+    for name in ("libssl.so.3", "libgcc_s.so.1", "libm.so.6"):
+        library = tools.run("cc", f"-print-file-name={name}", what=f"find {name}").strip()
+        for path in (os.path.normpath(library), *re.findall(r"(/\S+) \(0x", tools.run("ldd", library, what="run ldd"))):
+            (root / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, root / path[1:])
+    buildah("commit", "--quiet", "--rm", container, "localhost/lab-base")
+    return "localhost/lab-base"
+
+
+def builder_image(buildah: Buildah) -> tuple[str, list[str]]:
+    """An empty root, and the volumes that lend it this machine's toolchain and downloaded crates."""
+    sysroot = tools.run("rustc", "--print=sysroot", what="find the Rust toolchain").strip()
+    cargo_home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
+    container = buildah("from", "scratch")
+    root = Path(buildah("mount", container))
+    (root / "tmp").mkdir()
+    for name in ("bin", "lib", "lib64"):
+        (root / name).symlink_to(f"usr/{name}")
+    env = ("PATH=/rust/bin:/usr/bin", "CARGO_HOME=/cargo", "CARGO_NET_OFFLINE=true")
+    buildah("config", *(f"--env={setting}" for setting in env), container)
+    buildah("commit", "--quiet", "--rm", container, "localhost/lab-builder")
+    volumes = [
+        "/usr:/usr",
+        "/etc/alternatives:/etc/alternatives",
+        f"{sysroot}:/rust",
+        f"{cargo_home / 'registry'}:/cargo/registry",
+    ]
+    return "localhost/lab-builder", [
+        f"--volume={volume}:ro" for volume in volumes if Path(volume.split(":")[0]).exists()
+    ]
+
+
+def check(claim: str, holds: object) -> None:
+    if not holds:
+        raise tools.LabError(f"not true: {claim}")
+    print(f"ok  {claim}", flush=True)
+
+
+def run_as_deployed(site: Site, buildah: Buildah) -> None:
+    deployment = next(o for o in kustomize(tools.ROOT / "kustomize/default") if o["kind"] == "Deployment")
+    [pod] = deployment["spec"]["template"]["spec"]["containers"]
+    config = json.loads(buildah("inspect", "--type=image", IMAGE))["OCIv1"]["config"]
+    container = buildah("from", "--pull-never", IMAGE)
+    root = Path(buildah("mount", container))
+    check("it has the release label", config["Labels"]["io.openshift.release.operator"] == "true")
+    check("it has /manifests", sorted(os.listdir(root / "manifests")) == sorted(os.listdir(tools.ROOT / "manifests")))
+    check(
+        "it links to the system's OpenSSL",
+        "libssl.so" in tools.run("ldd", root / "infracluster-controller", what="run ldd"),
+    )
+
+    account = site.folder / "serviceaccount"
+    account.mkdir()
+    for name, text in {
+        "token": site.kube.token_for(ACCOUNT),
+        "ca.crt": site.plane.ca.pem,
+        "namespace": NAMESPACE,
+    }.items():
+        (account / name).write_text(text)
+    serving = Certificate(site.folder / "metrics-tls", "metrics", site.plane.ca, LOOPBACK)
+    env = {entry["name"]: RELEASE for entry in pod["env"]}
+    env |= {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(site.plane.port)}
+    volumes = [
+        f"{account}:/var/run/secrets/kubernetes.io/serviceaccount",
+        f"{serving.crt.parent}:{pod['volumeMounts'][0]['mountPath']}",
+    ]
+    # The container shares this machine's network, so its ports are moved to loopback.
+    probes, metrics = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    command = [
+        *buildah.command, "run", "--isolation=chroot", *(f"--env={name}={value}" for name, value in env.items()),
+        *(f"--volume={volume}:ro" for volume in volumes), container, "--", *pod["command"], *pod["args"],
+        f"--health-probe-bind-address={probes}", f"--metrics-bind-address={metrics}",
+    ]  # fmt: skip
+    site.openstack()
+    with Process(command, site.folder / "container.log") as process:
+        try:
+            process.wait_for_log("Serving metrics")
+            check("it creates both objects with in-cluster configuration", site.ready())
+            check(
+                "its probes pass",
+                all(
+                    fetch(f"http://{probes}{pod[probe]['httpGet']['path']}").status == 200
+                    for probe in ("livenessProbe", "readinessProbe")
+                ),
+            )
+            token = {"Authorization": f"Bearer {site.kube.token_for('prometheus-k8s', 'openshift-monitoring')}"}
+            check(
+                "it serves metrics with the mounted certificate",
+                fetch(f"https://{metrics}/metrics", headers=token, tls=site.plane.ca.trust()).status == 200,
+            )
+            operator = descendants(process.popen.pid)[-1]
+            check("it is not root", Path(f"/proc/{operator}").stat().st_uid == 65532)
+            os.kill(operator, signal.SIGTERM)
+            check("it exits 0 on SIGTERM", process.popen.wait(30) == 0)
+        finally:
+            for pid in descendants(process.popen.pid) if process.alive else ():
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+
+
+def descendants(pid: int) -> list[int]:
+    children = [
+        int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
+    ]
+    return [descendant for child in children for descendant in (child, *descendants(child))]
+
+
+def main() -> None:
+    argparse.ArgumentParser(prog="hack/image", description=__doc__).parse_args()
+    if not shutil.which("buildah") or os.geteuid() != 0:
+        raise tools.LabError("this needs root and buildah: apt install buildah, or dnf install buildah")
+    with lab() as site:
+        buildah = Buildah(site.folder)
+        tools.say("Building the image")
+        tools.run("cargo", "fetch", "--locked", what="download the crates")
+        builder, volumes = builder_image(buildah)
+        images = (f"--build-arg=BUILDER_IMAGE={builder}", f"--build-arg=BASE_IMAGE={base_image(buildah)}")
+        buildah("build", "--isolation=chroot", "--pull-never", *volumes, *images, f"--tag={IMAGE}", tools.ROOT)
+        tools.say("Running it")
+        run_as_deployed(site, buildah)
+
+
+if __name__ == "__main__":
+    tools.main(main)

@@ -1,0 +1,462 @@
+# Generated from kustomize/default by hack/manifests. Do not edit.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller
+  namespace: openshift-cluster-api
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller
+rules:
+- apiGroups:
+  - config.openshift.io
+  resourceNames:
+  - cluster
+  resources:
+  - apiservers
+  - featuregates
+  - infrastructures
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - config.openshift.io
+  resourceNames:
+  - version
+  resources:
+  - clusterversions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - config.openshift.io
+  resourceNames:
+  - cluster-api
+  resources:
+  - clusteroperators
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - config.openshift.io
+  resourceNames:
+  - cluster-api
+  resources:
+  - clusteroperators/status
+  verbs:
+  - patch
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - clusters.cluster.x-k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-openstack
+rules:
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - openstackclusters.infrastructure.cluster.x-k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - config.openshift.io
+  resourceNames:
+  - cluster
+  resources:
+  - proxies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - nodes
+  verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: infracluster-controller
+subjects:
+- kind: ServiceAccount
+  name: infracluster-controller
+  namespace: openshift-cluster-api
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-openstack
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: infracluster-controller-openstack
+subjects:
+- kind: ServiceAccount
+  name: infracluster-controller
+  namespace: openshift-cluster-api
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller
+  namespace: kube-system
+rules:
+- apiGroups:
+  - ''
+  resourceNames:
+  - extension-apiserver-authentication
+  resources:
+  - configmaps
+  verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller
+  namespace: openshift-cluster-api
+rules:
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - clusters
+  verbs:
+  - list
+  - watch
+  - create
+- apiGroups:
+  - ''
+  resources:
+  - events
+  verbs:
+  - create
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - infracluster-controller
+  resources:
+  - leases
+  verbs:
+  - list
+  - watch
+  - update
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-openstack
+  namespace: openshift-cluster-api
+rules:
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - openstackclusters
+  verbs:
+  - list
+  - watch
+  - create
+- apiGroups:
+  - ''
+  resourceNames:
+  - openstack-cloud-credentials
+  resources:
+  - secrets
+  verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-prometheus
+  namespace: openshift-cluster-api
+rules:
+- apiGroups:
+  - ''
+  resources:
+  - endpoints
+  - pods
+  - services
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - discovery.k8s.io
+  resources:
+  - endpointslices
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-openstack
+  namespace: openshift-config
+rules:
+- apiGroups:
+  - ''
+  resourceNames:
+  - cloud-provider-config
+  resources:
+  - configmaps
+  verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-openstack
+  namespace: openshift-machine-api
+rules:
+- apiGroups:
+  - machine.openshift.io
+  resources:
+  - machines
+  verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller
+  namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: infracluster-controller
+subjects:
+- kind: ServiceAccount
+  name: infracluster-controller
+  namespace: openshift-cluster-api
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller
+  namespace: openshift-cluster-api
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: infracluster-controller
+subjects:
+- kind: ServiceAccount
+  name: infracluster-controller
+  namespace: openshift-cluster-api
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-openstack
+  namespace: openshift-cluster-api
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: infracluster-controller-openstack
+subjects:
+- kind: ServiceAccount
+  name: infracluster-controller
+  namespace: openshift-cluster-api
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-prometheus
+  namespace: openshift-cluster-api
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: infracluster-controller-prometheus
+subjects:
+- kind: ServiceAccount
+  name: prometheus-k8s
+  namespace: openshift-monitoring
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-openstack
+  namespace: openshift-config
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: infracluster-controller-openstack
+subjects:
+- kind: ServiceAccount
+  name: infracluster-controller
+  namespace: openshift-cluster-api
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-openstack
+  namespace: openshift-machine-api
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: infracluster-controller-openstack
+subjects:
+- kind: ServiceAccount
+  name: infracluster-controller
+  namespace: openshift-cluster-api

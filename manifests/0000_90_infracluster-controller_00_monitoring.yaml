@@ -1,0 +1,96 @@
+# Generated from kustomize/default by hack/manifests. Do not edit.
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller
+  namespace: openshift-cluster-api
+spec:
+  endpoints:
+  - interval: 60s
+    port: metrics
+    scheme: https
+    tlsConfig:
+      caFile: /etc/prometheus/configmaps/serving-certs-ca-bundle/service-ca.crt
+      certFile: /etc/prometheus/secrets/metrics-client-certs/tls.crt
+      keyFile: /etc/prometheus/secrets/metrics-client-certs/tls.key
+      serverName: infracluster-controller-metrics.openshift-cluster-api.svc
+  jobLabel: app.kubernetes.io/name
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: infracluster-controller
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  annotations:
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller
+  namespace: openshift-cluster-api
+spec:
+  groups:
+  - name: infracluster-controller
+    rules:
+    - alert: InfraClusterDegraded
+      annotations:
+        description: The InfraClusterDegraded condition of ClusterOperator cluster-api says why, and what to do.
+        runbook_url: docs/troubleshooting.md#infraclusterdegraded
+        summary: The cluster cannot be made known to Cluster API.
+      expr: max by (namespace) (infracluster_state{state="degraded"}) == 1
+      for: 15m
+      labels:
+        severity: warning
+    - alert: InfraClusterObjectMissing
+      annotations:
+        description: The {{ $labels.kind }} has been missing or terminating for 30 minutes.
+        runbook_url: docs/troubleshooting.md#infraclusterobjectmissing
+        summary: A Cluster API object of this cluster is missing.
+      expr: max by (namespace, kind) (infracluster_object_exists) == 0
+      for: 30m
+      labels:
+        severity: warning
+    - alert: InfraClusterControllerWaiting
+      annotations:
+        description: It cannot set a condition in this state. Its log names the object that it waits for.
+        runbook_url: docs/troubleshooting.md#infraclustercontrollerwaiting
+        summary: infracluster-controller cannot read the platform's configuration.
+      expr: 'min by (namespace) (infracluster_state{state="waiting"}) == 1
+
+        and on (namespace) max by (namespace) (leader_election_master_status{job="infracluster-controller"}) == 1'
+      for: 30m
+      labels:
+        severity: warning
+    - alert: InfraClusterControllerNoLeader
+      annotations:
+        description: Replicas are running, but none has held the Lease for 10 minutes.
+        runbook_url: docs/troubleshooting.md#infraclustercontrollernoleader
+        summary: No replica of infracluster-controller leads.
+      expr: 'max by (namespace) (leader_election_master_status{job="infracluster-controller"}) == 0
+
+        and on (namespace) max by (namespace) (infracluster_feature_gate_enabled) == 1'
+      for: 10m
+      labels:
+        severity: warning
+    - alert: InfraClusterControllerDown
+      annotations:
+        description: Prometheus has reached no replica for 15 minutes.
+        runbook_url: docs/troubleshooting.md#infraclustercontrollerdown
+        summary: infracluster-controller is down.
+      expr: 'absent(up{job="infracluster-controller"} == 1)
+
+        unless on () max(last_over_time(infracluster_feature_gate_enabled[7d])) == 0'
+      for: 15m
+      labels:
+        namespace: openshift-cluster-api
+        severity: warning

@@ -1,0 +1,128 @@
+"""Each worker keeps one control plane, and each test gets it emptied, as `site`.
+
+Whatever a test is about, it also proves the operator's promises: see `check_promises`.
+"""
+
+import json
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from lab import crds
+from lab.cloud import Cloud
+from lab.control_plane import ControlPlane
+from lab.site import Site, prepare
+
+OPTIONAL = {
+    "peer": "the Go original's binary",
+    "prometheus": "Prometheus's binary, with promtool beside it",
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--crds", action="append", default=[], type=Path, help="a folder of real CRDs; may be repeated")
+    for name, what in OPTIONAL.items():
+        parser.addoption(f"--{name}", type=Path, help=what)
+
+
+def pytest_configure(config):
+    if "LAB" not in os.environ:
+        raise pytest.UsageError("run the tests with hack/test, which starts the cloud")
+
+
+def pytest_generate_tests(metafunc):
+    if "every_crd" in metafunc.fixturenames:
+        folders = metafunc.config.getoption("crds")
+        metafunc.parametrize(
+            "every_crd", [None, *folders], ids=["generated", *(f.name for f in folders)], indirect=True
+        )
+
+
+def optional(request, name):
+    path = request.config.getoption(name)
+    if not path:
+        pytest.skip(f"ignored without --{name}, {OPTIONAL[name]}")
+    assert path.is_file(), f"--{name}: {path} does not exist"
+    return path.resolve()
+
+
+@pytest.fixture
+def peer(request, site):
+    binary = optional(request, "peer")
+    site.admit_peer()
+    return binary
+
+
+@pytest.fixture
+def prometheus(request):
+    return optional(request, "prometheus")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    return json.loads(Path(os.environ["LAB"]).read_text())
+
+
+@pytest.fixture(scope="session")
+def binary(shared):
+    return Path(shared["binary"])
+
+
+@pytest.fixture(scope="session")
+def every_generated(shared):
+    return crds.generated(shared["generator"])
+
+
+@pytest.fixture(scope="session")
+def generated(every_generated):
+    return crds.needed(every_generated, "OpenStackCluster")
+
+
+@pytest.fixture
+def every_crd(request, every_generated):
+    """Runs the test on the generated CRDs, and with each folder of real ones laid over them."""
+    return every_generated | (crds.from_folder(request.param.resolve()) if request.param else {})
+
+
+@pytest.fixture
+def crd_set(every_crd):
+    """What OpenStack needs of `every_crd`. The site starts with these installed."""
+    return crds.needed(every_crd, "OpenStackCluster")
+
+
+@pytest.fixture(scope="session")
+def plane(tmp_path_factory):
+    with ExitStack() as stack:
+        plane = ControlPlane(stack, tmp_path_factory.mktemp("plane"))
+        prepare(plane)
+        yield plane
+
+
+@pytest.fixture
+def site(request, plane, shared, binary, generated, tmp_path):
+    plane.use_crds(request.getfixturevalue("crd_set") if "crd_set" in request.fixturenames else generated)
+    with ExitStack() as stack:
+        site = Site(stack, tmp_path, plane, binary, Cloud(**shared["cloud"]))
+        site.clear()
+        site.install()
+        site.expects_denials = False
+        site.secrets = ["-password", "gAAAA"]
+        yield site
+    for manager in site.managers:
+        print(f"--- {manager.log_file.name}\n{manager.log[-6000:]}")
+    check_promises(site)
+
+
+def check_promises(site):
+    for event in site.audit():
+        target, verb = event.get("objectRef", {}), event["verb"]
+        if event["annotations"].get("authorization.k8s.io/decision") == "forbid":
+            assert site.expects_denials, f"RBAC refused {verb} {event['requestURI']}"
+        assert "delete" not in verb
+        if target.get("resource", "").endswith("clusters") and "subresource" not in target:
+            assert verb in ("list", "watch", "create")
+    said = json.dumps([site.kube.items("Event"), site.conditions(), [manager.log for manager in site.managers]])
+    for secret in (*site.secrets, *(manager.token for manager in site.managers), "panicked"):
+        assert secret not in said

@@ -1,0 +1,154 @@
+import itertools
+import json
+import os
+import time
+
+from lab.manager import parse_metrics
+from lab.process import eventually
+from lab.site import ACCOUNT, NAME, SECRET, kustomize
+from lab.web import Reply
+
+LEASE = "infracluster-controller"
+WRITES = ("create", "update", "patch", "delete")
+QUICK_ELECTION = (
+    "--leader-elect-lease-duration=6s",
+    "--leader-elect-renew-deadline=4s",
+    "--leader-elect-retry-period=500ms",
+)
+
+
+def settle(seconds=1.5):
+    """Gives something that must not happen the time to happen."""
+    time.sleep(seconds)
+
+
+def timestamp(seconds_from_now):
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + seconds_from_now))
+
+
+def metrics(site, manager):
+    if not hasattr(site, "scraper"):
+        site.scraper = site.kube.token_for("prometheus-k8s", "openshift-monitoring")
+    reply = manager.scrape(site.scraper)
+    assert reply.status == 200, reply.text
+    return parse_metrics(reply.text)
+
+
+def in_state(site, manager, state):
+    eventually(lambda: metrics(site, manager)[f'infracluster_state{{state="{state}"}}'], f"the state {state}")
+
+
+def writes(site, *resources, manager=None):
+    """Attempted writes to those resources, or to all but reviews, Leases and Events."""
+
+    def counts(resource):
+        return resource in resources if resources else not resource.endswith(("reviews", "leases", "events"))
+
+    events = [e for e in site.audit() if e["verb"] in WRITES and counts(e["objectRef"]["resource"])]
+    return [e for e in events if not manager or manager.sent(e)]
+
+
+def events(site, reason):
+    return [event for event in site.kube.items("Event") if event["reason"] == reason]
+
+
+def holder(site, name=LEASE):
+    return (site.kube.get("Lease", name) or {"spec": {}})["spec"].get("holderIdentity")
+
+
+def leads(site, manager, name=LEASE, timeout=40):
+    eventually(lambda: holder(site, name) == manager.identity, "it to lead", timeout)
+
+
+def logins(site):
+    return [call for call in site.front.calls if call.method == "POST"]
+
+
+def answer(status, body, **headers):
+    return Reply(status, body.encode() if isinstance(body, str) else json.dumps(body).encode(), headers)
+
+
+def expected_spec(facts, version="v1beta1", host=None):
+    """Written out from CAPO's field names, apart from the operator's code."""
+    external, subnets = facts["external"], [{"id": subnet} for subnet in facts["subnets"]]
+    spec = {
+        "controlPlaneEndpoint": {"host": host or facts["vips"][0], "port": 6443},
+        "network": {"id": facts["network"]},
+        "tags": [f"openshiftClusterID={NAME}"],
+        **({"router": {"id": facts["router"]}} if facts["router"] else {}),
+    }
+    if version == "v1alpha7":
+        spec |= {"cloudName": "openstack", "identityRef": {"kind": "Secret", "name": SECRET}, "subnet": subnets[0]}
+        return spec | {"disableAPIServerFloatingIP": True} | ({"externalNetworkId": external} if external else {})
+    spec |= {"identityRef": {"name": SECRET, "cloudName": "openstack"}, "subnets": subnets}
+    spec |= {"externalNetwork": {"id": external}} if external else {}
+    if version == "v1beta1":
+        return spec | {"disableAPIServerFloatingIP": True} | ({} if external else {"disableExternalNetwork": True})
+    return spec | {"apiServer": {"enableFloatingIP": False}} | ({} if external else {"enableExternalNetwork": False})
+
+
+def plan(site, *flags, env=None):
+    """The InfraCluster's spec, and what was said on standard error."""
+    done = site.command("plan", "-o", "json", *flags, env=env)
+    assert done.returncode == 0, done.stderr
+    assert not any(secret in done.stdout + done.stderr for secret in site.secrets)
+    return next(o for o in json.loads(done.stdout)["items"] if o["kind"] == site.infra_kind)["spec"], done.stderr
+
+
+def refusal(site, reason, *flags, env=None):
+    """What `plan` says when it fails for that reason."""
+    done = site.command("plan", *flags, env=env)
+    assert (done.returncode, done.stdout) == (1, ""), done.stderr
+    assert done.stderr.splitlines()[-1].startswith(f"error: {reason}: "), done.stderr
+    assert not any(secret in done.stderr for secret in site.secrets)
+    return done.stderr
+
+
+def status(site, *flags):
+    done = site.command("status", "-o", "json", *flags)
+    report = json.loads(done.stdout)
+    assert done.returncode == (0 if report["well"] else 1)
+    assert not any(secret in done.stdout + done.stderr for secret in site.secrets)
+    return report
+
+
+def checks(report, name):
+    return [check for check in report["checks"] if check["name"] == name]
+
+
+def with_components(folder, overlay, *components):
+    """A user's own kustomization, as the install page has it."""
+    paths = [
+        os.path.relpath(path, folder)
+        for path in (overlay, *(overlay.parent / "components" / name for name in components))
+    ]
+    (folder / "kustomization.yaml").write_text(json.dumps({"resources": paths[:1], "components": paths[1:]}))
+    return folder
+
+
+def unused_rules(site):
+    """What the installed overlay grants the operator and the audit log does not show."""
+    objects = kustomize(site.plane.overlay)
+    bound = {
+        (o["roleRef"]["name"], o["metadata"].get("namespace"))
+        for o in objects
+        if o.get("subjects", [{}])[0].get("name") == ACCOUNT
+    }
+    unused = {
+        (role["metadata"].get("namespace"), *grant)
+        for role in objects
+        if (role["metadata"]["name"], role["metadata"].get("namespace")) in bound
+        for rule in role.get("rules", [])
+        for grant in itertools.product(
+            rule["apiGroups"], rule["resources"], rule.get("resourceNames", [None]), rule["verbs"]
+        )
+    }
+    assert unused
+    for event in site.audit():
+        target = event["objectRef"]
+        resource = "/".join(target[key] for key in ("resource", "subresource") if key in target)
+        unused -= {
+            (target.get("namespace"), target.get("apiGroup", ""), resource, name, event["verb"])
+            for name in (None, target.get("name"))
+        }
+    return unused

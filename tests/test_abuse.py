@@ -1,0 +1,41 @@
+"""Clients that are slow, idle, oversized or many. hack/soak measures the memory under the same load."""
+
+import socket
+import time
+
+from helpers import LEASE, QUICK_ELECTION, holder, leads, writes
+from lab import load
+from lab.process import eventually
+
+
+def test_probes_scrapes_and_renewals_go_on_under_hostile_connections(site):
+    manager = site.start(*QUICK_ELECTION)
+    leads(site, manager)
+    token = site.kube.token_for("prometheus-k8s", "openshift-monitoring")
+    renewed = site.kube.get("Lease", LEASE)["spec"]["renewTime"]
+    for _ in range(3):
+        with load.crowd(manager, 150):
+            assert (manager.probe("/healthz").status, manager.scrape(token).status) == (200, 200)
+            assert manager.open_files() < 2 * 64 + 30
+    eventually(lambda: site.kube.get("Lease", LEASE)["spec"]["renewTime"] != renewed, "a renewal")
+    assert manager.alive and holder(site) == manager.identity
+
+
+def test_an_oversized_head_is_refused(site):
+    manager = site.start()
+    host, port = manager.address("probes").split(":")
+    with socket.create_connection((host, int(port)), 30) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nx: " + b"a" * 33_000)
+        assert connection.recv(12) == b"HTTP/1.1 431"
+
+
+def test_a_flood_of_bad_tokens_costs_few_reviews_and_locks_no_known_caller_out(site):
+    manager = site.start(*QUICK_ELECTION)
+    token = site.kube.token_for("prometheus-k8s", "openshift-monitoring")
+    assert manager.scrape(token).status == 200
+    began = time.monotonic()
+    for _ in range(4):
+        assert set(load.bad_tokens(manager, 500)) <= {401, 429}
+        assert (manager.scrape(token).status, manager.probe("/healthz").status) == (200, 200)
+    assert len(writes(site, "tokenreviews")) <= 21 + 5 * (time.monotonic() - began)
+    assert holder(site) == manager.identity

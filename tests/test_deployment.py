@@ -1,0 +1,142 @@
+"""kustomize/ and manifests/, on the real API server."""
+
+import re
+
+import pytest
+import yaml
+
+from helpers import QUICK_ELECTION, holder, in_state, leads, settle, unused_rules, with_components
+from lab import crds, manifests, tools
+from lab.kube import NAMESPACE, ApiError
+from lab.process import eventually
+from lab.site import kustomize
+
+KUSTOMIZE = tools.ROOT / "kustomize"
+OVERLAYS = sorted(path for path in KUSTOMIZE.iterdir() if path.name not in ("base", "components"))
+OPTIONAL = ["credentials-request", "standby"]
+OTHERS = {
+    "ServiceMonitor": "monitoring.coreos.com",
+    "PrometheusRule": "monitoring.coreos.com",
+    "CredentialsRequest": "cloudcredential.openshift.io",
+}
+
+
+def one(objects, kind):
+    [found] = (o for o in objects if o["kind"] == kind)
+    return found
+
+
+@pytest.fixture
+def everything(tmp_path):
+    return kustomize(with_components(tmp_path, KUSTOMIZE / "default", *OPTIONAL))
+
+
+def test_manifests_are_not_stale():
+    assert manifests.on_disk() == manifests.render(), "run hack/manifests"
+
+
+def test_every_object_is_marked_for_the_payload_and_is_ours_alone(everything):
+    for found in (*everything, *(o for overlay in OVERLAYS for o in kustomize(overlay))):
+        annotations = found["metadata"]["annotations"]
+        assert "TechPreviewNoUpgrade" in annotations["release.openshift.io/feature-set"]
+        assert annotations["include.release.openshift.io/self-managed-high-availability"] == "true"
+        assert found["metadata"]["name"].startswith("infracluster-controller") and found["kind"] != "Namespace"
+    assert "CredentialsRequest" not in [o["kind"] for o in kustomize(KUSTOMIZE / "default")]
+    assert one(everything, "Deployment")["spec"]["replicas"] == 2
+
+
+def test_the_parts_refer_to_each_other(everything):
+    pod, service = one(everything, "Deployment")["spec"]["template"], one(everything, "Service")
+    [container], monitor = pod["spec"]["containers"], one(everything, "ServiceMonitor")["spec"]
+    for selector in (
+        service["spec"]["selector"],
+        one(everything, "NetworkPolicy")["spec"]["podSelector"]["matchLabels"],
+    ):
+        assert selector.items() <= pod["metadata"]["labels"].items()
+    assert monitor["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert service["metadata"]["labels"][monitor["jobLabel"]] == "infracluster-controller"
+    assert monitor["endpoints"][0]["tlsConfig"]["serverName"] == f"{service['metadata']['name']}.{NAMESPACE}.svc"
+    assert {port["name"]: port["containerPort"] for port in container["ports"]} == {"healthz": 8081, "metrics": 8443}
+    assert pod["spec"]["volumes"][0]["secret"]["secretName"] in service["metadata"]["annotations"].values()
+    assert f"--metrics-cert-dir={container['volumeMounts'][0]['mountPath']}" in container["args"]
+    version = re.search(r'^version = "(.*)"', (tools.ROOT / "Cargo.toml").read_text(), re.M)[1]
+    assert (
+        container["image"].endswith(f":{version}")
+        and f"ARG VERSION={version}\n" in (tools.ROOT / "Dockerfile").read_text()
+    )
+
+
+def test_everything_passes_strict_validation(site, every_crd, everything):
+    site.plane.use_crds(
+        site.plane.crds | {name: every_crd.get(name, crd) for name, crd in crds.stand_ins(OTHERS).items()}
+    )
+    payload = [
+        o for name, text in manifests.on_disk().items() if name.endswith(".yaml") for o in yaml.safe_load_all(text)
+    ]
+    assert len(payload) == len(kustomize(KUSTOMIZE / "default"))
+    for found in (*payload, *everything):
+        site.kube.apply(found, dry_run=True)
+    with pytest.raises(ApiError, match="typo"):
+        site.kube.apply({**one(payload, "Service"), "typo": 1}, dry_run=True)
+
+
+def test_the_pod_passes_the_restricted_level(site):
+    site.kube.create(
+        "Namespace", "restricted", metadata={"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
+    )
+    site.kube.create("ServiceAccount", "infracluster-controller", "restricted")
+    spec = one(kustomize(KUSTOMIZE / "default"), "Deployment")["spec"]["template"]["spec"]
+    assert spec["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
+    site.kube.create("Pod", "ours", "restricted", spec=spec)
+    with pytest.raises(ApiError, match="PodSecurity"):
+        site.kube.create("Pod", "loose", "restricted", spec={**spec, "securityContext": {}})
+
+
+def test_no_overlay_can_change_a_cluster_or_read_secrets_at_large():
+    for rule in (rule for overlay in OVERLAYS for found in kustomize(overlay) for rule in found.get("rules", [])):
+        assert not {"*", "delete", "deletecollection"} & {*rule["verbs"], *rule["resources"], *rule["apiGroups"]}
+        if any(resource.endswith("clusters") for resource in rule["resources"]):
+            assert set(rule["verbs"]) <= {"list", "watch", "create"}
+        if {"secrets", "configmaps"} & set(rule["resources"]):
+            assert rule.get("resourceNames") or rule["verbs"] == ["create"]
+
+
+def test_every_granted_rule_is_used(site):
+    site.openstack()
+    manager = site.start(*QUICK_ELECTION)
+    site.ready()
+    in_state(site, manager, "ready")
+    manager.terminate()
+    assert unused_rules(site) == set()
+
+
+def test_missing_rights_are_named_on_the_cluster_operator(site):
+    site.openstack()
+    site.expects_denials, site.plane.overlay = True, None
+    site.kube.delete("RoleBinding", "infracluster-controller-openstack", "openshift-machine-api")
+    site.start()
+    assert "machines" in site.condition("Degraded", "AccessDenied")["message"]
+    site.install()
+    site.ready()
+
+
+@pytest.mark.parametrize("load_balancer", ["OpenShiftManagedDefault", "UserManaged"])
+def test_side_by_side_with_the_go_original(site, peer, load_balancer):
+    site.openstack(loadBalancer={"type": load_balancer})
+    go, ours = site.start("--leader-elect", peer=peer), site.start()
+    leads(site, ours)
+    eventually(lambda: holder(site, "infracluster-leader-election-capo"), "the original to lead")
+    go.wait_for_log("Starting workers")
+    site.ready()
+    site.condition("Degraded", "AsExpected", "False")
+    settle(3)
+    version = site.kube.get("ClusterOperator", "cluster-api")["metadata"]["resourceVersion"]
+    settle(3)
+    assert site.kube.get("ClusterOperator", "cluster-api")["metadata"]["resourceVersion"] == version
+    created = [
+        e["objectRef"]["resource"]
+        for e in site.plane.audit(site.audit_offset)
+        if e["verb"] == "create" and e["responseStatus"]["code"] == 201
+    ]
+    assert [resource for resource in created if resource.endswith("clusters")] == ["openstackclusters", "clusters"]
+    assert go.alive and ours.alive

@@ -1,0 +1,177 @@
+"""Finding the network on a real Neutron, in the layouts that OpenShift is installed on."""
+
+import json
+import subprocess
+import uuid
+
+import pytest
+
+from helpers import answer, expected_spec, plan, refusal, writes
+from lab import crds
+from lab.site import MACHINE_API
+
+LAYOUTS = [
+    "standard", "ha-router", "dvr", "dual-stack", "ipv6-only", "provider", "shared-router", "foreign-router",
+    "no-gateway", "multi-nic", "unreadable-storage", "extra-subnets", "overlap",
+]  # fmt: skip
+USER_MANAGED = {"type": "UserManaged"}
+
+
+def create(site, manifests):
+    command = [
+        site.plane.binaries["kubectl"],
+        f"--kubeconfig={site.plane.admin_kubeconfig}",
+        f"--cache-dir={site.folder}",
+        "create",
+        "-f",
+        "-",
+    ]
+    done = subprocess.run(command, input=manifests, env={}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_layout_gives_its_spec_however_neutron_pages(site, layout):
+    facts = site.openstack(layout)
+    spec, evidence = plan(site)
+    assert spec == expected_spec(facts)
+    for named in (facts["network"], *facts["subnets"], facts["router"] or "no router", "Machine master-0", "on port"):
+        assert named in evidence
+    site.front = site.cloud_front(site.cloud.paged_neutron)
+    site.credentials()
+    site.start()
+    assert site.ready()["spec"] == spec
+    assert any("marker=" in call.path for call in site.front.calls)
+
+
+@pytest.mark.parametrize(
+    ("layout", "details", "host"),
+    [
+        ("multi-nic", {"loadBalancer": USER_MANAGED}, None),
+        (
+            "multi-nic",
+            {"loadBalancer": USER_MANAGED, "apiServerInternalIPs": ["192.0.2.9"], "machineNetworks": ["10.6.0.0/24"]},
+            "192.0.2.9",
+        ),
+        ("standard", {"loadBalancer": USER_MANAGED, "apiServerInternalIPs": ["192.0.2.9"]}, "192.0.2.9"),
+        ("multi-nic", {"loadBalancer": None, "apiServerInternalIPs": None, "apiServerInternalIP": "10.6.0.5"}, None),
+        ("dual-stack", {"apiServerInternalIPs": []}, "api-int.lab.invalid"),
+        ("dual-stack", {"apiServerInternalIPs": ["10.1.0.5", "FD00:1:0::5"]}, None),
+    ],
+    ids=["own balancer", "machine networks", "shared network", "singular VIP", "no VIP", "odd spelling"],
+)
+def test_weaker_evidence_serves_when_it_must(site, layout, details, host):
+    facts = site.openstack(layout, **details)
+    assert plan(site)[0] == expected_spec(facts, host=host)
+
+
+def test_the_primary_family_comes_first(site):
+    facts = site.openstack("dual-stack", apiServerInternalIPs=["fd00:1::5", "10.1.0.5"])
+    assert plan(site)[0] == expected_spec({**facts, "subnets": facts["subnets"][::-1]}, host="fd00:1::5")
+
+
+@pytest.mark.parametrize("machines", ["none", "no CRD", "stale"])
+def test_nodes_stand_in_for_machines(site, generated, machines):
+    facts = site.openstack(machines=False)
+    if machines == "no CRD":
+        site.plane.use_crds(crds.only(generated, Machine=None))
+    elif machines == "stale":
+        site.machine("gone", providerID=f"openstack:///{uuid.uuid4()}")
+    for server, role in zip(facts["servers"], ("master", "control-plane", "worker"), strict=True):
+        site.kube.create(
+            "Node",
+            role,
+            metadata={"labels": {f"node-role.kubernetes.io/{role}": ""}},
+            spec={"providerID": f"openstack://RegionOne/{server}"},
+        )
+    site.start()
+    assert site.ready()["spec"] == expected_spec(facts)
+    asked = " ".join(call.path for call in site.front.calls)
+    assert [server in asked for server in facts["servers"]] == [True, True, False]
+
+
+def test_unusable_machines_are_skipped_and_never_become_an_empty_filter(site):
+    facts = site.openstack(machines=False)
+    site.machine("new")
+    site.machine("empty", providerID="openstack:///")
+    site.machine("deleting", providerID=f"openstack:///{facts['servers'][0]}")
+    site.kube.patch("Machine", "deleting", MACHINE_API, metadata={"finalizers": ["lab.invalid/hold"]})
+    site.kube.delete("Machine", "deleting", MACHINE_API)
+    assert "skipped Machine empty" in refusal(site, "NoControlPlaneServers")
+    assert site.front.calls == []
+    site.machine("stale", providerID=f"openstack:///{uuid.uuid4()}")
+    assert "Machine stale" in refusal(site, "ServerPortsNotFound")
+    site.machine("good", providerID=f"openstack://Elsewhere/{facts['servers'][1].upper()}")
+    spec, said = plan(site)
+    assert spec == expected_spec(facts)
+    assert 'warning: Machine good is in region "Elsewhere"' in said and "skipped Machine stale" in said
+
+
+@pytest.mark.parametrize("output", ["yaml", "json"])
+def test_a_tie_creates_nothing_until_plan_settles_it(site, output):
+    facts = site.openstack("tie")
+    site.start()
+    message = site.condition("Degraded", "AmbiguousNetwork")["message"]
+    assert facts["network"] in message and facts["twin"] in message and "plan --network ID" in message
+    refusal(site, "AmbiguousNetwork")
+    assert facts["twin"] in refusal(site, "InvalidChoice", "--network", str(uuid.uuid4()))
+    assert plan(site, "--subnet", facts["subnets"][0])[0] == expected_spec(facts)
+    assert writes(site, "openstackclusters") == []
+    site.kube.patch(
+        "ClusterOperator", "cluster-api", metadata={"annotations": {"infracluster.openshift.io/paused": ""}}
+    )
+    create(site, site.command("plan", "--network", facts["network"], "-o", output).stdout)
+    site.kube.patch("ClusterOperator", "cluster-api", metadata={"annotations": None})
+    assert site.ready()["spec"] == expected_spec(facts)
+    site.condition("Degraded", "AsExpected", "False")
+
+
+def test_v1alpha7_says_its_limit_and_takes_a_named_external_network(site, generated):
+    site.plane.use_crds(crds.only(generated, OpenStackCluster="v1alpha7"))
+    facts, external = site.openstack("provider"), site.cloud.topologies["standard"]["external"]
+    assert external in refusal(site, "ExternalNetworkRequired")
+    assert plan(site, "--external-network", external)[0] == expected_spec({**facts, "external": external}, "v1alpha7")
+    site.front.intercept = lambda call: answer(200, {"networks": []}) if "/networks" in call.path else None
+    spec, said = plan(site)
+    assert spec == expected_spec(facts, "v1alpha7") and "cannot disable the external network" in said
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (answer(403, {"NeutronError": {"type": "PolicyNotAuthorized"}}), None),
+        (answer(404, {"NeutronError": {"type": "HTTPNotFound"}}), None),
+        (answer(403, "<html>denied by the proxy</html>"), "CloudAccessDenied"),
+        (answer(404, "<html>no backend</html>"), "CloudError"),
+        (answer(200, {}), "CloudReplyInvalid"),
+        (answer(200, {"routers": [{}]}), "CloudReplyInvalid"),
+    ],
+)
+def test_only_neutron_itself_can_say_that_there_is_no_router(site, reply, reason):
+    facts = site.openstack()
+    site.front.intercept = lambda call: reply if "/routers" in call.path else None
+    if reason:
+        refusal(site, reason)
+    else:
+        assert plan(site)[0] == expected_spec({**facts, "router": None, "external": None})
+
+
+def test_a_neutron_that_ignores_filters_gives_the_same_answer(site):
+    facts = site.openstack("overlap")
+    route = site.front.route
+    site.front.route = lambda path: route(path.split("?")[0])
+    assert plan(site)[0] == expected_spec(facts)
+
+
+def test_an_invalid_vip_is_named(site):
+    site.openstack(apiServerInternalIPs=["10.0.0"])
+    assert "apiServerInternalIPs" in refusal(site, "InfrastructureInvalid")
+
+
+def test_plan_works_with_the_gate_off_and_no_crds(site, generated):
+    facts = site.openstack()
+    site.feature_set("")
+    site.plane.use_crds(crds.only(generated, OpenStackCluster=None, Cluster=None))
+    spec, said = plan(site)
+    assert spec == expected_spec(facts) and "creates nothing now" in said and "v1beta1 is assumed" in said
+    assert json.loads(site.command("status", "-ojson").stdout)["well"] is False
