@@ -35,7 +35,7 @@ def test_a_fault_at_any_call_gives_no_answer(site, fault):
         assert part.split("?")[0] in refusal(site, reason)
     at(site, "nothing", verdict)
     assert plan(site)[0] == expected_spec(facts)
-    assert [sum(part in call.path for part in CALLS) for call in site.front.calls[-6:]] == [1] * 6
+    assert all(any(part in call.path for part in CALLS) for call in site.front.calls), "a call was left out"
 
 
 def test_a_fault_on_a_later_page_is_not_the_end_of_the_list(site):

@@ -156,6 +156,12 @@ def test_only_neutron_itself_can_say_that_there_is_no_router(site, reply, reason
         assert plan(site)[0] == expected_spec({**facts, "router": None, "external": None})
 
 
+def test_a_readable_router_of_another_project_is_fetched_by_id(site):
+    facts = site.openstack()
+    site.front.intercept = lambda call: answer(200, {"routers": []}) if "/routers?project_id" in call.path else None
+    assert plan(site)[0] == expected_spec(facts)
+
+
 def test_a_neutron_that_ignores_filters_gives_the_same_answer(site):
     facts = site.openstack("overlap")
     route = site.front.route

@@ -109,7 +109,8 @@ def write_catalog(folder: Path, urls: dict[str, str]) -> None:
         for kind, url in urls.items():
             database.execute("INSERT INTO service (id, type, enabled, extra) VALUES (?, ?, 1, '{}')", (kind, kind))
             database.executemany(
-                "INSERT INTO endpoint (id, interface, region_id, service_id, url, enabled, extra) VALUES (?, ?, ?, ?, ?, 1, '{}')",
+                "INSERT INTO endpoint (id, interface, region_id, service_id, url, enabled, extra)"
+                " VALUES (?, ?, ?, ?, ?, 1, '{}')",
                 [
                     (f"{kind}-{interface}", interface, topologies.REGION, kind, url)
                     for interface in ("public", "internal", "admin")

@@ -20,7 +20,7 @@ class Manager(Process):
         self.credential = "JTI=" + json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["jti"]
 
     def sent(self, event: Json) -> bool:
-        return event["user"].get("extra", {}).get("authentication.kubernetes.io/credential-id") == [self.credential]
+        return self.credential in event["user"].get("extra", {}).get("authentication.kubernetes.io/credential-id", [])
 
     def logged(self, pattern: str) -> str:
         return self.until(lambda: re.search(pattern, self.log), f"{pattern} in the log")[1]

@@ -48,10 +48,8 @@ def phase(manager: Manager, name: str, rounds: int, deadline: float, one_round: 
         one_round(n)
         sizes.append(manager.kibibytes())
     warm, last = max(sizes[: rounds // 10 + 1]), sizes[-1]
-    print(
-        f"| {name} | {rounds} | {(time.monotonic() - began) / rounds:.2f} | {warm / 1024:.1f} | {last / 1024:.1f} | {max(sizes) / 1024:.1f} |",
-        flush=True,
-    )
+    memory = " | ".join(f"{size / 1024:.1f}" for size in (warm, last, max(sizes)))
+    print(f"| {name} | {rounds} | {(time.monotonic() - began) / rounds:.2f} | {memory} |", flush=True)
     return last <= warm + SLACK_KIB
 
 
@@ -79,9 +77,8 @@ def main() -> None:
             phase(manager, "Hostile clients", 40, deadline, lambda _: harass(manager, probes)),
             phase(manager, "API outages", 20, deadline, lambda _: interrupt(site, link)),
         ]
-        print(
-            f"\nPeak RSS {manager.kibibytes('VmHWM') / 1024:.1f} MiB. Slowest probe under load: {max(probes) * 1000:.0f} ms."
-        )
+        print(f"\nPeak RSS {manager.kibibytes('VmHWM') / 1024:.1f} MiB.")
+        print(f"Slowest probe under load: {max(probes) * 1000:.0f} ms.")
         if not all(flat):
             raise tools.LabError("memory grew")
 

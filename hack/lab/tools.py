@@ -194,7 +194,7 @@ def main(body: Callable[[], int | None]) -> None:
 def launch() -> None:
     if missing := missing_prerequisites():
         raise LabError("the lab needs\n" + "\n".join(f"  - {need}" for need in missing))
-    python = venv() / "bin/python"
+    python = str(venv() / "bin/python")
     os.execv(python, [python, "-m", f"lab.{sys.argv[1]}", *sys.argv[2:]])
 
 

@@ -22,6 +22,7 @@ pub struct Session {
     /// Ends in `/v2.0`.
     pub neutron_url: String,
     pub region: String,
+    pub project_id: String,
 }
 
 #[derive(Deserialize)]
@@ -33,6 +34,12 @@ struct Body {
 struct Token {
     #[serde(default)]
     catalog: Vec<Service>,
+    project: Option<Project>,
+}
+
+#[derive(Deserialize)]
+struct Project {
+    id: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -64,7 +71,8 @@ pub async fn log_in(transport: &Transport, cloud: &Cloud, notes: &mut Notes) -> 
     if !reply.status.is_success() {
         return Err(refusal(&reply, &cloud.login));
     }
-    let catalog = reply.json::<Body>()?.token.catalog;
+    let Token { catalog, project } = reply.json::<Body>()?.token;
+    let project_id = project.ok_or_else(|| reply.invalid("a token that has no project"))?.id;
     let mut token = reply.headers.get("X-Subject-Token").ok_or_else(|| reply.invalid("no token"))?.clone();
     token.set_sensitive(true);
 
@@ -80,7 +88,7 @@ pub async fn log_in(transport: &Transport, cloud: &Cloud, notes: &mut Notes) -> 
         cloud.interface,
         endpoint.region()
     ));
-    Ok(Session { token, neutron_url, region: endpoint.region().into() })
+    Ok(Session { token, neutron_url, region: endpoint.region().into(), project_id })
 }
 
 fn request(login: &Login) -> Value {

@@ -81,12 +81,8 @@ async fn fetch<'a>(
         if ports.iter().all(|port| port.fixed_ips.is_empty()) {
             continue;
         }
-        let routing = async {
-            let interfaces = neutron.router_interfaces(&ports).await?;
-            Ok((neutron.routers(&interfaces).await?, interfaces))
-        };
-        let (subnets, (routers, interfaces), external_networks) =
-            try_join3(neutron.subnets(&ports), routing, neutron.external_networks()).await?;
+        let ((interfaces, routers), subnets, external_networks) =
+            try_join3(neutron.routing(&ports), neutron.subnets(&ports), neutron.external_networks()).await?;
         return Ok((servers, Fetched { ports, subnets, interfaces, routers, external_networks }));
     }
     Err(Reason::ServerPortsNotFound.because(format!(

@@ -9,6 +9,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
+use futures_util::future::try_join;
 use http::StatusCode;
 use ipnet::IpNet;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -126,14 +127,24 @@ impl<'a> Neutron<'a> {
         self.list("subnets", &["id", "cidr", "gateway_ip"], &[filter], Access::Required).await
     }
 
-    pub async fn router_interfaces(&self, ports: &[Port]) -> Result<Vec<Port>, Problem> {
+    async fn router_interfaces(&self, ports: &[Port]) -> Result<Vec<Port>, Problem> {
         let networks = any_of("network_id", ports.iter().map(|port| port.network_id.as_str()));
         let filters = [networks, any_of("device_owner", ROUTER_INTERFACES)];
         self.list("ports", PORT_FIELDS, &filters, Access::Optional).await
     }
 
-    pub async fn routers(&self, interfaces: &[Port]) -> Result<Vec<Router>, Problem> {
-        let filter = any_of("id", interfaces.iter().map(|port| port.device_id.as_str()));
+    /// The router interfaces on the ports' networks, and at least the routers that they belong to.
+    pub async fn routing(&self, ports: &[Port]) -> Result<(Vec<Port>, Vec<Router>), Problem> {
+        // The router is nearly always the project's own. Asking for those at once saves a round trip.
+        let own = self.routers(any_of("project_id", [self.session.project_id.as_str()]));
+        let (interfaces, mut routers) = try_join(self.router_interfaces(ports), own).await?;
+        let ids = interfaces.iter().map(|port| port.device_id.as_str());
+        let others = any_of("id", ids.filter(|id| routers.iter().all(|router| router.id != *id)));
+        routers.extend(self.routers(others).await?);
+        Ok((interfaces, routers))
+    }
+
+    async fn routers(&self, filter: Filter<'_>) -> Result<Vec<Router>, Problem> {
         self.list("routers", &["id", "external_gateway_info"], &[filter], Access::Optional).await
     }
 
