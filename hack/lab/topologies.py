@@ -73,7 +73,8 @@ class Project:
 
     def router(self, subnets: list[Json], external: str | None, seen: bool = True, **fields: Any) -> None:
         gateway = {"external_gateway_info": {"network_id": external}} if external else {}
-        router = self.create("router", **(fields | gateway))["id"]
+        fields |= gateway
+        router = self.create("router", **fields)["id"]
         for subnet in subnets:
             self.admin.call(
                 "PUT", f"{self.admin.neutron}/routers/{router}/add_router_interface", {"subnet_id": subnet["id"]}
