@@ -3,9 +3,14 @@
 //! What we write has a closed schema, so strict validation has something to refuse. What we only
 //! read keeps unknown fields, so that fixtures can look like real objects.
 
-use infracluster_controller::api::{Kind, Versioned, cluster, config, machine, openstack};
+use infracluster_controller::api::{
+    Kind, Versioned, aws, azure, cluster, config, gcp, machine, metal3, openstack, powervs, vsphere,
+};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Value, json};
+
+const READY: &str = "ready";
+const PROVISIONED: &str = "initialization.provisioned";
 
 fn schema<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::openapi3().with(|settings| {
@@ -60,13 +65,19 @@ fn read<T: JsonSchema>(kind: &Kind, scope: &str) -> Value {
     crd(kind, scope, vec![(&kind.version, schema)])
 }
 
-/// `specs` go with `versioned.versions`, in order.
-fn written<const N: usize>(versioned: &Versioned, specs: [Value; N]) -> Value {
+/// A status that declares the field at `path`, and keeps any other.
+fn status(path: &str) -> Value {
+    path.rsplit('.').fold(json!({"x-kubernetes-preserve-unknown-fields": true}), |inner, key| {
+        json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": {key: inner}})
+    })
+}
+
+/// Each spec and its telling status field go with `versioned.versions`, in order.
+fn written<const N: usize>(versioned: &Versioned, specs: [(Value, &str); N]) -> Value {
     assert_eq!(versioned.versions.len(), N, "{}", versioned.kind.name);
-    let schemas = specs.map(|mut spec| {
+    let schemas = specs.map(|(mut spec, field)| {
         structural(&mut spec, false);
-        let status = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-        json!({"type": "object", "properties": {"spec": spec, "status": status}})
+        json!({"type": "object", "properties": {"spec": spec, "status": status(field)}})
     });
     crd(&versioned.kind, "Namespaced", versioned.versions.iter().copied().zip(schemas).collect())
 }
@@ -80,16 +91,37 @@ fn main() {
         read::<config::Proxy>(&config::PROXY, "Cluster"),
         read::<config::ApiServer>(&config::API_SERVER, "Cluster"),
         read::<machine::Machine>(&machine::MACHINE, "Namespaced"),
+        read::<machine::ControlPlaneMachineSet>(&machine::CONTROL_PLANE_MACHINE_SET, "Namespaced"),
         written(
             &cluster::CLUSTER,
             [
-                schema::<cluster::ClusterSpec<cluster::ReferenceV1Beta1>>(),
-                schema::<cluster::ClusterSpec<cluster::ReferenceV1Beta2>>(),
+                (schema::<cluster::ClusterSpec<cluster::ReferenceV1Beta1>>(), "v1beta2"),
+                (schema::<cluster::ClusterSpec<cluster::ReferenceV1Beta2>>(), "deprecated"),
             ],
         ),
         written(
             &openstack::OPENSTACK_CLUSTER,
-            [schema::<openstack::V1Alpha7>(), schema::<openstack::V1Beta1>(), schema::<openstack::V1Beta2>()],
+            [
+                (schema::<openstack::V1Alpha7>(), READY),
+                (schema::<openstack::V1Beta1>(), READY),
+                (schema::<openstack::V1Beta2>(), PROVISIONED),
+            ],
+        ),
+        written(
+            &metal3::METAL3_CLUSTER,
+            [(schema::<metal3::Spec>(), READY), (schema::<metal3::Spec>(), PROVISIONED)],
+        ),
+        written(&aws::AWS_CLUSTER, [(schema::<aws::Spec>(), READY)]),
+        written(&azure::AZURE_CLUSTER, [(schema::<azure::Spec>(), READY)]),
+        written(&azure::AZURE_CLUSTER_IDENTITY, [(schema::<azure::IdentitySpec>(), "conditions")]),
+        written(&gcp::GCP_CLUSTER, [(schema::<gcp::Spec>(), READY)]),
+        written(
+            &vsphere::VSPHERE_CLUSTER,
+            [(schema::<vsphere::Spec>(), READY), (schema::<vsphere::Spec>(), PROVISIONED)],
+        ),
+        written(
+            &powervs::POWERVS_CLUSTER,
+            [(schema::<powervs::V1Beta2>(), READY), (schema::<powervs::V1Beta3>(), PROVISIONED)],
         ),
     ];
     println!("{}", json!(crds));

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 #[derive(Clone, Debug)]
 pub struct Backoff {
     first: Duration,
@@ -28,6 +30,37 @@ impl Backoff {
 /// Adds up to a quarter. It never subtracts, so `delay` stays a floor.
 pub fn jittered(delay: Duration) -> Duration {
     delay.mul_f64(1.0 + fastrand::f64() / 4.0)
+}
+
+/// Spaces out writes that put back what someone else undid, so that two writers cannot loop.
+pub struct Pace {
+    backoff: Backoff,
+    due: Instant,
+}
+
+impl Pace {
+    /// After this long without a write, the next is as quick as the first.
+    const TRUCE: Duration = Duration::from_mins(1);
+
+    pub fn new() -> Self {
+        Self {
+            backoff: Backoff::new(Duration::from_millis(250), Duration::from_mins(1)),
+            due: Instant::now(),
+        }
+    }
+
+    pub fn due(&self) -> Instant {
+        self.due
+    }
+
+    /// Counts a write.
+    pub fn step(&mut self) {
+        let now = Instant::now();
+        if now > self.due + Self::TRUCE {
+            self.backoff.reset();
+        }
+        self.due = now + self.backoff.next();
+    }
 }
 
 #[cfg(test)]

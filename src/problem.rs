@@ -34,7 +34,8 @@ reasons! {
         CloudsYAMLInvalid, CloudNotFound, CredentialsIncomplete, UnsupportedAuthType, LoginRefused,
         CABundleInvalid, CertificateUntrusted, ProxyInvalid, RedirectRefused, EndpointNotFound,
         CloudAccessDenied, CloudReplyTooLarge,
-        AmbiguousNetwork, AmbiguousSubnet, SubnetUnreadable, ExternalNetworkRequired, InvalidChoice;
+        AmbiguousNetwork, AmbiguousSubnet, SubnetUnreadable, ExternalNetworkRequired, InvalidChoice,
+        ExternalControlPlane, CloudUnsupported, ProviderSpecInvalid, IdentityOutdated;
 }
 
 impl Reason {

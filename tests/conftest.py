@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import crds
+from lab import crds, platforms
 from lab.cloud import Cloud
 from lab.control_plane import ControlPlane
 from lab.site import Site, prepare
@@ -33,11 +33,11 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
-    if "every_crd" in metafunc.fixturenames:
-        folders = metafunc.config.getoption("crds")
-        metafunc.parametrize(
-            "every_crd", [None, *folders], ids=["generated", *(f.name for f in folders)], indirect=True
-        )
+    folders = metafunc.config.getoption("crds")
+    for fixture, having in (("every_crd", "*"), ("crds_with_platforms", "*metal3clusters*")):
+        if fixture in metafunc.fixturenames:
+            fit = [folder for folder in folders if having == "*" or any(folder.glob(having))]
+            metafunc.parametrize(fixture, [None, *fit], ids=["generated", *(f.name for f in fit)], indirect=True)
 
 
 def optional(request, name):
@@ -87,6 +87,23 @@ def every_crd(request, every_generated):
 
 
 @pytest.fixture
+def crds_with_platforms(request, every_generated):
+    """Like `every_crd`, for only those folders that have more platforms than OpenStack."""
+    return every_generated | (crds.from_folder(request.param.resolve()) if request.param else {})
+
+
+@pytest.fixture
+def on(site, every_generated):
+    """Puts the site on one of `lab.platforms`."""
+
+    def install(name, **options):
+        site.plane.use_crds(crds.needed(every_generated, platforms.ALL[name].kind, "AzureClusterIdentity"))
+        return platforms.install(site, name, **options)
+
+    return install
+
+
+@pytest.fixture
 def crd_set(every_crd):
     """What OpenStack needs of `every_crd`. The site starts with these installed."""
     return crds.needed(every_crd, "OpenStackCluster")
@@ -121,7 +138,7 @@ def check_promises(site):
         if event["annotations"].get("authorization.k8s.io/decision") == "forbid":
             assert site.expects_denials, f"RBAC refused {verb} {event['requestURI']}"
         assert "delete" not in verb
-        if target.get("resource", "").endswith("clusters") and "subresource" not in target:
+        if target.get("resource", "").endswith(("clusters", "identities")) and "subresource" not in target:
             assert verb in ("list", "watch", "create")
     said = json.dumps([site.kube.items("Event"), site.conditions(), [manager.log for manager in site.managers]])
     for secret in (*site.secrets, *(manager.token for manager in site.managers), "panicked"):

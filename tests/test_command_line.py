@@ -34,6 +34,7 @@ def run(binary, *args, **options):
         ("--metrics-bind-address=8443", ":PORT"),
         ("--zap-log-level=loud", "zap-log-level"),
         ("--zap-encoder=xml", "json, console"),
+        ("--platforms=Nutanix", "OpenStack, BareMetal"),
         ("--tls-min-version=1.2", "VersionTLS12"),
         ("--tls-cipher-suites=RC5", "IANA"),
         ("--metrics-secure=false plan", "for the manager"),

@@ -13,7 +13,7 @@ from lab.site import kustomize
 
 KUSTOMIZE = tools.ROOT / "kustomize"
 OVERLAYS = sorted(path for path in KUSTOMIZE.iterdir() if path.name not in ("base", "components"))
-OPTIONAL = ["credentials-request", "standby"]
+OPTIONAL = ["control-plane-initialized", "credentials-request", "standby"]
 OTHERS = {
     "ServiceMonitor": "monitoring.coreos.com",
     "PrometheusRule": "monitoring.coreos.com",
@@ -74,7 +74,7 @@ def test_everything_passes_strict_validation(site, every_crd, everything):
         o for name, text in manifests.on_disk().items() if name.endswith(".yaml") for o in yaml.safe_load_all(text)
     ]
     assert len(payload) == len(kustomize(KUSTOMIZE / "default"))
-    for found in (*payload, *everything):
+    for found in (*payload, *everything, *(o for overlay in OVERLAYS for o in kustomize(overlay))):
         site.kube.apply(found, dry_run=True)
     with pytest.raises(ApiError, match="typo"):
         site.kube.apply({**one(payload, "Service"), "typo": 1}, dry_run=True)

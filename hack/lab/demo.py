@@ -1,11 +1,11 @@
-"""Shows the operator at work on a real API server and a real OpenStack, all on loopback."""
+"""Shows the operator at work on a real API server and, for OpenStack, a real cloud, all on loopback."""
 
 import argparse
 import signal
 
 import yaml
 
-from . import tools
+from . import platforms, tools
 from .lab import lab
 from .manager import Manager
 from .site import ACCOUNT, NAME, Site
@@ -26,6 +26,11 @@ def show(found: Json) -> None:
 
 def tour(site: Site, manager: Manager) -> None:
     infra_cluster = site.ready()
+    for secret in site.kube.items("Secret"):
+        if secret["metadata"].get("labels", {}).get("app.kubernetes.io/managed-by") == ACCOUNT:
+            show({**secret, "kind": "Secret", "data": dict.fromkeys(secret["data"], "(not shown)")})
+    for identity in site.kube.items("AzureClusterIdentity"):
+        show(identity)
     show(infra_cluster)
     show(site.object("Cluster"))
 
@@ -52,10 +57,14 @@ def main() -> None:
     parser.add_argument(
         "--keep", action="store_true", help="leave everything up until Ctrl-C, and print the kubeconfig"
     )
+    parser.add_argument("--platform", type=str.lower, choices=["openstack", *platforms.ALL], default="openstack")
     args = parser.parse_args()
-    with lab() as site:
-        tools.say("Making it look like OpenShift on OpenStack, and starting the operator")
-        site.openstack()
+    with lab(with_cloud=args.platform == "openstack") as site:
+        tools.say(f"Making it look like OpenShift on {args.platform}, and starting the operator")
+        if args.platform == "openstack":
+            site.openstack()
+        else:
+            platforms.install(site, args.platform)
         manager = site.start()
         tour(site, manager)
         if args.keep:

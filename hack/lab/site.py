@@ -199,8 +199,11 @@ class Site:
         return yaml.safe_dump({"clouds": {"openstack": cloud}})
 
     def credentials(self, clouds_yaml: str | bytes | None = None, **more: str) -> None:
-        data = encode({"clouds.yaml": clouds_yaml or self.clouds_yaml(), **more})
-        self.kube.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": SECRET}, "data": data})
+        self.secret(SECRET, {"clouds.yaml": clouds_yaml or self.clouds_yaml(), **more})
+
+    def secret(self, name: str, data: Mapping[str, str | bytes], namespace: str = NAMESPACE) -> None:
+        metadata = {"name": name, "namespace": namespace}
+        self.kube.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": encode(data)})
 
     def start(
         self, *flags: str, server: str | None = None, env: Mapping[str, str] | None = None, peer: Path | None = None

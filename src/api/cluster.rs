@@ -10,6 +10,7 @@ pub static CLUSTER: Versioned = Versioned {
 pub const NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 /// An InfraCluster with this annotation is left alone by its provider.
 pub const EXTERNALLY_MANAGED: &str = "cluster.x-k8s.io/managed-by";
+pub const CONTROL_PLANE_INITIALIZED: &str = "ControlPlaneInitialized";
 
 exact! {
     pub struct ClusterSpec<Reference> {

@@ -21,7 +21,21 @@ pub type Proxy = Object<Unused, ProxyStatus>;
 pub type ApiServer = Object<ApiServerSpec, Unused>;
 
 lenient! {
-    pub struct InfrastructureSpec {}
+    pub struct InfrastructureSpec {
+        pub platform_spec: PlatformSpec,
+    }
+
+    pub struct PlatformSpec {
+        pub vsphere: Option<VSphereSpec>,
+    }
+
+    pub struct VSphereSpec {
+        pub vcenters: Vec<VCenter>,
+    }
+
+    pub struct VCenter {
+        pub server: String,
+    }
 
     pub struct InfrastructureStatus {
         pub infrastructure_name: String,
@@ -33,7 +47,32 @@ lenient! {
 
     pub struct PlatformStatus {
         pub r#type: String,
+        pub aws: Option<AwsStatus>,
+        pub azure: Option<AzureStatus>,
+        pub gcp: Option<GcpStatus>,
         pub openstack: Option<OpenStackStatus>,
+        pub powervs: Option<PowerVsStatus>,
+    }
+
+    pub struct AwsStatus {
+        pub region: String,
+        pub ip_family: String,
+    }
+
+    pub struct AzureStatus {
+        pub cloud_name: String,
+        pub resource_group_name: String,
+        pub network_resource_group_name: String,
+    }
+
+    pub struct GcpStatus {
+        #[serde(rename = "projectID")]
+        pub project_id: String,
+        pub region: String,
+    }
+
+    pub struct PowerVsStatus {
+        pub zone: String,
     }
 
     pub struct OpenStackStatus {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::ByteString;
 use serde::Deserialize;
 
-use super::{Kind, Metadata, Object};
+use super::{Kind, Metadata, Object, Unused};
 
 pub const SECRET: Kind = Kind::new("", "v1", "Secret", "secrets");
 pub const CONFIG_MAP: Kind = Kind::new("", "v1", "ConfigMap", "configmaps");
@@ -34,22 +34,44 @@ pub struct ConfigMap {
 
 pub type Crd = Object<CrdSpec, CrdStatus>;
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct CrdSpec {
-    pub versions: Vec<CrdVersion>,
-}
+lenient! {
+    pub struct CrdSpec {
+        pub versions: Vec<CrdVersion>,
+    }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct CrdVersion {
-    pub name: String,
-    pub served: bool,
-    pub storage: bool,
-}
+    pub struct CrdVersion {
+        pub name: String,
+        pub served: bool,
+        pub storage: bool,
+        pub schema: CrdSchema,
+    }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct CrdStatus {
-    pub conditions: Option<Vec<super::config::Condition>>,
+    pub struct CrdSchema {
+        #[serde(rename = "openAPIV3Schema")]
+        pub root: Schema<RootFields>,
+    }
+
+    /// The schema of an object, of whose fields only those in `Fields` are parsed.
+    pub struct Schema<Fields: Default> {
+        pub properties: Fields,
+        pub required: Vec<String>,
+    }
+
+    pub struct RootFields {
+        pub status: Schema<StatusFields>,
+    }
+
+    pub struct StatusFields {
+        pub initialization: Schema<InitializationFields>,
+        pub v1beta2: Option<Unused>,
+        pub deprecated: Option<Unused>,
+    }
+
+    pub struct InitializationFields {
+        pub provisioned: Option<Unused>,
+    }
+
+    pub struct CrdStatus {
+        pub conditions: Option<Vec<super::config::Condition>>,
+    }
 }

@@ -1,16 +1,42 @@
 //! machine.openshift.io
 
+use serde_json::Value;
+
 use super::{Kind, Object, Unused};
 
+const GROUP: &str = "machine.openshift.io";
 pub const NAMESPACE: &str = "openshift-machine-api";
-pub const MACHINE: Kind = Kind::new("machine.openshift.io", "v1beta1", "Machine", "machines");
+pub const MACHINE: Kind = Kind::new(GROUP, "v1beta1", "Machine", "machines");
+pub const CONTROL_PLANE_MACHINE_SET: Kind =
+    Kind::new(GROUP, "v1", "ControlPlaneMachineSet", "controlplanemachinesets");
 
 /// A Node reads as this too.
 pub type Machine = Object<MachineSpec, Unused>;
+pub type ControlPlaneMachineSet = Object<MachineSetSpec, Unused>;
 
 lenient! {
     pub struct MachineSpec {
         #[serde(rename = "providerID")]
         pub provider_id: String,
+        pub provider_spec: ProviderSpec,
+    }
+
+    pub struct ProviderSpec {
+        /// No schema checks this, so it can hold anything.
+        pub value: Value,
+    }
+
+    pub struct MachineSetSpec {
+        pub state: String,
+        pub template: MachineSetTemplate,
+    }
+
+    pub struct MachineSetTemplate {
+        #[serde(rename = "machines_v1beta1_machine_openshift_io")]
+        pub machine: MachineTemplate,
+    }
+
+    pub struct MachineTemplate {
+        pub spec: MachineSpec,
     }
 }

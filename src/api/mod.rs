@@ -21,11 +21,17 @@ macro_rules! exact {
     )+};
 }
 
+pub mod aws;
+pub mod azure;
 pub mod cluster;
 pub mod config;
 pub mod core;
+pub mod gcp;
 pub mod machine;
+pub mod metal3;
 pub mod openstack;
+pub mod powervs;
+pub mod vsphere;
 
 use std::{borrow::Cow, collections::BTreeMap};
 
@@ -118,6 +124,20 @@ pub struct Unused {}
 pub struct Endpoint {
     pub host: String,
     pub port: u16,
+}
+
+exact! {
+    pub struct Reference {
+        pub kind: &'static str,
+        pub name: String,
+        pub namespace: Option<&'static str>,
+    }
+}
+
+impl Reference {
+    pub fn new(kind: &'static str, name: &str) -> Self {
+        Self { kind, name: name.into(), namespace: None }
+    }
 }
 
 /// Whether `text` can name an object: a DNS subdomain.

@@ -1,6 +1,6 @@
 //! OpenStackCluster. No type here has a field that makes the provider create anything.
 
-use super::{Endpoint, INFRASTRUCTURE_GROUP, Kind, Versioned};
+use super::{Endpoint, INFRASTRUCTURE_GROUP, Kind, Reference, Versioned};
 
 pub static OPENSTACK_CLUSTER: Versioned = Versioned {
     kind: Kind::new(INFRASTRUCTURE_GROUP, "v1beta1", "OpenStackCluster", "openstackclusters"),
@@ -24,16 +24,11 @@ exact! {
         #[serde(flatten)]
         pub common: Common,
         pub cloud_name: String,
-        pub identity_ref: SecretRef,
+        pub identity_ref: Reference,
         pub subnet: Option<ById>,
         pub external_network_id: Option<String>,
         #[serde(rename = "disableAPIServerFloatingIP")]
         pub disable_api_server_floating_ip: bool,
-    }
-
-    pub struct SecretRef {
-        pub kind: String,
-        pub name: String,
     }
 
     pub struct V1Beta1 {

@@ -68,7 +68,16 @@ impl Plan {
             });
         }
         let desired = desired?;
-        output::objects(&[desired.infra_cluster, desired.cluster], self.output)?;
+        let mut objects = Vec::new();
+        for (found, object) in desired.companions {
+            if !found.is_secret() {
+                objects.extend(object);
+            } else if object.is_some() {
+                output::note(&format!("{} is left out, and the manager creates it.", found.query));
+            }
+        }
+        objects.extend([desired.infra_cluster, desired.cluster]);
+        output::objects(&objects, self.output)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
-use clap::{ArgAction, Args};
+use clap::{ArgAction, Args, builder::PossibleValuesParser};
 use tracing::{error, info};
 
 use super::{Cluster, Failure, go, logging::Logging};
@@ -11,6 +11,7 @@ use crate::{
     controller::{self, Settings, observe},
     k8s::{Kube, Watch},
     manager::{self, election::Timings, tls},
+    platform,
 };
 
 const METRICS_ADDRESS: &str = ":8443";
@@ -18,6 +19,14 @@ const METRICS_ADDRESS: &str = ":8443";
 #[derive(Args)]
 #[command(next_help_heading = "Manager")]
 pub struct Run {
+    /// The platforms to serve, with commas [default: all]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', ignore_case = true,
+          value_parser = PossibleValuesParser::new(platform::ALL.iter().map(|platform| platform.name)))]
+    platforms: Vec<String>,
+    /// Set ControlPlaneInitialized on a Cluster that we created
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, value_parser = go::boolean,
+          default_value = "false", default_missing_value = "true", action = ArgAction::Set)]
+    mark_control_plane_initialized: bool,
     /// Where /healthz and /readyz listen; 0 for off
     #[arg(long, value_name = "ADDRESS", default_value = ":8081", value_parser = go::address)]
     health_probe_bind_address: String,
@@ -106,7 +115,21 @@ impl Run {
         ))
     }
 
+    fn settings(&self) -> Settings {
+        let mut settings = Settings {
+            mark_control_plane_initialized: self.mark_control_plane_initialized,
+            ..Settings::from_env()
+        };
+        if !self.platforms.is_empty() {
+            settings.platforms.retain(|platform| {
+                self.platforms.iter().any(|name| name.eq_ignore_ascii_case(platform.name))
+            });
+        }
+        settings
+    }
+
     pub async fn run(self, cluster: &Cluster) -> Result<ExitCode, Failure> {
+        let settings = self.settings();
         let kube = cluster.connect().await?;
         self.logging.install();
         let on = |address: String| Some(address).filter(|address| !matches!(address.as_str(), "" | "0"));
@@ -120,9 +143,9 @@ impl Run {
         };
         let work = |kube, health: std::sync::Arc<manager::Health>| {
             info!(version = env!("CARGO_PKG_VERSION"), "Starting the controller");
-            controller::run(kube, Settings::from_env(), move |read| health.record_pass(read))
+            controller::run(kube, settings, move |read| health.record_pass(read))
         };
-        match manager::run(kube.clone(), options, self.election.timings(&kube), work).await {
+        match Box::pin(manager::run(kube.clone(), options, self.election.timings(&kube), work)).await {
             Ok(()) => Ok(ExitCode::SUCCESS),
             Err(error @ (manager::Error::Lost(_) | manager::Error::Forced)) => {
                 error!("Exiting: {error}");

@@ -1,8 +1,11 @@
 //! What to do, as pure functions of what was observed.
 
+use jiff::Timestamp;
+
 use super::{
     Settings,
     gate::{self, Verdict},
+    marks,
     observe::{Pair, Served, Snapshot, Target},
 };
 use crate::{
@@ -10,6 +13,7 @@ use crate::{
         self,
         config::{ClusterOperator, Infrastructure},
     },
+    k8s::Query,
     platform::Platform,
     problem::{Problem, Reason},
     text,
@@ -30,12 +34,15 @@ pub struct Site {
     pub platform: &'static Platform,
     pub infrastructure: Infrastructure,
     pub operator: ClusterOperator,
+    pub mark_control_plane_initialized: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub enum Step {
     CreateInfraCluster,
+    MarkProvisioned,
     CreateCluster,
+    MarkControlPlaneInitialized,
 }
 
 #[derive(Debug, PartialEq)]
@@ -85,9 +92,12 @@ pub fn mandate(snapshot: Snapshot, settings: &Settings) -> Mandate {
         (None, _) => Mandate::Wait(waiting(&why)),
         (Some(false), _) => Mandate::GateOff(format!("The feature gate is off: {why}")),
         (Some(true), None) => Mandate::Wait(waiting("ClusterOperator cluster-api does not exist")),
-        (Some(true), Some((infrastructure, operator))) => {
-            Mandate::Serve(Box::new(Site { platform, infrastructure, operator }))
-        }
+        (Some(true), Some((infrastructure, operator))) => Mandate::Serve(Box::new(Site {
+            platform,
+            infrastructure,
+            operator,
+            mark_control_plane_initialized: settings.mark_control_plane_initialized,
+        })),
     }
 }
 
@@ -122,14 +132,36 @@ pub fn next(site: &Site, pair: &Pair) -> Result<Next, Problem> {
     if let Some(target) = pair.both().into_iter().find(|target| target.is_terminating()) {
         return Err(terminating(target));
     }
-    for (target, step) in
-        [(&pair.infra_cluster, Step::CreateInfraCluster), (&pair.cluster, Step::CreateCluster)]
+    let Pair { infra_cluster, cluster } = pair;
+    let step = if infra_cluster.object.is_none() {
+        has_own_control_plane(&site.infrastructure)?;
+        creatable(infra_cluster)?;
+        Step::CreateInfraCluster
+    } else if site.platform.externally_managed && marks::provisioned(infra_cluster).is_some() {
+        creatable(infra_cluster)?;
+        Step::MarkProvisioned
+    } else if cluster.object.is_none() {
+        creatable(cluster)?;
+        Step::CreateCluster
+    } else if site.mark_control_plane_initialized
+        && marks::control_plane_initialized(cluster, Timestamp::UNIX_EPOCH).is_some()
     {
-        if target.object.is_none() {
-            return creatable(target).map(|()| Next::Do(step));
-        }
+        creatable(cluster)?;
+        Step::MarkControlPlaneInitialized
+    } else {
+        return Ok(Next::Done);
+    };
+    Ok(Next::Do(step))
+}
+
+pub fn has_own_control_plane(infrastructure: &Infrastructure) -> Result<(), Problem> {
+    if infrastructure.status.control_plane_topology != "External" {
+        return Ok(());
     }
-    Ok(Next::Done)
+    Err(Reason::ExternalControlPlane.because(
+        "The controlPlaneTopology of Infrastructure cluster is External, so this cluster's machines are managed \
+         from the one that hosts it. Uninstall infracluster-controller from this cluster.",
+    ))
 }
 
 pub fn terminating(target: &Target) -> Problem {
@@ -142,8 +174,12 @@ pub fn terminating(target: &Target) -> Problem {
 }
 
 pub fn creatable(target: &Target) -> Result<(), Problem> {
-    let crd = target.query.kind.crd_name();
-    match &target.served {
+    writable(&target.query, &target.served)
+}
+
+pub fn writable(query: &Query, served: &Served) -> Result<(), Problem> {
+    let crd = query.kind.crd_name();
+    match served {
         Served::Writable => Ok(()),
         Served::No => Err(Reason::WaitingForCRD.because(format!(
             "The CRD {crd} is not installed. Check that cluster-capi-operator has installed its provider."

@@ -9,17 +9,27 @@ use super::observe::Pair;
 use crate::{
     NAME,
     api::{
-        self, Endpoint,
+        self, Endpoint, Metadata,
         cluster::{self, ClusterSpec, ReferenceV1Beta1, ReferenceV1Beta2},
         to_json,
     },
     k8s::Query,
+    platform::Platform,
 };
 
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
-pub fn infra_cluster(pair: &Pair, spec: &Value) -> Value {
-    object(&pair.infra_cluster.query, spec)
+/// Whether we created it, or an administrator did from our `plan`.
+pub fn is_ours(metadata: &Metadata) -> bool {
+    metadata.labels.get(MANAGED_BY).is_some_and(|manager| manager == NAME)
+}
+
+pub fn infra_cluster(platform: &Platform, pair: &Pair, spec: &Value) -> Value {
+    let mut object = object(pair, &pair.infra_cluster.query, "spec", spec);
+    if let (Some(Value::Object(metadata)), true) = (object.get_mut("metadata"), platform.externally_managed) {
+        metadata.insert("annotations".into(), json!({cluster::EXTERNALLY_MANAGED: NAME}));
+    }
+    object
 }
 
 /// The endpoint is the InfraCluster's, whoever wrote that, so the two never disagree.
@@ -37,18 +47,18 @@ pub fn cluster(pair: &Pair, infra_spec: &Value) -> Value {
         let infrastructure_ref = ReferenceV1Beta2 { api_group: infra.kind.group.into(), kind, name };
         to_json(ClusterSpec { infrastructure_ref, control_plane_endpoint })
     };
-    object(&pair.cluster.query, &spec)
+    object(pair, &pair.cluster.query, "spec", &spec)
 }
 
-fn object(query: &Query, spec: &Value) -> Value {
+pub fn object(pair: &Pair, query: &Query, field: &str, content: &Value) -> Value {
     json!({
         "apiVersion": query.kind.api_version(),
         "kind": query.kind.name,
         "metadata": {
             "name": query.name,
             "namespace": query.namespace,
-            "labels": {cluster::NAME_LABEL: query.name, MANAGED_BY: NAME},
+            "labels": {cluster::NAME_LABEL: pair.cluster.query.name, MANAGED_BY: NAME},
         },
-        "spec": spec,
+        field: content,
     })
 }

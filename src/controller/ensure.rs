@@ -1,34 +1,28 @@
 //! Takes the next step towards both objects existing.
 //!
-//! The cache only proposes a step. Before the cloud is asked, and again before a write, the
-//! decision is repeated on live reads, so a lagging watch cannot defeat a pause or the gate.
+//! Before the cloud is asked, and again before a write, the decision is repeated on live reads.
 //! The platform plans in a task of its own, which new inputs cancel and which holds up no pass.
 
-use std::time::Duration;
-
 use futures_util::future;
-use serde_json::Value;
+use jiff::Timestamp;
+use serde_json::{Value, json};
 use tokio::{task::JoinSet, time::Instant};
-use tracing::{debug, info, warn};
 
 use super::{
     Activity, Outcome, Settings,
-    decide::{self, Mandate, Next, Site, Step},
-    desired,
-    observe::{self, Pair},
-    report,
-    retry::{Key, Retry},
+    decide::{self, Next, Site, Step},
+    desired, marks,
+    observe::{self, Pair, Target},
+    report::{self, Teller},
+    retry::Key,
+    tend::Tender,
+    write::{Write, Writer},
 };
 use crate::{
-    api::{Object, Unused},
-    k8s::{Cache, Event, Kube, Query, Reader},
-    metrics,
-    platform::{Inputs, Note, Notes},
+    k8s::{Cache, Kube, Reader},
+    platform::{Inputs, Notes},
     problem::Problem,
 };
-
-/// How long to wait for a watch to catch up, or for the API server to come back.
-const SOON: Duration = Duration::from_secs(1);
 
 type Plan = (Result<Value, Problem>, Notes);
 
@@ -39,34 +33,35 @@ struct Planning {
 }
 
 pub struct Ensurer {
-    kube: Kube,
-    settings: Settings,
-    retry: Retry,
+    writer: Writer,
+    tender: Tender,
+    teller: Teller,
     planning: Option<Planning>,
-    notes: Notes,
-    wake_at: Option<Instant>,
-    failed: bool,
 }
 
 impl Ensurer {
     pub fn new(kube: Kube, settings: Settings) -> Self {
-        let (retry, notes) = Default::default();
-        Self { kube, settings, retry, notes, planning: None, wake_at: None, failed: false }
+        Self {
+            writer: Writer::new(kube.clone(), settings.clone()),
+            tender: Tender::new(kube.clone(), settings),
+            teller: Teller::new(kube),
+            planning: None,
+        }
     }
 
     pub fn wake_at(&self) -> Option<Instant> {
-        self.wake_at
+        self.writer.wake_at.into_iter().chain(self.tender.writer.wake_at).min()
     }
 
-    /// Whether something failed since the last call. Waiting out a failure is none.
-    pub fn take_failed(&mut self) -> bool {
-        std::mem::take(&mut self.failed)
+    /// Whether something failed in the last pass.
+    pub fn failed(&self) -> bool {
+        self.writer.failed || self.tender.writer.failed
     }
 
     /// Stops whatever is under way.
     pub fn rest(&mut self) {
         self.planning = None;
-        self.retry.clear(Instant::now());
+        self.writer.retry.clear(Instant::now());
     }
 
     /// Returns when the platform has an answer. Cancel-safe.
@@ -81,7 +76,8 @@ impl Ensurer {
     }
 
     pub async fn ensure(&mut self, cache: &Cache, site: &Site) -> Outcome {
-        self.wake_at = None;
+        self.writer.begin_pass();
+        self.tender.writer.begin_pass();
         let mut available = None;
         let activity = async {
             let cached = Reader::Cached(cache);
@@ -89,9 +85,11 @@ impl Ensurer {
                 observe::pair(cached, cached, site.platform, decide::name(&site.infrastructure)?).await?;
             report::objects(&pair);
             available = Some(pair.both().iter().all(|target| target.is_live()));
+            let companions = Box::pin(self.tender.tend(cached, site, &pair)).await;
             let rest = match decide::next(site, &pair) {
+                Ok(Next::Do(Step::CreateInfraCluster)) if companions != Ok(Activity::Done) => companions,
                 Ok(Next::Do(step)) => return self.pursue(step, cached, site, &pair).await,
-                Ok(Next::Done) => Ok(Activity::Done),
+                Ok(Next::Done) => companions,
                 Ok(Next::Paused) => Ok(Activity::Paused),
                 Err(problem) => Err(problem),
             };
@@ -107,114 +105,67 @@ impl Ensurer {
         step: Step,
         cached: Reader<'_>,
         site: &Site,
-        pair: &Pair,
+        known: &Pair,
     ) -> Result<Activity, Problem> {
         let inputs = match step {
             Step::CreateInfraCluster => observe::inputs(cached, site.platform, &site.infrastructure).await?,
-            Step::CreateCluster => Inputs::default(),
+            _ => Inputs::default(),
         };
-        let key = Key::new((step, pair.both().map(|target| &target.query)), &inputs);
+        let key = Key::new((step, known.both().map(|target| &target.query)), &inputs);
         self.planning.take_if(|planning| planning.key != key);
 
-        // The last failure stands until the next attempt has an answer.
-        let last = self.retry.last(key).map(|(problem, due)| (problem.clone(), due));
-        let meanwhile = last.clone().map_or(Ok(Activity::Working), |(problem, _)| Err(problem));
-        self.wake_at = last.map(|(_, due)| due).filter(|&due| Instant::now() < due);
-        if self.wake_at.is_some() || self.planning.as_ref().is_some_and(|planning| planning.plan.is_none()) {
+        let meanwhile = self.writer.meanwhile(key);
+        if self.writer.is_waiting() || self.planning.as_ref().is_some_and(|planning| planning.plan.is_none())
+        {
             return meanwhile;
         }
         let spec = match self.planning.take().and_then(|planning| planning.plan) {
             Some((spec, notes)) => {
-                self.tell(notes, &pair.infra_cluster.query).await;
-                Some(spec.map_err(|problem| self.fail(key, problem))?)
+                self.teller.tell(notes, &known.infra_cluster.query).await;
+                Some(spec.map_err(|problem| self.writer.fail(key, problem))?)
             }
             None => None,
         };
 
-        self.wake_at = Some(Instant::now() + SOON);
-        let confirmed = self.confirm(step, cached, pair).await.inspect_err(|_| self.failed = true)?;
-        let Some(pair) = confirmed else { return meanwhile };
-        let written = match (step, spec) {
+        let is_same = |(site, pair): &(Site, Pair)| {
+            pair.infra_cluster.query == known.infra_cluster.query
+                && decide::next(site, pair) == Ok(Next::Do(step))
+        };
+        let Some((_, pair)) = self.writer.look_again(cached).await?.filter(is_same) else { return meanwhile };
+        let (infra, cluster) = (&pair.infra_cluster, &pair.cluster);
+        let (target, write) = match (step, spec) {
             (Step::CreateInfraCluster, None) => {
                 self.plan(key, site, inputs, &pair);
                 return meanwhile;
             }
             (Step::CreateInfraCluster, Some(spec)) => {
-                self.create(&pair.infra_cluster.query, &desired::infra_cluster(&pair, &spec)).await
+                (infra, Some(Write::Create(desired::infra_cluster(site.platform, &pair, &spec))))
             }
+            (Step::MarkProvisioned, _) => (infra, mark(infra, "as ready", marks::provisioned(infra))),
             (Step::CreateCluster, _) => {
-                let spec = pair.infra_cluster.object.as_ref().map_or(&Value::Null, |object| &object.spec);
-                self.create(&pair.cluster.query, &desired::cluster(&pair, spec)).await
+                (cluster, Some(Write::Create(desired::cluster(&pair, pair.standing_spec()))))
+            }
+            (Step::MarkControlPlaneInitialized, _) => {
+                let status = marks::control_plane_initialized(cluster, Timestamp::now());
+                (cluster, mark(cluster, "with the condition ControlPlaneInitialized", status))
             }
         };
-        written.map_err(|problem| self.fail(key, problem))?;
-        self.retry.clear(Instant::now());
-        Ok(Activity::Working)
-    }
-
-    /// The live objects, if they call for the same step as the cached ones.
-    async fn confirm(&self, step: Step, cached: Reader<'_>, known: &Pair) -> Result<Option<Pair>, Problem> {
-        let live = Reader::Live(&self.kube);
-        let Mandate::Serve(site) =
-            decide::mandate(observe::snapshot(live, &self.settings).await?, &self.settings)
-        else {
-            return Ok(None);
-        };
-        let pair = observe::pair(cached, live, site.platform, decide::name(&site.infrastructure)?).await?;
-        let same = pair.infra_cluster.query == known.infra_cluster.query
-            && decide::next(&site, &pair) == Ok(Next::Do(step));
-        Ok(same.then_some(pair))
+        let Some(write) = write else { return meanwhile };
+        self.writer.write(key, &target.query, write).await
     }
 
     fn plan(&mut self, key: Key, site: &Site, inputs: Inputs, pair: &Pair) {
-        let (spec, version) = (site.platform.spec, pair.infra_cluster.query.kind.version.clone());
+        let (platform, version) = (site.platform, pair.infra_cluster.query.kind.version.clone());
         let mut task = JoinSet::new();
         task.spawn(async move {
             let mut notes = Notes::default();
-            (spec(&inputs, &version, &mut notes).await, notes)
+            (platform.spec(&inputs, &version, &mut notes).await, notes)
         });
         self.planning = Some(Planning { key, task, plan: None });
-        self.wake_at = None;
+        self.writer.wake_at = None;
     }
+}
 
-    async fn create(&self, query: &Query, object: &Value) -> Result<(), Problem> {
-        let Some(created) = self.kube.create_if_absent(query, object).await? else {
-            info!("{query} was created by someone else");
-            return Ok(());
-        };
-        metrics::CREATED.with_label_values(&[query.kind.name]).inc();
-        let message = format!("Created {query} at {}", query.kind.version);
-        info!("{message}");
-        let uid = created.parse::<Object<Unused, Unused>>().ok().map(|object| object.metadata.uid);
-        Event { about: query.clone(), uid, warning: false, reason: "Created".into(), message }
-            .emit(&self.kube)
-            .await;
-        Ok(())
-    }
-
-    fn fail(&mut self, key: Key, problem: Problem) -> Problem {
-        let now = Instant::now();
-        let due = self.retry.failed(key, problem.clone(), now);
-        debug!(reason = %problem.reason, "Trying again in {:.1?}", due - now);
-        (self.wake_at, self.failed) = (Some(due), true);
-        problem
-    }
-
-    /// Logs the notes that the last attempt did not have.
-    async fn tell(&mut self, notes: Notes, about: &Query) {
-        for note in notes.0.iter().filter(|note| !self.notes.0.contains(note)) {
-            match note {
-                Note::Evidence(text) => info!("Evidence: {text}"),
-                Note::Credentials(text) => info!("Using {text}"),
-                Note::Warning(text) => {
-                    warn!("{text}");
-                    let (reason, message) = ("ConfigurationWarning".into(), text.clone());
-                    Event { about: about.clone(), uid: None, warning: true, reason, message }
-                        .emit(&self.kube)
-                        .await;
-                }
-            }
-        }
-        self.notes = notes;
-    }
+fn mark(target: &Target, what: &'static str, status: Option<Value>) -> Option<Write> {
+    Some(Write::amend(&target.object.as_ref()?.metadata, what, json!({"status": status?})))
 }

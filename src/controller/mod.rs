@@ -3,16 +3,20 @@
 //! There is one object of each kind, so there is no work queue. Any change to anything that the
 //! last pass read starts another pass, and a pass that finds nothing to do calls nobody.
 
+pub mod companions;
 pub mod conditions;
 pub mod decide;
 pub mod desired;
 mod ensure;
 pub mod gate;
+pub mod marks;
 pub mod observe;
 mod publish;
 mod report;
 mod retry;
 pub mod survey;
+mod tend;
+mod write;
 
 use std::{convert::Infallible, time::Duration};
 
@@ -39,6 +43,7 @@ pub struct Settings {
     pub platforms: Vec<&'static Platform>,
     /// `None` means the one in ClusterVersion.
     pub release_version: Option<String>,
+    pub mark_control_plane_initialized: bool,
 }
 
 impl Settings {
@@ -48,6 +53,7 @@ impl Settings {
         Self {
             platforms: platform::ALL.to_vec(),
             release_version: std::env::var("RELEASE_VERSION").ok().filter(is_real),
+            mark_control_plane_initialized: false,
         }
     }
 }
@@ -102,7 +108,7 @@ pub async fn run(kube: Kube, settings: Settings, on_pass: impl Fn(bool)) -> Infa
                 let outcome = ensurer.ensure(&cache, &site).await;
                 let degraded = publisher.publish(&site.operator, &outcome).await;
                 reporter.outcome(&site, &outcome, degraded).await;
-                failed = ensurer.take_failed() | publisher.take_failed();
+                failed = ensurer.failed() | publisher.take_failed();
                 wake.extend(ensurer.wake_at().into_iter().chain(publisher.wake_at()));
             }
             idle => {

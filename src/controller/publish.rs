@@ -17,20 +17,17 @@ use super::{
 };
 use crate::{
     api::config::{ClusterOperator, Condition},
-    backoff::Backoff,
+    backoff::{Backoff, Pace},
     k8s::{Error, Kube, Reader},
 };
 
 const AFTER_FAILURE: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5));
-const REASSERT: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_mins(1));
-/// After this long without a contradiction, the next one is answered at once again.
-const TRUCE: Duration = Duration::from_mins(1);
 
 pub struct Publisher {
     kube: Kube,
     troubled_since: Option<Timestamp>,
     written: Option<Outcome>,
-    reassert: (Backoff, Instant),
+    reassert: Pace,
     retry: (Backoff, Instant),
     last_error: Option<Error>,
     wake_at: Option<Instant>,
@@ -39,14 +36,12 @@ pub struct Publisher {
 
 impl Publisher {
     pub fn new(kube: Kube) -> Self {
-        let now = Instant::now();
-        let (reassert, retry) = ((REASSERT, now), (AFTER_FAILURE, now));
         Self {
             kube,
             troubled_since: None,
             written: None,
-            reassert,
-            retry,
+            reassert: Pace::new(),
+            retry: (AFTER_FAILURE, Instant::now()),
             last_error: None,
             wake_at: None,
             failed: false,
@@ -76,7 +71,7 @@ impl Publisher {
 
         if conditions::merge(stored, &desired, Timestamp::now()).is_some() {
             let again = self.written.as_ref() == Some(outcome);
-            let mut due = if again { self.retry.1.max(self.reassert.1) } else { self.retry.1 };
+            let mut due = if again { self.retry.1.max(self.reassert.due()) } else { self.retry.1 };
             if due <= Instant::now() {
                 match self.write(&desired).await {
                     Ok(changed) => {
@@ -114,19 +109,17 @@ impl Publisher {
         let Some(all) = conditions::merge(&live.status.conditions, desired, Timestamp::now()) else {
             return Ok(false);
         };
-        self.kube.patch_status(&query, &live.metadata.resource_version, json!({"conditions": all})).await?;
+        self.kube
+            .patch(&query, &live.metadata.resource_version, json!({"status": {"conditions": all}}))
+            .await?;
         Ok(true)
     }
 
     fn wrote(&mut self, outcome: &Outcome, reasserted: bool) {
-        let now = Instant::now();
         (self.written, self.last_error) = (Some(outcome.clone()), None);
         self.retry.0.reset();
         if reasserted {
-            if now > self.reassert.1 + TRUCE {
-                self.reassert.0.reset();
-            }
-            self.reassert.1 = now + self.reassert.0.next();
+            self.reassert.step();
         }
     }
 

@@ -11,6 +11,7 @@ use crate::{
     api,
     k8s::{Event, Kube, Query},
     metrics,
+    platform::{Note, Notes},
     problem::{Problem, Reason},
 };
 
@@ -114,6 +115,35 @@ impl Reporter {
         state.export();
         self.said = news;
         true
+    }
+}
+
+/// Logs the notes that the last attempt did not have.
+pub struct Teller {
+    kube: Kube,
+    told: Notes,
+}
+
+impl Teller {
+    pub fn new(kube: Kube) -> Self {
+        Self { kube, told: Notes::default() }
+    }
+
+    pub async fn tell(&mut self, notes: Notes, about: &Query) {
+        for note in notes.0.iter().filter(|note| !self.told.0.contains(note)) {
+            match note {
+                Note::Evidence(text) => info!("Evidence: {text}"),
+                Note::Credentials(text) => info!("Using {text}"),
+                Note::Warning(text) => {
+                    warn!("{text}");
+                    let (reason, message) = ("ConfigurationWarning".into(), text.clone());
+                    Event { about: about.clone(), uid: None, warning: true, reason, message }
+                        .emit(&self.kube)
+                        .await;
+                }
+            }
+        }
+        self.told = notes;
     }
 }
 

@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 use super::{
-    Settings, decide, desired,
+    Settings,
+    companions::{self, Found},
+    decide, desired,
     gate::Verdict,
     observe::{self, Pair, Served},
 };
@@ -32,6 +34,8 @@ pub enum Error {
 
 /// What would be created if nothing existed.
 pub struct Desired {
+    /// Each with its object, unless these credentials need none.
+    pub companions: Vec<(Found, Option<Value>)>,
     pub infra_cluster: Value,
     pub cluster: Value,
 }
@@ -50,18 +54,26 @@ impl Survey {
     }
 
     pub async fn desired(&self, kube: &Kube, choice: Choice, notes: &mut Notes) -> Result<Desired, Problem> {
+        decide::has_own_control_plane(&self.infrastructure)?;
         // A missing CRD is usual while the gate is off, and the assumed version then stands in.
         self.pair
             .both()
             .into_iter()
             .filter(|target| target.served != Served::No)
             .try_for_each(decide::creatable)?;
-        let mut inputs = observe::inputs(Reader::Live(kube), self.platform, &self.infrastructure).await?;
+        let live = Reader::Live(kube);
+        let mut inputs = observe::inputs(live, self.platform, &self.infrastructure).await?;
         inputs.choice = choice;
-        let spec = (self.platform.spec)(&inputs, &self.pair.infra_cluster.query.kind.version, notes).await?;
+        let mut companions = Vec::new();
+        for found in companions::find(live, live, self.platform, &self.pair).await? {
+            let object = found.desired(&inputs, &self.pair, notes)?;
+            companions.push((found, object));
+        }
+        let spec = self.platform.spec(&inputs, &self.pair.infra_cluster.query.kind.version, notes).await?;
         let standing = self.pair.infra_cluster.object.as_ref().map_or(&spec, |object| &object.spec);
         Ok(Desired {
-            infra_cluster: desired::infra_cluster(&self.pair, &spec),
+            companions,
+            infra_cluster: desired::infra_cluster(self.platform, &self.pair, &spec),
             cluster: desired::cluster(&self.pair, standing),
         })
     }

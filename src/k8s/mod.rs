@@ -17,6 +17,7 @@ use std::time::Duration;
 use http::{Method, Request, header::CONTENT_TYPE};
 use kube::api::ListParams;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 
 use crate::{NAME, api::Kind};
 pub use cache::{Cache, Reader};
@@ -133,22 +134,15 @@ impl Kube {
         self.write("update", query, Method::PUT, query.object_path(), encode(object)).await
     }
 
-    /// Merges `status` in, unless the object has changed since `resource_version`.
-    pub async fn patch_status(
-        &self,
-        query: &Query,
-        resource_version: &str,
-        status: serde_json::Value,
-    ) -> Result<Raw, Error> {
-        let patch = serde_json::json!({"metadata": {"resourceVersion": resource_version}, "status": status});
-        self.write(
-            "update the status of",
-            query,
-            Method::PATCH,
-            query.object_path() + "/status",
-            encode(&patch),
-        )
-        .await
+    /// Merges `patch` in, unless the object has changed since `resource_version`. A patch with a
+    /// status goes to that subresource.
+    pub async fn patch(&self, query: &Query, resource_version: &str, mut patch: Value) -> Result<Raw, Error> {
+        let (verb, subresource) =
+            if patch.get("status").is_some() { ("update the status of", "/status") } else { ("update", "") };
+        if let Value::Object(fields) = &mut patch {
+            fields.insert("metadata".into(), json!({"resourceVersion": resource_version}));
+        }
+        self.write(verb, query, Method::PATCH, query.object_path() + subresource, encode(&patch)).await
     }
 
     async fn list_versioned(&self, query: &Query) -> Result<List, Error> {

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use super::{Notes, ProviderSpec};
 use crate::{
     api::{
         Endpoint,
-        config::{InfrastructureStatus, ProxyStatus},
+        config::{InfrastructureStatus, PlatformSpec, ProxyStatus},
     },
     net,
     problem::{Problem, Reason},
 };
+
+pub type SecretData = BTreeMap<String, Vec<u8>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SecretName {
@@ -30,6 +33,13 @@ pub struct Needs {
     pub hosts: bool,
     /// The cluster's proxy and the cloud's CA.
     pub cloud_access: bool,
+    /// The ControlPlaneMachineSet and the control plane's Machines.
+    pub provider_spec: bool,
+}
+
+impl Needs {
+    pub const NOTHING: Self = Self { secrets: &[], hosts: false, cloud_access: false, provider_spec: false };
+    pub const PROVIDER_SPEC: Self = Self { provider_spec: true, ..Self::NOTHING };
 }
 
 /// Holds only what can change the answer: a failed attempt is repeated early when its hash changes.
@@ -37,7 +47,10 @@ pub struct Needs {
 #[derive(Clone, Default, Hash)]
 pub struct Inputs {
     pub infrastructure: InfrastructureStatus,
-    pub secrets: BTreeMap<SecretName, BTreeMap<String, Vec<u8>>>,
+    pub platform_spec: PlatformSpec,
+    pub secrets: BTreeMap<SecretName, SecretData>,
+    /// The active ControlPlaneMachineSet's, and then the live Machines', newest first.
+    pub provider_specs: Vec<ProviderSpec>,
     pub machines: Vec<Host>,
     pub nodes: Vec<Host>,
     pub cloud_ca: String,
@@ -61,12 +74,54 @@ pub struct Choice {
 }
 
 impl Inputs {
-    pub fn secret(&self, name: SecretName) -> Result<&BTreeMap<String, Vec<u8>>, Problem> {
+    pub fn secret(&self, name: SecretName) -> Result<&SecretData, Problem> {
         self.secrets.get(&name).ok_or_else(|| {
             Reason::CredentialsMissing.because(format!(
                 "{name} does not exist. Check its CredentialsRequest and the cloud credential operator."
             ))
         })
+    }
+
+    /// A value that is blank counts as missing.
+    pub fn secret_value(&self, name: SecretName, key: &str) -> Result<&[u8], Problem> {
+        let value = self.secret(name)?.get(key).filter(|value| !value.trim_ascii().is_empty());
+        value.map(Vec::as_slice).ok_or_else(|| {
+            Reason::CredentialsIncomplete.because(format!("{name} has no value for the key {key}. Add it."))
+        })
+    }
+
+    /// The one that speaks for the control plane.
+    pub fn provider_spec(&self) -> Result<&ProviderSpec, Problem> {
+        self.provider_specs.first().ok_or_else(|| {
+            Reason::NoControlPlaneServers.because(
+                "There is no active ControlPlaneMachineSet and no control-plane Machine to take a providerSpec \
+                 from. If this cluster has no Machines, create the InfraCluster yourself.",
+            )
+        })
+    }
+
+    /// A field that the providerSpec must have.
+    pub fn machine(&self, path: &str, notes: &mut Notes) -> Result<String, Problem> {
+        let machine = self.provider_spec()?;
+        let value = machine.required(path)?;
+        notes.evidence(format!("{path} {value}: the providerSpec of {}", machine.source));
+        Ok(value.into())
+    }
+
+    /// A value from Infrastructure's platformStatus, or else that field of the providerSpec.
+    pub fn status_or_machine(&self, value: &str, path: &str, notes: &mut Notes) -> Result<String, Problem> {
+        if value.is_empty() {
+            return self.machine(path, notes);
+        }
+        notes.evidence(format!("{path} {value}: Infrastructure's platformStatus"));
+        Ok(value.into())
+    }
+
+    /// [`Self::internal_endpoint`], with its evidence.
+    pub fn endpoint(&self, notes: &mut Notes) -> Result<Endpoint, Problem> {
+        let endpoint = self.internal_endpoint()?;
+        notes.evidence(format!("endpoint {} port {}: apiServerInternalURI", endpoint.host, endpoint.port));
+        Ok(endpoint)
     }
 
     /// The host and port of `apiServerInternalURI`.

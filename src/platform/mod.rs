@@ -1,34 +1,110 @@
 //! What differs between platforms. Each is one module and one line in [`ALL`].
 //!
 //! A platform says what it [`Needs`] from the cluster, gets that as plain [`Inputs`], and returns
-//! the InfraCluster's spec. It never talks to the API server.
+//! the InfraCluster's spec and what its [`Companion`]s hold. It never talks to the API server.
 
+mod aws;
+mod azure;
+mod baremetal;
+mod gcp;
 mod inputs;
 mod notes;
 pub mod openstack;
+mod powervs;
+mod provider_spec;
+#[cfg(test)]
+mod tests;
+mod vsphere;
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use crate::{api::Versioned, problem::Problem};
-pub use inputs::{Choice, Host, Inputs, Needs, SecretName};
+use crate::{
+    api::Versioned,
+    problem::{Problem, Reason},
+};
+pub use inputs::{Choice, Host, Inputs, Needs, SecretData, SecretName};
 pub use notes::{Note, Notes};
+pub use provider_spec::ProviderSpec;
 
-pub static ALL: &[&Platform] = &[&openstack::PLATFORM];
+pub static ALL: &[&Platform] = &[
+    &openstack::PLATFORM,
+    &baremetal::PLATFORM,
+    &aws::PLATFORM,
+    &azure::PLATFORM,
+    &gcp::PLATFORM,
+    &vsphere::PLATFORM,
+    &powervs::PLATFORM,
+];
 
 pub struct Platform {
     /// As in Infrastructure's `status.platformStatus.type`.
     pub name: &'static str,
     pub infra_cluster: &'static Versioned,
     pub needs: Needs,
-    /// The InfraCluster's spec at one of `infra_cluster`'s versions.
-    pub spec: for<'a> fn(&'a Inputs, &'a str, &'a mut Notes) -> BoxFuture<'a, Result<Value, Problem>>,
+    spec: Spec,
+    /// The provider ignores the InfraCluster, so it is for us to mark it ready.
+    pub externally_managed: bool,
+    /// In the order of their creation, which is before the InfraCluster's.
+    pub companions: &'static [Companion],
     /// What is dangerous in the spec of an InfraCluster that someone else wrote.
     pub dangers: fn(&Value) -> Vec<String>,
 }
 
+type PureSpec = fn(&Inputs, &str, &mut Notes) -> Result<Value, Problem>;
+
+enum Spec {
+    Pure(PureSpec),
+    AsksTheCloud(for<'a> fn(&'a Inputs, &'a str, &'a mut Notes) -> BoxFuture<'a, Result<Value, Problem>>),
+}
+
+/// An object that the InfraCluster refers to.
+pub enum Companion {
+    /// A copy of credentials, in the provider's shape. It follows its source.
+    Secret {
+        name: &'static str,
+        /// Is given the existing InfraCluster's spec, or null. `None` if these credentials need no copy.
+        data: fn(&Inputs, &Value, &mut Notes) -> Result<Option<SecretData>, Problem>,
+    },
+    /// Named like the InfraCluster, and like it never changed.
+    Identity {
+        kind: &'static Versioned,
+        spec: fn(&Inputs, &mut Notes) -> Result<Value, Problem>,
+        /// The fields that a rotation can leave behind.
+        from_credentials: &'static [&'static str],
+    },
+}
+
 impl Platform {
+    const fn external(
+        name: &'static str,
+        infra_cluster: &'static Versioned,
+        needs: Needs,
+        spec: PureSpec,
+    ) -> Self {
+        let spec = Spec::Pure(spec);
+        Self {
+            name,
+            infra_cluster,
+            needs,
+            spec,
+            externally_managed: true,
+            companions: &[],
+            dangers: |_| Vec::new(),
+        }
+    }
+
     pub fn feature_gate(&self) -> String {
         format!("ClusterAPIMachineManagement{}", self.name)
+    }
+
+    /// The InfraCluster's spec at one of `infra_cluster`'s versions.
+    pub async fn spec(&self, inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+        match self.spec {
+            Spec::AsksTheCloud(spec) => spec(inputs, version, notes).await,
+            Spec::Pure(spec) if inputs.choice == Choice::default() => spec(inputs, version, notes),
+            Spec::Pure(_) => Err(Reason::InvalidChoice
+                .because(format!("There is no network or subnet to choose on {}.", self.name))),
+        }
     }
 }

@@ -5,3 +5,10 @@ resources:
   - rbac.yaml
 components:
   - ../tech-preview
+patches:
+  - target:
+      kind: Deployment
+    patch: |-
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --platforms=OpenStack

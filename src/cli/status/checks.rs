@@ -7,10 +7,13 @@ use serde_json::Value;
 
 use super::drift::Difference;
 use crate::{
-    api::config::Condition,
+    NAME,
+    api::{cluster::EXTERNALLY_MANAGED, config::Condition},
     controller::{
+        companions::{Found, Standing},
         conditions,
         decide::{self, PAUSE_ANNOTATION},
+        desired, marks,
         observe::Target,
         survey::{self, Survey},
     },
@@ -161,6 +164,7 @@ pub fn objects(survey: &Survey) -> Vec<Check> {
         // The Cluster's phase is no guide: one passing error leaves it Failed for good.
         object("cluster", cluster, &["/infrastructureReady", "/initialization/infrastructureProvisioned"]),
     ];
+    checks.extend(control_plane(cluster));
     let mut warn = |target: &Target, danger: &str| {
         checks.push(Level::Warn.of("danger", format!("{}: {danger}", target.query.kind.name)));
     };
@@ -180,7 +184,61 @@ pub fn objects(survey: &Survey) -> Vec<Check> {
     for danger in infra.object.iter().flat_map(|object| (survey.platform.dangers)(&object.spec)) {
         warn(infra, &danger);
     }
+    let is_annotated =
+        infra.object.as_ref().map(|object| object.metadata.annotations.contains_key(EXTERNALLY_MANAGED));
+    match (is_annotated, survey.platform.externally_managed) {
+        (Some(false), true) => warn(
+            infra,
+            &format!(
+                "it lacks the annotation {EXTERNALLY_MANAGED}, so its provider manages the cloud's resources"
+            ),
+        ),
+        (Some(true), false) => warn(
+            infra,
+            &format!("it has the annotation {EXTERNALLY_MANAGED}, so its provider never fills in its status"),
+        ),
+        _ => {}
+    }
     checks
+}
+
+/// cluster-capi-operator sets the condition only while it is absent, so False can last for ever.
+fn control_plane(cluster: &Target) -> Option<Check> {
+    if marks::is_control_plane_initialized(cluster)? {
+        return Some(Level::Ok.of("controlplane", "ControlPlaneInitialized is True"));
+    }
+    let remedy = "Run the manager with --mark-control-plane-initialized, which the kustomize component \
+                  control-plane-initialized adds.";
+    let also = if desired::is_ours(&cluster.object.as_ref()?.metadata) {
+        String::new()
+    } else {
+        format!(" It writes only to its own Cluster, so also label this one {}={NAME}.", desired::MANAGED_BY)
+    };
+    Some(Level::Fail.of(
+        "controlplane",
+        format!(
+            "ControlPlaneInitialized is not True, so Cluster API does not watch the nodes. {remedy}{also}"
+        ),
+    ))
+}
+
+pub fn companion(survey: &Survey, found: &Found, wanted: Option<&Value>) -> Option<Check> {
+    let query = &found.query;
+    let is_needed =
+        survey.pair.infra_cluster.object.as_ref().is_none_or(|object| desired::is_ours(&object.metadata));
+    Some(match found.standing(Some(wanted?)) {
+        Standing::Well => Level::Ok.of("companion", format!("{query} matches the credentials")),
+        Standing::Missing if is_needed => Level::Fail.of("companion", format!("{query} does not exist")),
+        Standing::Missing => return None,
+        Standing::Stale if !found.is_ours() => Level::Warn.of(
+            "companion",
+            format!("{query} does not match the credentials. Someone else made it, so it is left as it is."),
+        ),
+        Standing::Stale if found.is_secret() => {
+            Level::Fail.of("companion", format!("{query} is behind its source"))
+        }
+        Standing::Stale => Level::Fail.problem("companion", &found.outdated()),
+    })
 }
 
 fn object(name: &'static str, target: &Target, ready_fields: &[&str]) -> Check {
@@ -202,7 +260,7 @@ fn object(name: &'static str, target: &Target, ready_fields: &[&str]) -> Check {
 }
 
 /// Two values that disagree fail. A field that only one side has is a warning: other creators
-/// and defaulting webhooks leave such differences in objects that work.
+/// and defaulting webhooks leave such differences in objects that work. So is another identity.
 pub fn drift(compared: bool, differences: &[Difference]) -> Vec<Check> {
     if !compared {
         return vec![Level::Skipped.of("drift", "nothing to compare")];
@@ -212,7 +270,8 @@ pub fn drift(compared: bool, differences: &[Difference]) -> Vec<Check> {
     }
     let show = |value: &Value| if value.is_null() { "unset".into() } else { value.to_string() };
     let check = |Difference { kind, field, existing, desired }: &Difference| {
-        let level = if existing.is_null() || desired.is_null() { Level::Warn } else { Level::Fail };
+        let is_harmless = existing.is_null() || desired.is_null() || field.starts_with("spec.identityRef");
+        let level = if is_harmless { Level::Warn } else { Level::Fail };
         level.of("drift", format!("{kind} {field} is {}, and would now be {}", show(existing), show(desired)))
     };
     differences.iter().map(check).collect()

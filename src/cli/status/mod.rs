@@ -67,6 +67,8 @@ async fn examine(kube: &Kube, survey: &Survey) -> (Vec<Check>, Vec<Difference>) 
     let mut checks = checks::cluster(survey);
     checks.push(checks::leader(leases, jiff::Timestamp::now()));
     checks.extend(checks::inputs(survey, desired.as_ref().err(), &notes));
+    let companions = desired.iter().flat_map(|desired| &desired.companions);
+    checks.extend(companions.filter_map(|(found, object)| checks::companion(survey, found, object.as_ref())));
     checks.extend(checks::objects(survey));
 
     let mut differences = Vec::new();

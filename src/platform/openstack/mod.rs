@@ -17,7 +17,7 @@ use std::time::Duration;
 use futures_util::future::try_join3;
 use serde_json::Value;
 
-use super::{Inputs, Needs, Notes, Platform, SecretName};
+use super::{Inputs, Needs, Notes, Platform, SecretName, Spec};
 use crate::{
     api::{self, openstack::OPENSTACK_CLUSTER},
     problem::{Problem, Reason},
@@ -33,8 +33,11 @@ use transport::Transport;
 pub static PLATFORM: Platform = Platform {
     name: "OpenStack",
     infra_cluster: &OPENSTACK_CLUSTER,
-    needs: Needs { secrets: &[CREDENTIALS], hosts: true, cloud_access: true },
-    spec: |inputs, version, notes| Box::pin(plan(inputs, version, notes)),
+    needs: Needs { secrets: &[CREDENTIALS], hosts: true, cloud_access: true, ..Needs::NOTHING },
+    spec: Spec::AsksTheCloud(|inputs, version, notes| Box::pin(plan(inputs, version, notes))),
+    // Machines need the network that CAPO puts into the status.
+    externally_managed: false,
+    companions: &[],
     dangers: spec::dangers,
 };
 

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::{CREDENTIALS, choose::Layout, hints::Hints};
 use crate::{
     api::{
-        openstack::{ApiServer, ById, Common, IdentityRef, SecretRef, V1Alpha7, V1Beta1, V1Beta2},
+        Reference,
+        openstack::{ApiServer, ById, Common, IdentityRef, V1Alpha7, V1Beta1, V1Beta2},
         to_json,
     },
     platform::Notes,
@@ -36,7 +37,7 @@ pub fn render(
             to_json(V1Alpha7 {
                 common,
                 cloud_name: identity_ref.cloud_name,
-                identity_ref: SecretRef { kind: "Secret".into(), name: identity_ref.name },
+                identity_ref: Reference::new("Secret", CREDENTIALS.name),
                 subnet: layout.subnets.into_iter().next().map(by_id),
                 external_network_id: layout.external_network,
                 disable_api_server_floating_ip: true,

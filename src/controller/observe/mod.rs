@@ -1,24 +1,23 @@
 //! Everything that is read from the cluster, as plain data.
 
-use std::collections::BTreeMap;
+mod inputs;
 
-use futures_util::future::{join_all, join4};
+use futures_util::future::join4;
 use serde_json::Value;
 use tokio::join;
-use tracing::debug;
 
 use super::Settings;
 use crate::{
     api::{
         self, Kind, Object, Versioned,
         cluster::CLUSTER,
-        config::{self, ClusterOperator, ClusterVersion, FeatureGate, Infrastructure, Proxy},
-        core::{self, ConfigMap, Crd, Secret},
-        machine::{self, Machine},
+        config::{self, ClusterOperator, ClusterVersion, FeatureGate, Infrastructure},
+        core::{self, Crd, Schema, StatusFields},
     },
     k8s::{Error, Query, Reader},
-    platform::{Host, Inputs, Platform},
+    platform::Platform,
 };
+pub use inputs::inputs;
 
 // Reads are joined, never try-joined: one that was cancelled would not count as wanted.
 
@@ -79,6 +78,8 @@ pub struct Target {
     /// At the chosen version, or the assumed one if none is served.
     pub query: Query,
     pub served: Served,
+    /// Empty if there is none.
+    pub crd: Crd,
     pub object: Option<Object<Value, Value>>,
 }
 
@@ -96,11 +97,21 @@ impl Target {
     pub fn is_live(&self) -> bool {
         self.object.is_some() && !self.is_terminating()
     }
+
+    pub fn status_schema(&self) -> Schema<StatusFields> {
+        let version = self.crd.spec.versions.iter().find(|version| version.name == self.query.kind.version);
+        version.map(|version| version.schema.root.properties.status.clone()).unwrap_or_default()
+    }
 }
 
 impl Pair {
     pub fn both(&self) -> [&Target; 2] {
         [&self.infra_cluster, &self.cluster]
+    }
+
+    /// The existing InfraCluster's spec, or null.
+    pub fn standing_spec(&self) -> &Value {
+        self.infra_cluster.object.as_ref().map_or(&Value::Null, |object| &object.spec)
     }
 }
 
@@ -116,7 +127,7 @@ pub async fn pair(
         let (kind, served) = choose_version(versioned, crd.as_ref());
         let query = Query::named(kind, name).within(api::NAMESPACE);
         let object = if served == Served::No { None } else { objects.get(&query).await? };
-        Ok::<_, Error>(Target { query, served, object })
+        Ok::<_, Error>(Target { query, served, crd: crd.unwrap_or_default(), object })
     };
     let (infra_cluster, cluster) = join!(target(platform.infra_cluster), target(&CLUSTER));
     Ok(Pair { infra_cluster: infra_cluster?, cluster: cluster? })
@@ -146,66 +157,6 @@ pub fn choose_version(versioned: &Versioned, crd: Option<&Crd>) -> (Kind, Served
             (versioned.kind.at(&best.name), Served::Unknown(served.iter().map(|v| v.name.clone()).collect()))
         }
     }
-}
-
-pub async fn inputs(
-    reader: Reader<'_>,
-    platform: &Platform,
-    infrastructure: &Infrastructure,
-) -> Result<Inputs, Error> {
-    let needs = &platform.needs;
-    let secrets = join_all(needs.secrets.iter().map(async |&name| {
-        let secret: Option<Secret> =
-            reader.get(&Query::named(core::SECRET, name.name).within(name.namespace)).await?;
-        Ok(secret.map(|secret| (name, secret.data.into_iter().map(|(key, value)| (key, value.0)).collect())))
-    }));
-    let hosts = async { if needs.hosts { control_plane(reader).await } else { Ok(Default::default()) } };
-    let access =
-        async { if needs.cloud_access { cloud_access(reader).await } else { Ok(Default::default()) } };
-    let (secrets, hosts, access) = join!(secrets, hosts, access);
-    let secrets = secrets.into_iter().filter_map(Result::transpose).collect::<Result<_, Error>>()?;
-    let ((machines, nodes), (cloud_ca, proxy)) = (hosts?, access?);
-    let infrastructure = infrastructure.status.clone();
-    Ok(Inputs {
-        infrastructure,
-        secrets,
-        machines,
-        nodes,
-        cloud_ca,
-        proxy: proxy.status,
-        ..Inputs::default()
-    })
-}
-
-/// The server selects by label, so the number of workers costs nothing here.
-async fn control_plane(reader: Reader<'_>) -> Result<(Vec<Host>, Vec<Host>), Error> {
-    let machines = Query::labelled(machine::MACHINE, "machine.openshift.io/cluster-api-machine-role=master");
-    let machines = machines.within(machine::NAMESPACE);
-    let masters = Query::labelled(core::NODE, "node-role.kubernetes.io/master");
-    let renamed = Query::labelled(core::NODE, "node-role.kubernetes.io/control-plane");
-    let (machines, masters, renamed) =
-        join!(hosts(reader, &machines), hosts(reader, &masters), hosts(reader, &renamed));
-    let nodes: BTreeMap<_, _> =
-        masters?.into_iter().chain(renamed?).map(|node| (node.name.clone(), node)).collect();
-    Ok((machines?, nodes.into_values().collect()))
-}
-
-async fn hosts(reader: Reader<'_>, query: &Query) -> Result<Vec<Host>, Error> {
-    let listed = reader.list(query).await?;
-    let parsed = listed.iter().filter_map(|raw| {
-        let skipped = |cause: &_| debug!("Skipping {} {}: {cause}", query.kind.name, raw.identity.name);
-        raw.parse::<Machine>().inspect_err(skipped).ok()
-    });
-    let live = parsed.filter(|host| host.metadata.deletion_timestamp.is_none());
-    Ok(live.map(|host| Host { name: host.metadata.name, provider_id: host.spec.provider_id }).collect())
-}
-
-async fn cloud_access(reader: Reader<'_>) -> Result<(String, Proxy), Error> {
-    let provider_config = Query::named(core::CONFIG_MAP, "cloud-provider-config").within("openshift-config");
-    let proxy = Query::named(config::PROXY, "cluster");
-    let (provider_config, proxy) = join!(reader.get::<ConfigMap>(&provider_config), reader.get(&proxy));
-    let ca = provider_config?.unwrap_or_default().data.remove("ca-bundle.pem");
-    Ok((ca.unwrap_or_default(), proxy?.unwrap_or_default()))
 }
 
 #[cfg(test)]

@@ -1,0 +1,8 @@
+# The whole deployment for OpenShift on AWS.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../base
+components:
+  - ../components/aws
+  - ../components/monitoring

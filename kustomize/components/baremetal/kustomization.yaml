@@ -1,0 +1,14 @@
+# What the operator may read and write on bare metal.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - rbac.yaml
+components:
+  - ../tech-preview
+patches:
+  - target:
+      kind: Deployment
+    patch: |-
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --platforms=BareMetal

@@ -1,0 +1,14 @@
+# Sets ControlPlaneInitialized on a Cluster that the operator created.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - rbac.yaml
+components:
+  - ../tech-preview
+patches:
+  - target:
+      kind: Deployment
+    patch: |-
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --mark-control-plane-initialized

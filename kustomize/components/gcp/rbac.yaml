@@ -1,0 +1,49 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: infracluster-controller-gcp
+rules:
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [gcpclusters.infrastructure.cluster.x-k8s.io]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: infracluster-controller-gcp
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: infracluster-controller-gcp
+subjects:
+  - kind: ServiceAccount
+    name: infracluster-controller
+    namespace: openshift-cluster-api
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: infracluster-controller-gcp
+  namespace: openshift-cluster-api
+rules:
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [gcpclusters]
+    verbs: [list, watch, create]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [gcpclusters/status]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: infracluster-controller-gcp
+  namespace: openshift-cluster-api
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: infracluster-controller-gcp
+subjects:
+  - kind: ServiceAccount
+    name: infracluster-controller
+    namespace: openshift-cluster-api

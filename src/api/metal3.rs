@@ -1,0 +1,15 @@
+//! Metal3Cluster
+
+use super::{Endpoint, INFRASTRUCTURE_GROUP, Kind, Versioned};
+
+pub static METAL3_CLUSTER: Versioned = Versioned {
+    kind: Kind::new(INFRASTRUCTURE_GROUP, "v1beta1", "Metal3Cluster", "metal3clusters"),
+    versions: &["v1beta1", "v1beta2"],
+};
+
+exact! {
+    pub struct Spec {
+        pub control_plane_endpoint: Endpoint,
+        pub cloud_provider_enabled: bool,
+    }
+}

@@ -1,0 +1,40 @@
+//! IBMPowerVSCluster
+
+use super::{Endpoint, INFRASTRUCTURE_GROUP, Kind, Versioned};
+
+pub static POWERVS_CLUSTER: Versioned = Versioned {
+    kind: Kind::new(INFRASTRUCTURE_GROUP, "v1beta2", "IBMPowerVSCluster", "ibmpowervsclusters"),
+    versions: &["v1beta2", "v1beta3"],
+};
+
+exact! {
+    pub struct V1Beta2 {
+        pub control_plane_endpoint: Endpoint,
+        /// Replaced by `service_instance`, but the schema still requires it.
+        #[serde(rename = "serviceInstanceID")]
+        pub service_instance_id: &'static str,
+        pub service_instance: Resource,
+        pub network: Resource,
+        pub zone: String,
+    }
+
+    /// Exactly one is set.
+    pub struct Resource {
+        pub id: Option<String>,
+        pub name: Option<String>,
+        pub regex: Option<String>,
+    }
+
+    pub struct V1Beta3 {
+        pub control_plane_endpoint: Endpoint,
+        pub topology: &'static str,
+        pub workspace: Source,
+        pub network: Source,
+        pub zone: String,
+    }
+
+    pub struct Source {
+        pub r#type: &'static str,
+        pub reference: Resource,
+    }
+}

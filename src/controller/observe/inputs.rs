@@ -1,0 +1,105 @@
+//! Reads what a platform says that it needs, and no more.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use futures_util::future::join_all;
+use tokio::join;
+use tracing::debug;
+
+use crate::{
+    api::{
+        config::{self, Infrastructure, Proxy},
+        core::{self, ConfigMap, Secret},
+        machine::{self, ControlPlaneMachineSet, Machine, MachineSpec},
+    },
+    k8s::{Error, Query, Reader},
+    platform::{Host, Inputs, Platform, ProviderSpec},
+};
+
+pub async fn inputs(
+    reader: Reader<'_>,
+    platform: &Platform,
+    infrastructure: &Infrastructure,
+) -> Result<Inputs, Error> {
+    let needs = &platform.needs;
+    let secrets = join_all(needs.secrets.iter().map(async |&name| {
+        let secret: Option<Secret> =
+            reader.get(&Query::named(core::SECRET, name.name).within(name.namespace)).await?;
+        Ok(secret.map(|secret| (name, secret.data.into_iter().map(|(key, value)| (key, value.0)).collect())))
+    }));
+    let hosts = async { if needs.hosts { control_plane(reader).await } else { Ok(Default::default()) } };
+    let access =
+        async { if needs.cloud_access { cloud_access(reader).await } else { Ok(Default::default()) } };
+    let specs = async { if needs.provider_spec { provider_specs(reader).await } else { Ok(Vec::new()) } };
+    let (secrets, hosts, access, specs) = join!(secrets, hosts, access, specs);
+    let secrets = secrets.into_iter().filter_map(Result::transpose).collect::<Result<_, Error>>()?;
+    let ((machines, nodes), (cloud_ca, proxy)) = (hosts?, access?);
+    Ok(Inputs {
+        infrastructure: infrastructure.status.clone(),
+        platform_spec: infrastructure.spec.platform_spec.clone(),
+        secrets,
+        provider_specs: specs?,
+        machines,
+        nodes,
+        cloud_ca,
+        proxy: proxy.status,
+        ..Inputs::default()
+    })
+}
+
+/// The server selects by label, so the number of workers costs nothing here.
+fn control_plane_machines() -> Query {
+    Query::labelled(machine::MACHINE, "machine.openshift.io/cluster-api-machine-role=master")
+        .within(machine::NAMESPACE)
+}
+
+async fn provider_specs(reader: Reader<'_>) -> Result<Vec<ProviderSpec>, Error> {
+    let set_query = Query::named(machine::CONTROL_PLANE_MACHINE_SET, "cluster").within(machine::NAMESPACE);
+    let machines_query = control_plane_machines();
+    let (set, machines) =
+        join!(reader.get::<ControlPlaneMachineSet>(&set_query), live(reader, &machines_query));
+    let set = set?.filter(|set| set.spec.state == "Active" && set.metadata.deletion_timestamp.is_none());
+    let mut machines = machines?;
+    // The server writes every timestamp in UTC, so they sort as text.
+    machines.sort_by_key(|machine| {
+        Reverse((machine.metadata.creation_timestamp.clone(), machine.metadata.name.clone()))
+    });
+    let spec = |source, spec: MachineSpec| ProviderSpec { source, value: spec.provider_spec.value };
+    let set = set.map(|set| spec("ControlPlaneMachineSet cluster".into(), set.spec.template.machine.spec));
+    let machines =
+        machines.into_iter().map(|machine| spec(format!("Machine {}", machine.metadata.name), machine.spec));
+    Ok(set.into_iter().chain(machines).collect())
+}
+
+async fn control_plane(reader: Reader<'_>) -> Result<(Vec<Host>, Vec<Host>), Error> {
+    let machines = control_plane_machines();
+    let masters = Query::labelled(core::NODE, "node-role.kubernetes.io/master");
+    let renamed = Query::labelled(core::NODE, "node-role.kubernetes.io/control-plane");
+    let (machines, masters, renamed) =
+        join!(hosts(reader, &machines), hosts(reader, &masters), hosts(reader, &renamed));
+    let nodes: BTreeMap<_, _> =
+        masters?.into_iter().chain(renamed?).map(|node| (node.name.clone(), node)).collect();
+    Ok((machines?, nodes.into_values().collect()))
+}
+
+async fn hosts(reader: Reader<'_>, query: &Query) -> Result<Vec<Host>, Error> {
+    let hosts = live(reader, query).await?.into_iter();
+    Ok(hosts.map(|host| Host { name: host.metadata.name, provider_id: host.spec.provider_id }).collect())
+}
+
+async fn live(reader: Reader<'_>, query: &Query) -> Result<Vec<Machine>, Error> {
+    let listed = reader.list(query).await?;
+    let parsed = listed.iter().filter_map(|raw| {
+        let skipped = |cause: &_| debug!("Skipping {} {}: {cause}", query.kind.name, raw.identity.name);
+        raw.parse::<Machine>().inspect_err(skipped).ok()
+    });
+    Ok(parsed.filter(|machine| machine.metadata.deletion_timestamp.is_none()).collect())
+}
+
+async fn cloud_access(reader: Reader<'_>) -> Result<(String, Proxy), Error> {
+    let provider_config = Query::named(core::CONFIG_MAP, "cloud-provider-config").within("openshift-config");
+    let proxy = Query::named(config::PROXY, "cluster");
+    let (provider_config, proxy) = join!(reader.get::<ConfigMap>(&provider_config), reader.get(&proxy));
+    let ca = provider_config?.unwrap_or_default().data.remove("ca-bundle.pem");
+    Ok((ca.unwrap_or_default(), proxy?.unwrap_or_default()))
+}

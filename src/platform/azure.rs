@@ -1,0 +1,123 @@
+//! Azure. The AzureCluster names an identity, which names a Secret unless it is a workload identity.
+
+use serde_json::Value;
+
+use super::{Companion, Inputs, Needs, Notes, Platform, SecretData, SecretName};
+use crate::{
+    api::{
+        NAMESPACE, Reference,
+        azure::{
+            AZURE_CLUSTER, AZURE_CLUSTER_IDENTITY, BackendPool, IdentitySpec, LoadBalancer, Namespaces,
+            Network, SecretReference, Spec, Vnet,
+        },
+        to_json,
+    },
+    problem::{Problem, Reason},
+};
+
+pub static PLATFORM: Platform = Platform {
+    companions: &[
+        Companion::Secret { name: COPY, data: secret },
+        Companion::Identity {
+            kind: &AZURE_CLUSTER_IDENTITY,
+            spec: identity,
+            from_credentials: &["type", "clientID", "tenantID"],
+        },
+    ],
+    ..Platform::external("Azure", &AZURE_CLUSTER, Needs { secrets: &[SOURCE], ..Needs::PROVIDER_SPEC }, spec)
+};
+
+const SOURCE: SecretName = SecretName { namespace: NAMESPACE, name: "capz-manager-bootstrap-credentials" };
+const COPY: &str = "capz-manager-cluster-credential";
+
+fn spec(inputs: &Inputs, _version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+    let azure_environment = environment(inputs)?.to_owned();
+    notes.evidence(format!("environment {azure_environment}: Infrastructure's cloudName"));
+    let status = inputs.infrastructure.platform_status.azure.clone().unwrap_or_default();
+    let cluster = &inputs.infrastructure.infrastructure_name;
+    // Machines can live in a group of their own, so their word comes first.
+    let mut group = |path: &str, otherwise: &str| match inputs.provider_spec()?.optional(path)? {
+        Some(_) => inputs.machine(path, notes),
+        None => inputs.status_or_machine(otherwise, path, notes),
+    };
+    let resource_group = group("resourceGroup", &status.resource_group_name)?;
+    let network_group = group("networkResourceGroup", &status.network_resource_group_name)?;
+    let subscription_id = identifier(inputs, "azure_subscription_id").ok();
+    if subscription_id.is_some() {
+        notes.evidence(format!("subscription: {SOURCE}"));
+    } else {
+        notes.warn(format!("{SOURCE} has no azure_subscription_id, so the provider uses its own default."));
+    }
+    Ok(to_json(Spec {
+        control_plane_endpoint: inputs.endpoint(notes)?,
+        location: inputs.machine("location", notes)?,
+        resource_group,
+        subscription_id,
+        azure_environment,
+        identity_ref: Reference {
+            namespace: Some(NAMESPACE),
+            ..Reference::new(AZURE_CLUSTER_IDENTITY.kind.name, cluster)
+        },
+        network_spec: Network {
+            vnet: Vnet { name: inputs.machine("vnet", notes)?, resource_group: network_group },
+            node_outbound_lb: LoadBalancer {
+                name: cluster.clone(),
+                backend_pool: BackendPool { name: cluster.clone() },
+            },
+        },
+    }))
+}
+
+/// OpenShift and the provider spell the clouds alike.
+fn environment(inputs: &Inputs) -> Result<&str, Problem> {
+    match inputs.infrastructure.platform_status.azure.as_ref().map_or("", |status| &status.cloud_name) {
+        "" => Ok("AzurePublicCloud"),
+        known @ ("AzurePublicCloud" | "AzureUSGovernmentCloud" | "AzureChinaCloud" | "AzureGermanCloud") => {
+            Ok(known)
+        }
+        other => Err(Reason::CloudUnsupported.because(format!(
+            "Infrastructure cluster names the cloud {other}, which the Azure provider does not support. Uninstall \
+             infracluster-controller from this cluster."
+        ))),
+    }
+}
+
+struct Login<'a> {
+    client_id: String,
+    tenant_id: String,
+    /// `None` for a workload identity.
+    client_secret: Option<&'a [u8]>,
+}
+
+/// Read whole, so that neither companion is made from credentials that could not make the other.
+fn login<'a>(inputs: &'a Inputs, notes: &mut Notes) -> Result<Login<'a>, Problem> {
+    environment(inputs)?;
+    let (client_id, tenant_id) =
+        (identifier(inputs, "azure_client_id")?, identifier(inputs, "azure_tenant_id")?);
+    let client_secret = match inputs.secret_value(SOURCE, "azure_client_secret") {
+        Err(_) if inputs.secret_value(SOURCE, "azure_federated_token_file").is_ok() => None,
+        value => Some(value?),
+    };
+    let method = if client_secret.is_some() { "service principal" } else { "workload identity" };
+    notes.credentials(format!("the {method} in {SOURCE}"));
+    Ok(Login { client_id, tenant_id, client_secret })
+}
+
+fn identifier(inputs: &Inputs, key: &str) -> Result<String, Problem> {
+    Ok(String::from_utf8_lossy(inputs.secret_value(SOURCE, key)?).trim().into())
+}
+
+fn secret(inputs: &Inputs, _standing: &Value, notes: &mut Notes) -> Result<Option<SecretData>, Problem> {
+    Ok(login(inputs, notes)?.client_secret.map(|value| [("clientSecret".into(), value.into())].into()))
+}
+
+fn identity(inputs: &Inputs, notes: &mut Notes) -> Result<Value, Problem> {
+    let Login { client_id, tenant_id, client_secret } = login(inputs, notes)?;
+    Ok(to_json(IdentitySpec {
+        r#type: if client_secret.is_some() { "ServicePrincipal" } else { "WorkloadIdentity" },
+        client_id,
+        tenant_id,
+        client_secret: client_secret.map(|_| SecretReference { name: COPY, namespace: NAMESPACE }),
+        allowed_namespaces: Namespaces { list: vec![NAMESPACE] },
+    }))
+}

@@ -1,0 +1,31 @@
+//! GCP. In a shared VPC, the network belongs to another project than the machines.
+
+use serde_json::Value;
+
+use super::{Inputs, Needs, Notes, Platform};
+use crate::{
+    api::{
+        gcp::{GCP_CLUSTER, Network, Spec},
+        to_json,
+    },
+    problem::Problem,
+};
+
+pub static PLATFORM: Platform = Platform::external("GCP", &GCP_CLUSTER, Needs::PROVIDER_SPEC, spec);
+
+fn spec(inputs: &Inputs, _version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+    let status = inputs.infrastructure.platform_status.gcp.clone().unwrap_or_default();
+    let machine = inputs.provider_spec()?;
+    let project = inputs.status_or_machine(&status.project_id, "projectID", notes)?;
+    let name = inputs.machine("networkInterfaces.0.network", notes)?;
+    let host_project = machine.optional("networkInterfaces.0.projectID")?.filter(|host| *host != project);
+    if let Some(host) = host_project {
+        notes.evidence(format!("host project {host}: the first network interface of {}", machine.source));
+    }
+    Ok(to_json(Spec {
+        control_plane_endpoint: inputs.endpoint(notes)?,
+        region: inputs.status_or_machine(&status.region, "region", notes)?,
+        network: Network { name, host_project: host_project.map(Into::into) },
+        project,
+    }))
+}

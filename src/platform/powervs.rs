@@ -1,0 +1,56 @@
+//! IBM Power Virtual Server.
+
+use serde_json::Value;
+
+use super::{Inputs, Needs, Notes, Platform};
+use crate::{
+    api::{
+        powervs::{POWERVS_CLUSTER, Resource, Source, V1Beta2, V1Beta3},
+        to_json,
+    },
+    problem::{Problem, Reason},
+};
+
+pub static PLATFORM: Platform = Platform::external("PowerVS", &POWERVS_CLUSTER, Needs::PROVIDER_SPEC, spec);
+
+fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+    let zone = inputs.infrastructure.platform_status.powervs.clone().unwrap_or_default().zone;
+    if zone.is_empty() {
+        return Err(Reason::InfrastructureInvalid
+            .because("Infrastructure cluster has no status.platformStatus.powervs.zone. Correct it."));
+    }
+    notes.evidence(format!("zone {zone}: Infrastructure's platformStatus"));
+    let control_plane_endpoint = inputs.endpoint(notes)?;
+    if version == "v1beta2" {
+        return Ok(to_json(V1Beta2 {
+            control_plane_endpoint,
+            service_instance_id: "",
+            service_instance: resource(inputs, "serviceInstance", notes)?,
+            network: resource(inputs, "network", notes)?,
+            zone,
+        }));
+    }
+    let mut existing = |field: &str| {
+        let reference = resource(inputs, field, notes)?;
+        if reference.regex.is_some() {
+            let fault = format!("is a RegEx, and IBMPowerVSCluster {version} takes only an ID or a Name");
+            return Err(inputs.provider_spec()?.invalid(field, &fault));
+        }
+        Ok(Source { r#type: "Reference", reference })
+    };
+    // The other topology describes a VPC and load balancers that the provider owns.
+    let (topology, workspace, network) = ("VirtualIP", existing("serviceInstance")?, existing("network")?);
+    Ok(to_json(V1Beta3 { control_plane_endpoint, topology, workspace, network, zone }))
+}
+
+fn resource(inputs: &Inputs, field: &str, notes: &mut Notes) -> Result<Resource, Problem> {
+    let (machine, path) = (inputs.provider_spec()?, format!("{field}.type"));
+    let mut value = |key: &str| inputs.machine(&format!("{field}.{key}"), notes).map(Some);
+    let none = Resource { id: None, name: None, regex: None };
+    match machine.required(&path)? {
+        "ID" => Ok(Resource { id: value("id")?, ..none }),
+        "Name" => Ok(Resource { name: value("name")?, ..none }),
+        "RegEx" => Ok(Resource { regex: value("regex")?, ..none }),
+        other => Err(machine.invalid(&path, &format!("is {other:?}, not ID, Name or RegEx"))),
+    }
+}

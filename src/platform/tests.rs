@@ -1,0 +1,172 @@
+//! The platforms that ask no cloud. `tests/test_platforms.py` has their usual specs.
+
+use serde_json::json;
+
+use super::*;
+
+/// Changes to a well-formed cluster, as JSON pointers into `{"status": …, "machine": …, "vcenters": …}`.
+type Changes<'a> = &'a [(&'a str, Value)];
+
+fn site() -> Value {
+    json!({
+        "status": {
+            "aws": {"region": "r", "ipFamily": "IPv4"},
+            "azure": {"cloudName": "", "resourceGroupName": "status-rg", "networkResourceGroupName": "status-net"},
+            "gcp": {"projectID": "p", "region": "r"},
+            "powervs": {"zone": "z"},
+        },
+        "vcenters": [],
+        "machine": {
+            "loadBalancers": [{"name": "c-ext", "type": "network"}, {"name": "c-int", "type": "network"}],
+            "placement": {"region": "machine-r"},
+            "location": "l", "resourceGroup": "rg", "vnet": "v", "networkResourceGroup": "net",
+            "projectID": "machine-p", "networkInterfaces": [{"network": "n", "projectID": ""}],
+            "workspace": {"server": "b"},
+            "serviceInstance": {"type": "ID", "id": "i"}, "network": {"type": "Name", "name": "n", "regex": "^n"},
+        },
+    })
+}
+
+fn spec(platform: &str, site: &Value) -> Result<Value, Problem> {
+    let (name, version) = platform.split_once(' ').unwrap_or((platform, "v1beta2"));
+    let platform = ALL.iter().find(|platform| platform.name == name).unwrap();
+    let status = json!({"infrastructureName": "c", "apiServerInternalURI": "https://h", "platformStatus": site["status"]});
+    let data: SecretData = [("azure_subscription_id".into(), b"s\n".into())].into();
+    let inputs = Inputs {
+        infrastructure: serde_json::from_value(status).unwrap(),
+        platform_spec: serde_json::from_value(json!({"vsphere": {"vcenters": site["vcenters"]}})).unwrap(),
+        provider_specs: vec![ProviderSpec { source: "Machine m".into(), value: site["machine"].clone() }],
+        secrets: platform.needs.secrets.iter().map(|&name| (name, data.clone())).collect(),
+        ..Inputs::default()
+    };
+    let Spec::Pure(spec) = platform.spec else { unreachable!() };
+    spec(&inputs, version, &mut Notes::default())
+}
+
+fn changed(changes: Changes<'_>) -> Value {
+    let mut site = site();
+    for (pointer, value) in changes {
+        *site.pointer_mut(pointer).unwrap() = value.clone();
+    }
+    site
+}
+
+fn balancers(names: &str) -> (&'static str, Value) {
+    (
+        "/machine/loadBalancers",
+        names.split_whitespace().map(|name| json!({"name": name, "type": "classic"})).collect(),
+    )
+}
+
+fn vcenters(names: &str) -> (&'static str, Value) {
+    ("/vcenters", names.split(' ').map(|server| json!({"server": server})).collect())
+}
+
+#[test]
+fn each_value_comes_from_the_right_place() {
+    let (primary, secondary) = ("/controlPlaneLoadBalancer/name", "/secondaryControlPlaneLoadBalancer/name");
+    let cases: &[(&str, Changes<'_>, &str, Value)] = &[
+        ("AWS", &[balancers("mine c-int")], secondary, Value::Null),
+        ("AWS", &[balancers("my-int c-ext mine c-int")], primary, json!("c-int")),
+        ("AWS", &[balancers("my-ext c-int c-ext")], secondary, json!("c-ext")),
+        ("AWS", &[balancers("old-int old-int")], primary, json!("old-int")),
+        ("AWS", &[balancers("c-int")], "/controlPlaneLoadBalancer/loadBalancerType", json!("classic")),
+        (
+            "AWS",
+            &[("/machine/loadBalancers/0", json!({"name": "mine", "type": "odd"}))],
+            primary,
+            json!("c-int"),
+        ),
+        ("AWS", &[("/status/aws", Value::Null)], "/region", json!("machine-r")),
+        ("AWS", &[], "/network", Value::Null),
+        ("AWS", &[("/status/aws/ipFamily", json!("DualStackIPv6Primary"))], "/network/vpc/ipv6", json!({})),
+        ("Azure", &[], "/azureEnvironment", json!("AzurePublicCloud")),
+        ("Azure", &[], "/subscriptionID", json!("s")),
+        (
+            "Azure",
+            &[("/status/azure/cloudName", json!("AzureChinaCloud"))],
+            "/azureEnvironment",
+            json!("AzureChinaCloud"),
+        ),
+        ("Azure", &[], "/resourceGroup", json!("rg")),
+        (
+            "Azure",
+            &[("/machine/networkResourceGroup", json!(""))],
+            "/networkSpec/vnet/resourceGroup",
+            json!("status-net"),
+        ),
+        ("GCP", &[], "/network", json!({"name": "n"})),
+        ("GCP", &[("/machine/networkInterfaces/0/projectID", json!("p"))], "/network", json!({"name": "n"})),
+        ("GCP", &[("/status/gcp/projectID", json!(""))], "/project", json!("machine-p")),
+        ("VSphere", &[], "/server", json!("b")),
+        ("VSphere", &[vcenters("a b")], "/server", json!("b")),
+        ("VSphere", &[vcenters("a"), ("/machine", Value::Null)], "/server", json!("a")),
+        ("PowerVS", &[("/machine/network/type", json!("RegEx"))], "/network", json!({"regex": "^n"})),
+    ];
+    for (platform, changes, field, expected) in cases {
+        let spec = spec(platform, &changed(changes)).unwrap();
+        assert_eq!(spec.pointer(field).unwrap_or(&Value::Null), expected, "{platform} {changes:?}");
+    }
+}
+
+#[test]
+fn what_is_missing_or_odd_is_named() {
+    let cases: &[(&str, Changes<'_>, &str)] = &[
+        ("AWS", &[balancers("")], "loadBalancers has none whose name ends in -int"),
+        ("AWS", &[balancers("mine c-ext")], "loadBalancers has none whose name ends in -int"),
+        ("AWS", &[balancers("a-int b-int")], "several that end in -int: a-int, b-int"),
+        (
+            "AWS",
+            &[("/machine/loadBalancers/1/type", json!("gateway"))],
+            "loadBalancers.1.type is \"gateway\"",
+        ),
+        ("AWS", &[("/machine/loadBalancers", json!({}))], "loadBalancers is not a list"),
+        ("Azure", &[("/status/azure/cloudName", json!("AzureStackCloud"))], "CloudUnsupported"),
+        ("Azure", &[("/machine/location", json!(5))], "Machine m, location is not a string"),
+        ("GCP", &[("/machine/networkInterfaces", json!([]))], "networkInterfaces.0.network is missing"),
+        ("VSphere", &[("/machine/workspace", Value::Null)], "workspace.server is missing"),
+        ("VSphere", &[vcenters("a c")], "not among Infrastructure's vCenters a, c"),
+        ("PowerVS", &[("/machine/serviceInstance/type", json!("Name"))], "serviceInstance.name is missing"),
+        ("PowerVS", &[("/machine/network/type", json!("CRN"))], "network.type is \"CRN\""),
+        ("PowerVS", &[("/status/powervs", Value::Null)], "powervs.zone"),
+        (
+            "PowerVS v1beta3",
+            &[("/machine/network/type", json!("RegEx"))],
+            "v1beta3 takes only an ID or a Name",
+        ),
+    ];
+    for (platform, changes, expected) in cases {
+        let problem = spec(platform, &changed(changes)).unwrap_err();
+        assert!(problem.to_string().contains(expected) && problem.reason.needs_a_person(), "{problem}");
+    }
+}
+
+#[test]
+fn any_value_anywhere_in_a_provider_spec_gives_a_spec_or_names_the_machine() {
+    fn pointers(value: &Value, at: String, all: &mut Vec<String>) {
+        match value {
+            Value::Object(fields) => {
+                fields.iter().for_each(|(key, inner)| pointers(inner, format!("{at}/{key}"), all));
+            }
+            Value::Array(items) => {
+                (0..).zip(items).for_each(|(n, inner)| pointers(inner, format!("{at}/{n}"), all));
+            }
+            _ => {}
+        }
+        all.push(at);
+    }
+    let mut all = Vec::new();
+    pointers(&site()["machine"], "/machine".into(), &mut all);
+    for pointer in &all {
+        for odd in [Value::Null, json!(""), json!(1), json!(true), json!([]), json!([null]), json!({})] {
+            for platform in ["AWS", "Azure", "GCP", "VSphere", "PowerVS", "PowerVS v1beta3"] {
+                match spec(platform, &changed(&[(pointer, odd.clone())])) {
+                    Ok(spec) => {
+                        assert!(!spec.to_string().replace("ID\":\"\"", "").contains("\"\""), "{spec}");
+                    }
+                    Err(problem) => assert!(problem.message.contains("of Machine m"), "{problem}"),
+                }
+            }
+        }
+    }
+}

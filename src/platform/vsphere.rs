@@ -1,0 +1,89 @@
+//! vSphere. The VSphereCluster names one vCenter, and a Secret with that one's login.
+
+use serde_json::Value;
+
+use super::{Companion, Inputs, Needs, Notes, Platform, SecretData, SecretName};
+use crate::{
+    api::{
+        NAMESPACE, Reference, to_json,
+        vsphere::{Spec, VSPHERE_CLUSTER},
+    },
+    problem::{Problem, Reason},
+    text,
+};
+
+pub static PLATFORM: Platform = Platform {
+    companions: &[Companion::Secret { name: COPY, data: secret }],
+    ..Platform::external(
+        "VSphere",
+        &VSPHERE_CLUSTER,
+        Needs { secrets: &[SCOPED, ROOT], ..Needs::PROVIDER_SPEC },
+        spec,
+    )
+};
+
+const SCOPED: SecretName = SecretName { namespace: NAMESPACE, name: "capv-manager-bootstrap-credentials" };
+const ROOT: SecretName = SecretName { namespace: "kube-system", name: "vsphere-creds" };
+/// Not the infrastructure's name, as cluster-capi-operator has it: RBAC can grant only a fixed one.
+const COPY: &str = "infracluster-controller-vsphere";
+const WORKSPACE: &str = "workspace.server";
+
+fn spec(inputs: &Inputs, _version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+    Ok(to_json(Spec {
+        control_plane_endpoint: inputs.endpoint(notes)?,
+        server: server(inputs, notes)?,
+        identity_ref: Reference::new("Secret", COPY),
+    }))
+}
+
+/// The only vCenter, else the control plane's.
+fn server(inputs: &Inputs, notes: &mut Notes) -> Result<String, Problem> {
+    let listed = inputs.platform_spec.vsphere.iter().flat_map(|vsphere| &vsphere.vcenters);
+    let listed: Vec<_> =
+        listed.map(|vcenter| vcenter.server.as_str()).filter(|server| !server.is_empty()).collect();
+    if let [only] = listed.as_slice() {
+        notes.evidence(format!("server {only}: Infrastructure's only vCenter"));
+        return Ok((*only).into());
+    }
+    // A ControlPlaneMachineSet with failure domains leaves the workspace to its Machines.
+    for machine in &inputs.provider_specs {
+        let Some(server) = machine.optional(WORKSPACE)? else { continue };
+        if !listed.is_empty() && !listed.contains(&server) {
+            let fault =
+                format!("is {server}, which is not among Infrastructure's vCenters {}", text::list(listed));
+            return Err(machine.invalid(WORKSPACE, &fault));
+        }
+        notes.evidence(format!("server {server}: {WORKSPACE} of {}", machine.source));
+        return Ok(server.into());
+    }
+    let fault =
+        format!("is missing, and Infrastructure's vCenters ({}) do not settle it", text::list(listed));
+    Err(inputs.provider_spec()?.invalid(WORKSPACE, &fault))
+}
+
+fn secret(inputs: &Inputs, standing: &Value, notes: &mut Notes) -> Result<Option<SecretData>, Problem> {
+    // The control plane can move, but the VSphereCluster stays with its vCenter.
+    let server = match standing.get("server").and_then(Value::as_str) {
+        Some(server) => server.to_owned(),
+        None => server(inputs, notes)?,
+    };
+    let login = |source| -> Result<SecretData, Problem> {
+        let entry =
+            |key: &str| Ok((key.into(), inputs.secret_value(source, &format!("{server}.{key}"))?.into()));
+        ["username", "password"].into_iter().map(entry).collect()
+    };
+    let (source, data) = match (login(SCOPED), login(ROOT)) {
+        (Ok(data), _) => (SCOPED, data),
+        (Err(_), Ok(data)) => {
+            notes.warn(format!("{SCOPED} has no login for {server}, so the root credential is copied."));
+            (ROOT, data)
+        }
+        (Err(scoped), Err(root)) => {
+            let only_root_exists =
+                scoped.reason == Reason::CredentialsMissing && root.reason != Reason::CredentialsMissing;
+            return Err(if only_root_exists { root } else { scoped });
+        }
+    };
+    notes.credentials(format!("the login for {server} in {source}"));
+    Ok(Some(data))
+}

@@ -1,0 +1,146 @@
+"""The identities and credential Secrets that Azure and vSphere need."""
+
+import base64
+
+import pytest
+
+from helpers import checks, events, in_state, refusal, settle, status, writes
+from lab import crds, platforms
+from lab.kube import NAMESPACE
+from lab.platforms import AZURE_ACCOUNT, AZURE_SECRET, VCENTER, VSPHERE_SECRET
+from lab.process import eventually
+from lab.site import MACHINE_API, NAME, encode
+
+AZURE_COPY, VSPHERE_COPY = "capz-manager-cluster-credential", "infracluster-controller-vsphere"
+IDENTITY = {"clientID": "client-1", "tenantID": "tenant-1", "allowedNamespaces": {"list": [NAMESPACE]}}
+
+
+def content(site, name):
+    data = (site.kube.get("Secret", name) or {}).get("data", {})
+    return {key: base64.b64decode(value).decode() for key, value in data.items()}
+
+
+def follows(site, name, **expected):
+    eventually(lambda: content(site, name) == expected, f"{name} to follow its source")
+
+
+def vcenter_login(user, server=VCENTER):
+    return {f"{server}.username": user, f"{server}.password": f"{user}-password"}
+
+
+@pytest.mark.parametrize("workload_identity", [False, True])
+def test_azure_gets_its_identity_before_its_cluster(site, crds_with_platforms, workload_identity):
+    site.plane.use_crds(crds.needed(crds_with_platforms, "AzureCluster", "AzureClusterIdentity"))
+    platforms.install(site, "azure")
+    if workload_identity:
+        site.secret(AZURE_SECRET, AZURE_ACCOUNT | {"azure_federated_token_file": "/var/run/secrets/azure/tokens"})
+    printed = site.command("plan")
+    assert "AzureClusterIdentity" in printed.stdout
+    for secret in ("azure-password", encode({"": "azure-password"})[""]):
+        assert secret not in printed.stdout + printed.stderr
+    site.start()
+    site.ready()
+    order = [e["objectRef"]["resource"] for e in writes(site) if e["verb"] == "create"]
+    assert order == ["secrets", "azureclusteridentities", "azureclusters", "clusters"][workload_identity:]
+    principal = {"type": "ServicePrincipal", "clientSecret": {"name": AZURE_COPY, "namespace": NAMESPACE}}
+    expected = IDENTITY | ({"type": "WorkloadIdentity"} if workload_identity else principal)
+    assert site.object("AzureClusterIdentity")["spec"] == expected
+    assert content(site, AZURE_COPY) == ({} if workload_identity else {"clientSecret": "azure-password"})
+
+
+def test_nothing_is_made_from_missing_or_empty_credentials(on, site):
+    whole = on("azure", secrets=False).secrets[AZURE_SECRET]
+    site.start()
+    site.condition("Progressing", "CredentialsMissing")
+    for key, blank in (("azure_client_secret", ""), ("azure_client_id", "\n"), ("azure_tenant_id", "")):
+        site.secret(AZURE_SECRET, whole | {key: blank})
+        eventually(lambda key=key: key in site.conditions()["Degraded"].get("message", ""), f"{key} to be named")
+        assert key in refusal(site, "CredentialsIncomplete")
+    assert {event["objectRef"]["resource"] for event in writes(site)} == {"clusteroperators"}
+    site.secret(AZURE_SECRET, whole)
+    site.ready()
+
+
+def test_our_secret_follows_its_source_and_outlives_it(on, site):
+    whole = on("azure").secrets[AZURE_SECRET]
+    site.start()
+    site.ready()
+    assert "immutable" not in site.kube.get("Secret", AZURE_COPY)
+    site.kube.patch("Secret", AZURE_COPY, metadata={"finalizers": ["lab.invalid/provider"]}, data=encode({"x": "y"}))
+    site.secret(AZURE_SECRET, whole | {"azure_client_secret": "second-password"})
+    follows(site, AZURE_COPY, clientSecret="second-password", x="y")
+
+    site.secret(AZURE_SECRET, whole | {"azure_client_secret": ""})
+    site.condition("Degraded", "CredentialsIncomplete")
+    assert content(site, AZURE_COPY)["clientSecret"] == "second-password"
+    assert site.conditions()["Available"]["status"] == "True"
+
+    site.secret(AZURE_SECRET, whole)
+    site.kube.patch("Secret", AZURE_COPY, metadata={"finalizers": None})
+    site.kube.delete("Secret", AZURE_COPY)
+    follows(site, AZURE_COPY, clientSecret="azure-password")
+
+
+def test_a_rotation_goes_on_while_the_cluster_is_stuck_deleting_but_not_while_paused(on, site):
+    on("vsphere")
+    manager = site.start()
+    site.ready()
+    site.kube.patch("Cluster", NAME, metadata={"finalizers": ["lab.invalid/hold"]})
+    site.kube.delete("Cluster", NAME)
+    site.condition("Progressing", "ObjectTerminating")
+    site.secret(VSPHERE_SECRET, vcenter_login("second"))
+    follows(site, VSPHERE_COPY, username="second", password="second-password")
+
+    site.kube.patch(
+        "ClusterOperator", "cluster-api", metadata={"annotations": {"infracluster.openshift.io/paused": ""}}
+    )
+    in_state(site, manager, "paused")
+    site.secret(VSPHERE_SECRET, vcenter_login("third"))
+    settle()
+    assert content(site, VSPHERE_COPY)["username"] == "second"
+    assert "behind its source" in checks(status(site), "companion")[0]["message"]
+
+
+def test_an_identity_for_another_account_is_reported_and_returns_once_deleted(on, site):
+    whole = on("azure").secrets[AZURE_SECRET]
+    site.start()
+    site.ready()
+    site.secret(AZURE_SECRET, whole | {"azure_client_id": "client-2"})
+    assert "Delete it" in site.condition("Degraded", "IdentityOutdated")["message"]
+    assert [check.get("reason") for check in checks(status(site), "companion")] == [None, "IdentityOutdated"]
+    site.kube.delete("AzureClusterIdentity", NAME)
+    site.condition("Degraded", "AsExpected", "False")
+    assert site.object("AzureClusterIdentity")["spec"]["clientID"] == "client-2"
+
+
+def test_someone_elses_secret_is_left_alone_and_status_warns_of_it(on, site):
+    on("azure")
+    site.kube.create("Secret", AZURE_COPY, immutable=True, data={"clientSecret": ""})
+    site.start()
+    site.ready()
+    assert writes(site, "secrets") == []
+    assert [check["level"] for check in checks(status(site), "companion")] == ["warn", "ok"]
+
+
+def test_someone_elses_cluster_gets_no_companion_and_needs_no_credentials(on, site):
+    on("vsphere", secrets=False)
+    site.kube.create("VSphereCluster", NAME)
+    site.start()
+    site.ready()
+    assert writes(site, "secrets", "vsphereclusters") == []
+
+
+def test_vsphere_takes_the_root_credential_only_while_it_must(on, site):
+    on("vsphere", secrets=False)
+    site.secret("vsphere-creds", vcenter_login("root", "other.lab.invalid"), "kube-system")
+    site.start()
+    assert f"{VCENTER}.username" in site.condition("Degraded", "CredentialsIncomplete")["message"]
+    site.secret("vsphere-creds", vcenter_login("root"), "kube-system")
+    site.ready()
+    assert content(site, VSPHERE_COPY) == {"username": "root", "password": "root-password"}
+    assert "root credential" in events(site, "ConfigurationWarning")[0]["message"]
+
+    # The VSphereCluster's own vCenter counts, whatever has become of the Machines.
+    site.kube.delete("Machine", "master-0", MACHINE_API)
+    site.secret(VSPHERE_SECRET, vcenter_login("scoped"))
+    follows(site, VSPHERE_COPY, username="scoped", password="scoped-password")
