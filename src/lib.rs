@@ -4,6 +4,7 @@
 
 pub mod api;
 mod backoff;
+mod class;
 pub mod cli;
 mod controller;
 mod k8s;
@@ -13,6 +14,7 @@ mod net;
 mod platform;
 mod problem;
 mod text;
+mod yaml;
 
 /// The name of the binary, and the value of `app.kubernetes.io/managed-by` on what it creates.
 const NAME: &str = env!("CARGO_PKG_NAME");

@@ -17,6 +17,7 @@ from lab.site import Site, prepare
 
 OPTIONAL = {
     "peer": "the Go original's binary",
+    "capi-manager": "Cluster API's manager binary",
     "prometheus": "Prometheus's binary, with promtool beside it",
 }
 
@@ -34,14 +35,15 @@ def pytest_configure(config):
 
 def pytest_generate_tests(metafunc):
     folders = metafunc.config.getoption("crds")
-    for fixture, having in (("every_crd", "*"), ("crds_with_platforms", "*metal3clusters*")):
+    needs = {"every_crd": "*", "crds_with_platforms": "*metal3clusters*", "crds_with_classes": "*kamaji*"}
+    for fixture, having in needs.items():
         if fixture in metafunc.fixturenames:
             fit = [folder for folder in folders if having == "*" or any(folder.glob(having))]
             metafunc.parametrize(fixture, [None, *fit], ids=["generated", *(f.name for f in fit)], indirect=True)
 
 
 def optional(request, name):
-    path = request.config.getoption(name)
+    path = request.config.getoption(f"--{name}")
     if not path:
         pytest.skip(f"ignored without --{name}, {OPTIONAL[name]}")
     assert path.is_file(), f"--{name}: {path} does not exist"
@@ -53,6 +55,11 @@ def peer(request, site):
     binary = optional(request, "peer")
     site.admit_peer()
     return binary
+
+
+@pytest.fixture
+def capi_manager(request):
+    return optional(request, "capi-manager")
 
 
 @pytest.fixture
@@ -90,6 +97,34 @@ def every_crd(request, every_generated):
 def crds_with_platforms(request, every_generated):
     """Like `every_crd`, for only those folders that have more platforms than OpenStack."""
     return every_generated | (crds.from_folder(request.param.resolve()) if request.param else {})
+
+
+@pytest.fixture
+def crds_with_classes(request):
+    """Runs the test with no real CRDs, and with each folder that has the providers' templates."""
+    return crds.from_folder(request.param.resolve()) if request.param else {}
+
+
+@pytest.fixture
+def real_class_crds(request):
+    """Those of every folder, a later one winning. Cluster API's manager cannot work with stand-ins alone."""
+    real = {}
+    for folder in request.config.getoption("crds"):
+        real |= crds.from_folder(folder.resolve())
+    assert crds.name_of(real, "ClusterClass"), "this test needs --crds with Cluster API's own CRDs"
+    return real
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def namespace(site):
+    """A new one, since nothing here empties a namespace that is deleted."""
+    return site.kube.create("Namespace", "", metadata={"generateName": "test-"})["metadata"]["name"]
 
 
 @pytest.fixture

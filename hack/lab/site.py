@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import json
 import subprocess
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -242,6 +243,13 @@ class Site:
             [self.binary, *args], cwd=self.folder, env=env, input=stdin, capture_output=True, timeout=120, check=False
         )
         return subprocess.CompletedProcess(args, done.returncode, done.stdout.decode(), done.stderr.decode())
+
+    def as_kubectl_reads(self, text: str) -> list[Json]:
+        """The objects in this YAML, by Kubernetes' own reader."""
+        command: list[str | Path] = [self.plane.binaries["kubectl"], "patch", "--local", "--type=merge", "-p{}"]
+        command += [f"--kubeconfig={self.plane.admin_kubeconfig}", "-f-", "-ojsonpath={@}{'\\n'}"]
+        done = subprocess.run(command, input=text.encode(), stdout=subprocess.PIPE, timeout=120, check=True)
+        return [json.loads(line) for line in done.stdout.splitlines()]
 
     def conditions(self) -> dict[str, Json]:
         """Ours, without the InfraCluster prefix."""

@@ -23,6 +23,7 @@ macro_rules! exact {
 
 pub mod aws;
 pub mod azure;
+pub mod class;
 pub mod cluster;
 pub mod config;
 pub mod core;
@@ -31,6 +32,7 @@ pub mod machine;
 pub mod metal3;
 pub mod openstack;
 pub mod powervs;
+pub mod providers;
 pub mod vsphere;
 
 use std::{borrow::Cow, collections::BTreeMap};

@@ -6,6 +6,7 @@ mod output;
 mod plan;
 mod run;
 mod status;
+mod workload;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -17,7 +18,7 @@ use crate::{
     text,
 };
 
-/// Whatever stops a command. It is printed as one line.
+/// Whatever stops a command. It is printed as one line for each cause.
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 const EXAMPLES: &str = "\
@@ -35,7 +36,7 @@ struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    cluster: Cluster,
+    connection: Connection,
     #[command(flatten)]
     manager: run::Run,
 }
@@ -44,6 +45,9 @@ struct Cli {
 enum Command {
     Plan(plan::Plan),
     Status(status::Status),
+    Class(workload::Class),
+    Cluster(workload::Cluster),
+    Addons(workload::Addons),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(infracluster-controller completions bash)")]
     Completions {
@@ -52,7 +56,7 @@ enum Command {
 }
 
 #[derive(Args)]
-struct Cluster {
+struct Connection {
     /// The kubeconfig to use [default: $KUBECONFIG, the pod's service account, ~/.kube/config]
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<String>,
@@ -61,7 +65,7 @@ struct Cluster {
     context: Option<String>,
 }
 
-impl Cluster {
+impl Connection {
     async fn connect(&self) -> Result<Kube, k8s::ConnectError> {
         let kubeconfig = self.kubeconfig.as_ref().filter(|path| !path.is_empty()).map(PathBuf::from);
         k8s::connect(kubeconfig.as_deref(), self.context.as_deref()).await
@@ -124,9 +128,12 @@ fn parse() -> Result<Cli, clap::Error> {
 
 async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
     match cli.command {
-        None => Box::pin(cli.manager.run(&cli.cluster)).await,
-        Some(Command::Plan(plan)) => plan.run(&cli.cluster.connect().await?).await,
-        Some(Command::Status(status)) => status.run(&cli.cluster.connect().await?).await,
+        None => Box::pin(cli.manager.run(&cli.connection)).await,
+        Some(Command::Plan(plan)) => plan.run(&cli.connection.connect().await?).await,
+        Some(Command::Status(status)) => status.run(&cli.connection.connect().await?).await,
+        Some(Command::Class(class)) => Box::pin(class.run(&cli.connection)).await,
+        Some(Command::Cluster(cluster)) => Box::pin(cluster.run(&cli.connection)).await,
+        Some(Command::Addons(addons)) => Box::pin(addons.run(&cli.connection)).await,
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), NAME, &mut script);

@@ -6,6 +6,10 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::Failure;
+use crate::{
+    platform::{Note, Notes},
+    yaml,
+};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub enum Format {
@@ -26,6 +30,16 @@ pub fn note(line: &str) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
+pub fn notes(notes: &Notes) {
+    for each in &notes.0 {
+        note(&match each {
+            Note::Evidence(text) => text.clone(),
+            Note::Credentials(text) => format!("credentials: {text}"),
+            Note::Warning(text) => format!("warning: {text}"),
+        });
+    }
+}
+
 /// A string without its quotes, and anything else as JSON.
 pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
@@ -35,9 +49,7 @@ pub fn plain(value: &Value) -> String {
 pub fn objects(objects: &[Value], format: Format) -> Result<(), Failure> {
     let text = match format {
         Format::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
-        Format::Yaml => {
-            objects.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?.join("---\n")
-        }
+        Format::Yaml => objects.iter().map(yaml::document).collect::<Result<Vec<_>, _>>()?.join("---\n"),
     };
     Ok(print(&text)?)
 }

@@ -8,7 +8,7 @@ use super::{Failure, output};
 use crate::{
     controller::{observe::Served, survey::Survey},
     k8s::Kube,
-    platform::{Choice, Note, Notes},
+    platform::{Choice, Notes},
 };
 
 const EXAMPLES: &str = "\
@@ -60,13 +60,7 @@ impl Plan {
                 notes.warn(format!("{} exists, and the manager leaves it as it is.", target.query));
             }
         }
-        for note in &notes.0 {
-            output::note(&match note {
-                Note::Evidence(text) => text.clone(),
-                Note::Credentials(text) => format!("credentials: {text}"),
-                Note::Warning(text) => format!("warning: {text}"),
-            });
-        }
+        output::notes(&notes);
         let desired = desired?;
         let mut objects = Vec::new();
         for (found, object) in desired.companions {

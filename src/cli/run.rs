@@ -5,7 +5,7 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 use clap::{ArgAction, Args, builder::PossibleValuesParser};
 use tracing::{error, info};
 
-use super::{Cluster, Failure, go, logging::Logging};
+use super::{Connection, Failure, go, logging::Logging};
 use crate::{
     api::{self, config::Infrastructure},
     controller::{self, Settings, observe},
@@ -128,9 +128,9 @@ impl Run {
         settings
     }
 
-    pub async fn run(self, cluster: &Cluster) -> Result<ExitCode, Failure> {
+    pub async fn run(self, connection: &Connection) -> Result<ExitCode, Failure> {
         let settings = self.settings();
-        let kube = cluster.connect().await?;
+        let kube = connection.connect().await?;
         self.logging.install();
         let on = |address: String| Some(address).filter(|address| !matches!(address.as_str(), "" | "0"));
         let metrics_address = Some(self.metrics_bind_address).filter(|address| !address.is_empty());

@@ -104,6 +104,11 @@ impl Kube {
         &self.fence
     }
 
+    /// The kubeconfig context's, or the pod's own.
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
     /// A kind whose CRD is not installed has no objects.
     pub async fn list(&self, query: &Query) -> Result<Vec<Raw>, Error> {
         match self.list_versioned(query).await {
@@ -115,6 +120,11 @@ impl Kube {
     /// Fails on a field that the server would drop, since a dropped switch changes the meaning.
     pub async fn create(&self, query: &Query, object: &impl Serialize) -> Result<Raw, Error> {
         self.write("create", query, Method::POST, query.path(), encode(object)).await
+    }
+
+    /// A create that passes validation and every webhook, and stores nothing.
+    pub async fn rehearse_create(&self, query: &Query, object: &impl Serialize) -> Result<Raw, Error> {
+        self.write("create", query, Method::POST, query.path() + "?dryRun=All", encode(object)).await
     }
 
     /// `None` if it exists already: losing a creation race is success.
@@ -169,7 +179,8 @@ impl Kube {
             if !self.fence.is_open() {
                 return Err(Cause::NotLeader);
             }
-            let uri = format!("{path}?fieldManager={NAME}&fieldValidation=Strict");
+            let separator = if path.contains('?') { '&' } else { '?' };
+            let uri = format!("{path}{separator}fieldManager={NAME}&fieldValidation=Strict");
             Request::builder()
                 .method(method)
                 .uri(uri)

@@ -1,0 +1,94 @@
+//! What a Cluster must know of its ClusterClass, at either API version.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Object;
+
+pub type ClusterClass = Object<ClassSpec, ClassStatus>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClassSpec {
+    pub infrastructure: Part,
+    pub control_plane: Part,
+    pub workers: Workers,
+    pub variables: Vec<Variable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ClassStatus {
+    /// Has those that an extension defines, too.
+    pub variables: Vec<KnownVariable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct KnownVariable {
+    pub name: String,
+    pub definitions: Vec<Variable>,
+}
+
+lenient! {
+    pub struct Part {
+        #[serde(alias = "ref")]
+        pub template_ref: TemplateRef,
+    }
+
+    pub struct TemplateRef {
+        pub api_version: String,
+        pub kind: String,
+    }
+
+    pub struct Workers {
+        pub machine_deployments: Vec<WorkerClass>,
+    }
+
+    pub struct WorkerClass {
+        pub class: String,
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Variable {
+    pub name: String,
+    pub required: bool,
+    pub schema: VariableSchema,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct VariableSchema {
+    #[serde(rename = "openAPIV3Schema")]
+    pub root: Schema,
+}
+
+/// The keywords that we write or check. Cluster API's webhook checks the rest.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Schema {
+    pub r#type: String,
+    pub description: Option<String>,
+    pub default: Option<Value>,
+    pub r#enum: Option<Vec<Value>>,
+    pub format: Option<String>,
+    pub pattern: Option<String>,
+    pub minimum: Option<i64>,
+    pub maximum: Option<i64>,
+    pub min_length: Option<usize>,
+    pub max_length: Option<usize>,
+    pub min_items: Option<usize>,
+    pub max_items: Option<usize>,
+    pub items: Option<Box<Schema>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub properties: BTreeMap<String, Schema>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub required: Vec<String>,
+    pub additional_properties: Option<Box<Schema>>,
+    #[serde(rename = "x-kubernetes-preserve-unknown-fields")]
+    pub preserve_unknown_fields: Option<bool>,
+}

@@ -1,0 +1,101 @@
+//! The Cluster API providers that classes are made of, and their kinds at the newest version.
+
+use super::{INFRASTRUCTURE_GROUP as INFRASTRUCTURE, Kind};
+
+const CORE: &str = "cluster.x-k8s.io";
+const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io";
+const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io";
+const BETA: &[&str] = &["v1beta1", "v1beta2"];
+
+/// A CRD's label with this prefix names a version of the contract that its provider keeps.
+pub const CONTRACT_LABEL: &str = "cluster.x-k8s.io/";
+
+pub const CLUSTER: Kind = beta(CORE, "Cluster", "clusters");
+pub const CLUSTER_CLASS: Kind = beta(CORE, "ClusterClass", "clusterclasses");
+pub const MACHINE_DEPLOYMENT: Kind = beta(CORE, "MachineDeployment", "machinedeployments");
+pub const RESOURCE_SET: Kind = beta("addons.cluster.x-k8s.io", "ClusterResourceSet", "clusterresourcesets");
+pub const KUBEADM_CONFIG_TEMPLATE: Kind = beta(BOOTSTRAP, "KubeadmConfigTemplate", "kubeadmconfigtemplates");
+pub const KUBEADM_CONTROL_PLANE_TEMPLATE: Kind =
+    beta(CONTROL_PLANE, "KubeadmControlPlaneTemplate", "kubeadmcontrolplanetemplates");
+pub const KAMAJI_TEMPLATE: Kind =
+    Kind::new(CONTROL_PLANE, "v1alpha2", "KamajiControlPlaneTemplate", "kamajicontrolplanetemplates");
+pub const OPENSTACK_CLUSTER_TEMPLATE: Kind =
+    beta(INFRASTRUCTURE, "OpenStackClusterTemplate", "openstackclustertemplates");
+pub const OPENSTACK_MACHINE_TEMPLATE: Kind =
+    beta(INFRASTRUCTURE, "OpenStackMachineTemplate", "openstackmachinetemplates");
+pub const METAL3_CLUSTER_TEMPLATE: Kind =
+    beta(INFRASTRUCTURE, "Metal3ClusterTemplate", "metal3clustertemplates");
+pub const METAL3_MACHINE_TEMPLATE: Kind =
+    beta(INFRASTRUCTURE, "Metal3MachineTemplate", "metal3machinetemplates");
+pub const METAL3_DATA_TEMPLATE: Kind = beta(INFRASTRUCTURE, "Metal3DataTemplate", "metal3datatemplates");
+
+pub struct Provider {
+    /// As `--api-version` takes it.
+    pub name: &'static str,
+    /// The versions that we can write, oldest first.
+    pub versions: &'static [&'static str],
+    /// The oldest release that has every field we write.
+    pub release: &'static str,
+    /// What we write, and what Cluster API makes from that.
+    pub kinds: &'static [Kind],
+}
+
+pub static ALL: &[&Provider] = &[&CLUSTER_API, &KUBEADM, &KAMAJI, &OPENSTACK, &METAL3];
+
+pub static CLUSTER_API: Provider = Provider {
+    name: "cluster-api",
+    versions: BETA,
+    release: "Cluster API",
+    kinds: &[CLUSTER, CLUSTER_CLASS, MACHINE_DEPLOYMENT, RESOURCE_SET],
+};
+
+static KUBEADM: Provider = Provider {
+    name: "kubeadm",
+    versions: BETA,
+    release: "Cluster API's kubeadm providers",
+    kinds: &[
+        KUBEADM_CONFIG_TEMPLATE,
+        KUBEADM_CONTROL_PLANE_TEMPLATE,
+        beta(BOOTSTRAP, "KubeadmConfig", "kubeadmconfigs"),
+        beta(CONTROL_PLANE, "KubeadmControlPlane", "kubeadmcontrolplanes"),
+    ],
+};
+
+static KAMAJI: Provider = Provider {
+    name: "kamaji",
+    versions: &["v1alpha1", "v1alpha2"],
+    release: "Kamaji, with its control plane provider v0.10 or later",
+    kinds: &[
+        KAMAJI_TEMPLATE,
+        Kind::new(CONTROL_PLANE, "v1alpha2", "KamajiControlPlane", "kamajicontrolplanes"),
+    ],
+};
+
+static OPENSTACK: Provider = Provider {
+    name: "openstack",
+    versions: BETA,
+    release: "the OpenStack provider v0.10 or later",
+    kinds: &[
+        OPENSTACK_CLUSTER_TEMPLATE,
+        OPENSTACK_MACHINE_TEMPLATE,
+        beta(INFRASTRUCTURE, "OpenStackCluster", "openstackclusters"),
+        beta(INFRASTRUCTURE, "OpenStackMachine", "openstackmachines"),
+    ],
+};
+
+static METAL3: Provider = Provider {
+    name: "metal3",
+    versions: BETA,
+    release: "the Metal3 provider v1.10 or later",
+    kinds: &[
+        METAL3_CLUSTER_TEMPLATE,
+        METAL3_MACHINE_TEMPLATE,
+        METAL3_DATA_TEMPLATE,
+        beta(INFRASTRUCTURE, "Metal3Cluster", "metal3clusters"),
+        beta(INFRASTRUCTURE, "Metal3Machine", "metal3machines"),
+    ],
+};
+
+const fn beta(group: &'static str, name: &'static str, plural: &'static str) -> Kind {
+    Kind::new(group, "v1beta2", name, plural)
+}

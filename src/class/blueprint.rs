@@ -1,0 +1,224 @@
+//! A class as its parts describe it, and its translation into a ClusterClass and templates.
+//!
+//! A variable reaches an object whole or through `quote`, never as text that is parsed again.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{Error, Installed, Rendered, Setting, values};
+use crate::api::{
+    Kind,
+    class::{Schema, Variable, VariableSchema},
+    providers::CLUSTER_CLASS,
+    to_json,
+};
+
+pub const WORKER_CLASS: &str = "default-worker";
+/// Stands in a template where its webhook wants a value and a patch always sets one.
+pub const PATCHED: &str = "set-by-the-class";
+const SPEC: &str = "/spec/template/spec";
+
+/// In the order of their creation.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Infrastructure,
+    ControlPlane,
+    ControlPlaneMachine,
+    WorkerBootstrap,
+    WorkerMachine,
+}
+
+impl Role {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Infrastructure => "cluster",
+            Self::ControlPlane => "control-plane",
+            Self::ControlPlaneMachine => "control-plane-machine",
+            Self::WorkerBootstrap => "worker-bootstrap",
+            Self::WorkerMachine => "worker-machine",
+        }
+    }
+
+    fn matches(self) -> Value {
+        match self {
+            Self::Infrastructure => json!({"infrastructureCluster": true}),
+            Self::ControlPlane | Self::ControlPlaneMachine => json!({"controlPlane": true}),
+            Self::WorkerBootstrap | Self::WorkerMachine => {
+                json!({"machineDeploymentClass": {"names": [WORKER_CLASS]}})
+            }
+        }
+    }
+}
+
+/// Where a patch gets its value. A variable is named by its path, with dots.
+pub enum Source {
+    Fixed(Value),
+    Variable(&'static str),
+    /// This text, followed by the variable's.
+    Prefixed(&'static str, &'static str),
+    /// An OpenStack filter for each name in the list.
+    NameFilters(&'static str),
+}
+
+impl Source {
+    fn operation(&self, path: &str) -> Value {
+        let from = match self {
+            Self::Fixed(value) => return json!({"op": "add", "path": path, "value": value}),
+            Self::Variable(name) => json!({"variable": name}),
+            Self::Prefixed(text, name) => {
+                json!({"template": format!("{{{{ print {text:?} .{name} | quote }}}}")})
+            }
+            Self::NameFilters(name) => {
+                let each = r#"{"filter": {"name": {{ quote . }} } }"#;
+                json!({"template": format!("[{{{{ range .{name} }}}}{each},{{{{ end }}}}]")})
+            }
+        };
+        json!({"op": "add", "path": path, "valueFrom": from})
+    }
+}
+
+pub struct Template {
+    kind: Kind,
+    spec: Value,
+    /// By the variable that enables them. Those that always apply come first.
+    patches: BTreeMap<Option<&'static str>, Vec<(String, Source)>>,
+}
+
+impl Template {
+    pub fn new(kind: Kind, spec: Value) -> Self {
+        Self { kind, spec, patches: BTreeMap::new() }
+    }
+
+    /// From a variable that is required or has a default. `path` is below the template's spec.
+    pub fn always(self, path: &str, variable: &'static str) -> Self {
+        self.patch(None, path, Source::Variable(variable))
+    }
+
+    pub fn if_set(self, path: &str, variable: &'static str) -> Self {
+        self.patch(Some(variable), path, Source::Variable(variable))
+    }
+
+    /// JSON Patch makes no parents, so those that the spec lacks are added first.
+    pub fn patch(mut self, if_set: Option<&'static str>, path: &str, source: Source) -> Self {
+        let operations = self.patches.entry(if_set).or_default();
+        for (parent, rest) in path.match_indices('/').map(|(at, _)| path.split_at(at)) {
+            let pointer = format!("{SPEC}/{parent}");
+            if self.spec.pointer(&format!("/{parent}")).is_none()
+                && operations.iter().all(|(to, _)| *to != pointer)
+            {
+                operations.push((pointer, Source::Fixed(if rest == "/-" { json!([]) } else { json!({}) })));
+            }
+        }
+        operations.push((format!("{SPEC}/{path}"), source));
+        self
+    }
+
+    /// Templates are immutable, so one with other content needs another name.
+    fn render(&self, class: &str, role: Role) -> Rendered {
+        let hash = openssl::sha::sha256(json!([self.kind.api_version(), self.spec]).to_string().as_bytes());
+        let [a, b, c, d, ..] = hash;
+        let name = format!("{class}-{}-{:08x}", role.name(), u32::from_be_bytes([a, b, c, d]));
+        let patched = self.patches.values().flatten().map(|(path, source)| {
+            (path.clone(), if let Source::Fixed(value) = source { value.clone() } else { Value::Null })
+        });
+        let content = json!({"spec": {"template": {"spec": self.spec}}});
+        Rendered { patched: patched.collect(), ..Rendered::new(self.kind.clone(), &name, content) }
+    }
+
+    fn class_patches(&self, role: Role) -> impl Iterator<Item = Value> {
+        self.patches.iter().map(move |(if_set, operations)| {
+            let operations: Vec<_> = operations.iter().map(|(path, source)| source.operation(path)).collect();
+            let selector =
+                json!({"apiVersion": self.kind.api_version(), "kind": self.kind.name, "matchResources": role.matches()});
+            json!({
+                "name": if_set.map_or(role.name().into(), |variable| format!("{}/{variable}", role.name())),
+                "enabledIf": if_set.map(|variable| format!("{{{{ if .{variable} }}}}true{{{{ end }}}}")),
+                "definitions": [{"selector": selector, "jsonPatches": operations}],
+            })
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Blueprint {
+    variables: Vec<Variable>,
+    templates: BTreeMap<Role, Template>,
+}
+
+impl Blueprint {
+    pub(super) fn required(&mut self, name: &str, root: Schema) {
+        self.variables.push(Variable { name: name.into(), required: true, schema: VariableSchema { root } });
+    }
+
+    pub(super) fn optional(&mut self, name: &str, root: Schema) {
+        self.variables.push(Variable { name: name.into(), required: false, schema: VariableSchema { root } });
+    }
+
+    pub(super) fn add(&mut self, role: Role, template: Template) {
+        self.templates.insert(role, template);
+    }
+
+    pub fn set_defaults(&mut self, settings: &[Setting]) -> Result<(), Error> {
+        let mut defaults = values::parse(&self.variables, settings)?;
+        for variable in &mut self.variables {
+            if let Some(default) = defaults.remove(&variable.name) {
+                variable.schema.root.default = Some(default);
+            }
+        }
+        Ok(())
+    }
+
+    /// The templates, and then the ClusterClass.
+    pub fn render(&self, name: &str, installed: &Installed) -> Vec<Rendered> {
+        let templates: BTreeMap<_, _> =
+            self.templates.iter().map(|(&role, template)| (role, template.render(name, role))).collect();
+        let kind = installed.kind(&CLUSTER_CLASS);
+        let is_old = kind.version == "v1beta1";
+        let key = if is_old { "ref" } else { "templateRef" };
+        let reference = |role| {
+            let to = |to: &Rendered| json!({"apiVersion": to.kind.api_version(), "kind": to.kind.name, "name": to.name});
+            templates.get(&role).map(to)
+        };
+        let part = |role| reference(role).map(|reference| json!({key: reference}));
+        let (bootstrap, machine) = (part(Role::WorkerBootstrap), part(Role::WorkerMachine));
+        let worker = if is_old {
+            json!({"class": WORKER_CLASS, "template": {"bootstrap": bootstrap, "infrastructure": machine}})
+        } else {
+            json!({"class": WORKER_CLASS, "bootstrap": bootstrap, "infrastructure": machine})
+        };
+        let patches = self.templates.iter().flat_map(|(&role, template)| template.class_patches(role));
+        let content = to_json(json!({"spec": {
+            "infrastructure": part(Role::Infrastructure),
+            "controlPlane": {key: reference(Role::ControlPlane), "machineInfrastructure": part(Role::ControlPlaneMachine)},
+            "workers": {"machineDeployments": [worker]},
+            "variables": self.variables,
+            "patches": patches.collect::<Vec<_>>(),
+        }}));
+        templates.into_values().chain([Rendered::new(kind, name, content)]).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::providers::KAMAJI_TEMPLATE;
+
+    #[test]
+    fn a_templates_name_follows_its_content_and_nothing_else() {
+        let name = |template: Template| template.render("c", Role::ControlPlane).name;
+        let of = |spec| Template::new(KAMAJI_TEMPLATE, spec);
+        assert_ne!(name(of(json!({"a": 1}))), name(of(json!({"a": 2}))));
+        assert_eq!(name(of(json!({"a": 1, "b": 2}))), name(of(json!({"b": 2, "a": 1})).always("a", "v")));
+    }
+
+    #[test]
+    fn missing_parents_are_added_once() {
+        let template =
+            Template::new(KAMAJI_TEMPLATE, json!({"a": {}})).always("a/b/c/-", "x").always("a/b/c/-", "y");
+        let patched = template.render("c", Role::ControlPlane).patched;
+        let patched: Vec<_> =
+            patched.iter().map(|(to, value)| format!("{} {value}", &to[SPEC.len()..])).collect();
+        assert_eq!(patched, ["/a/b {}", "/a/b/c []", "/a/b/c/- null", "/a/b/c/- null"]);
+    }
+}

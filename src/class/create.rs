@@ -1,0 +1,186 @@
+//! `--create`: everything is looked at and tried before anything is created, and nothing is changed.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{Error, Rendered};
+use crate::{
+    api::{self, providers::CLUSTER_CLASS},
+    k8s::{self, Kube, Query, Reader},
+    text,
+};
+
+const FIELDS_SHOWN: usize = 5;
+
+/// Calls `done` with each object, and whether it was created.
+pub async fn create(
+    kube: &Kube,
+    namespace: &str,
+    objects: &[Rendered],
+    mut done: impl FnMut(&Query, bool),
+) -> Result<(), Error> {
+    let (mut faults, mut missing) = (Vec::new(), Vec::new());
+    for object in objects {
+        match Reader::Live(kube).get(&object.query(namespace)).await? {
+            Some(existing) => faults.extend(conflict(object, namespace, &existing)),
+            None => missing.push(object),
+        }
+    }
+    Error::unless_none(faults)?;
+    // The last object is the one that the others are for, and its refusal says the most.
+    for object in missing.iter().rev() {
+        match kube.rehearse_create(&object.query(namespace), &object.json(Some(namespace))).await {
+            Err(error) if !error.is_conflict() => return Err(explain(&error, namespace)),
+            _ => {}
+        }
+    }
+    for object in objects {
+        let query = object.query(namespace);
+        let was_missing = missing.iter().any(|other| other.query(namespace) == query);
+        let created =
+            was_missing && kube.create_if_absent(&query, &object.json(Some(namespace))).await?.is_some();
+        if was_missing && !created {
+            let winner = Reader::Live(kube).get(&query).await?.unwrap_or_default();
+            Error::unless_none(conflict(object, namespace, &winner))?;
+        }
+        done(&query, created);
+    }
+    Ok(())
+}
+
+/// Why the object that exists cannot stand for ours.
+fn conflict(object: &Rendered, namespace: &str, existing: &Value) -> Option<String> {
+    let query = object.query(namespace);
+    if existing.pointer("/metadata/deletionTimestamp").is_some() {
+        return Some(format!("{query} is being deleted. Try again once it is gone."));
+    }
+    let fields = differences(object, existing);
+    let more = fields.len().checked_sub(FIELDS_SHOWN + 1).map(|n| format!(" and {} more", n + 1));
+    (!fields.is_empty()).then(|| {
+        format!(
+            "{query} exists and differs in {}{}. It was not changed. To change it, leave --create out and pipe \
+             the output to `oc apply --server-side --force-conflicts -f -`.",
+            text::list(fields.iter().take(FIELDS_SHOWN)),
+            more.unwrap_or_default()
+        )
+    })
+}
+
+/// Only paths: the values may be secret.
+fn differences(object: &Rendered, existing: &Value) -> Vec<String> {
+    // Servers and controllers add to the other kinds.
+    let is_whole = object.kind.name == CLUSTER_CLASS.name || object.kind.group.is_empty();
+    let mut found = Vec::new();
+    for (key, ours) in object.content.as_object().into_iter().flatten() {
+        compare(key, ours, existing.get(key).unwrap_or(&Value::Null), is_whole, &mut found);
+    }
+    for (key, ours) in &object.labels {
+        let theirs = existing.pointer("/metadata/labels").and_then(|labels| labels.get(key));
+        found.extend(theirs.is_none_or(|theirs| theirs != ours).then(|| format!("the label {key}")));
+    }
+    found
+}
+
+fn compare(path: &str, ours: &Value, theirs: &Value, is_whole: bool, found: &mut Vec<String>) {
+    let name = |item: &Value| Some(item.get("name")?.as_str()?.to_owned());
+    match (ours, theirs) {
+        (Value::Object(left), Value::Object(right)) => {
+            // A webhook gives each reference its namespace.
+            let added = right
+                .keys()
+                .filter(|key| is_whole && !(*key == "namespace" && path.rsplit('.').next() == Some("ref")));
+            for key in left.keys().chain(added).collect::<BTreeSet<_>>() {
+                let [ours, theirs] = [left, right].map(|side| side.get(key).unwrap_or(&Value::Null));
+                compare(&format!("{path}.{key}"), ours, theirs, is_whole, found);
+            }
+        }
+        // A webhook adds the class's defaults to a Cluster's variables.
+        (Value::Array(left), Value::Array(right)) if path == "spec.topology.variables" => {
+            for ours in left {
+                let theirs = right.iter().find(|theirs| name(theirs) == name(ours)).unwrap_or(&Value::Null);
+                compare(
+                    &format!("{path}[{}]", name(ours).unwrap_or_default()),
+                    ours,
+                    theirs,
+                    is_whole,
+                    found,
+                );
+            }
+        }
+        (Value::Array(left), Value::Array(right)) if left.len() == right.len() => {
+            for (n, (ours, theirs)) in left.iter().zip(right).enumerate() {
+                compare(
+                    &format!("{path}[{}]", name(ours).unwrap_or(n.to_string())),
+                    ours,
+                    theirs,
+                    is_whole,
+                    found,
+                );
+            }
+        }
+        _ if ours == theirs || (is_blank(ours) && is_blank(theirs)) => {}
+        _ => found.push(path.into()),
+    }
+}
+
+/// Go writes or drops these as it pleases.
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || value.as_object().is_some_and(|fields| fields.values().all(is_blank))
+}
+
+fn explain(error: &k8s::Error, namespace: &str) -> Error {
+    let message = error.to_string();
+    let advice = if message.contains("ClusterTopology") {
+        " Start Cluster API's managers with --feature-gates=ClusterTopology=true; for clusterctl, set \
+         CLUSTER_TOPOLOGY=true. Stock OpenShift has that gate off."
+    } else if message.contains("infrastructureRef") {
+        " OpenShift's own webhook refuses a Cluster that has a class: everywhere through 4.21, and from 4.22 in \
+         openshift-cluster-api."
+    } else if error.code() == Some(404) && message.contains("namespaces") {
+        " Create the namespace, or name another with --namespace."
+    } else if namespace == api::NAMESPACE {
+        " OpenShift keeps this namespace for itself: name another with --namespace."
+    } else {
+        ""
+    };
+    Error::new(format!("{message}{advice} Nothing was created."))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::providers::CLUSTER;
+
+    #[test]
+    fn what_a_server_adds_is_no_difference() {
+        let variable = |name, value| json!({"name": name, "value": value});
+        for (kind, ours, theirs, expected) in [
+            (CLUSTER, json!({"a": 1}), json!({"a": 1, "infrastructureRef": {"name": "x"}}), ""),
+            (CLUSTER, json!({"a": [1], "b": 1}), json!({"a": [1, 2]}), "spec.a spec.b"),
+            (
+                CLUSTER,
+                json!({"topology": {"variables": [variable("b", 1), variable("c", 1)]}}),
+                json!({"topology": {"variables": [variable("a", 1), variable("b", 1), variable("c", 2)]}}),
+                "spec.topology.variables[c].value",
+            ),
+            (
+                CLUSTER_CLASS,
+                json!({"a": {"ref": {"name": "x"}}}),
+                json!({"a": {"ref": {"name": "x", "namespace": "n"}, "metadata": {}}}),
+                "",
+            ),
+            (
+                CLUSTER_CLASS,
+                json!({"v": [{"name": "x"}]}),
+                json!({"v": [{"name": "x", "default": 1}]}),
+                "spec.v[x].default",
+            ),
+        ] {
+            let object = Rendered::new(kind, "n", json!({"spec": ours}));
+            assert_eq!(differences(&object, &json!({"spec": theirs})).join(" "), expected);
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The providers' CRDs, and so the API version to write each kind at.
+
+use std::{collections::BTreeMap, str::FromStr};
+
+use futures_util::future::try_join_all;
+use serde_json::Value;
+
+use crate::{
+    api::{
+        Kind, Versioned,
+        core::Crd,
+        providers::{self, CLUSTER, CLUSTER_API, Provider},
+    },
+    controller::observe::{Served, choose_version, crd_query},
+    k8s::{self, Kube},
+    text,
+};
+
+/// A provider's API version, named by a flag.
+#[derive(Clone)]
+pub struct Pin {
+    provider: &'static str,
+    version: &'static str,
+}
+
+impl FromStr for Pin {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, version) = text.split_once('=').ok_or("expected PROVIDER=VERSION")?;
+        let provider = providers::ALL.iter().find(|provider| provider.name == name).ok_or_else(|| {
+            format!("the providers are {}", text::list(providers::ALL.iter().map(|provider| provider.name)))
+        })?;
+        let version = provider.versions.iter().find(|known| **known == version);
+        let version = version.ok_or_else(|| format!("{name} has {}", text::list(provider.versions)))?;
+        Ok(Self { provider: provider.name, version })
+    }
+}
+
+#[derive(Default)]
+pub struct Installed {
+    pins: Vec<Pin>,
+    /// By kind, parsed and whole. `None` with no cluster at hand.
+    crds: Option<BTreeMap<&'static str, (Crd, Value)>>,
+}
+
+impl Installed {
+    pub fn offline(pins: Vec<Pin>) -> Self {
+        Self { pins, crds: None }
+    }
+
+    pub async fn read(kube: &Kube, pins: Vec<Pin>) -> Result<Self, k8s::Error> {
+        let read = async |kind: &'static Kind| {
+            let query = crd_query(kind);
+            let Some(raw) = kube.list(&query).await?.pop() else { return Ok(None) };
+            let malformed = |cause| k8s::Error::new("read", &query, cause);
+            Ok(Some((kind.name, (raw.parse().map_err(malformed)?, raw.parse().map_err(malformed)?))))
+        };
+        let crds = try_join_all(providers::ALL.iter().flat_map(|provider| provider.kinds).map(read)).await?;
+        Ok(Self { pins, crds: Some(crds.into_iter().flatten().collect()) })
+    }
+
+    /// At the flag's version, else the one that the cluster stores, else the newest that suits Cluster API's.
+    pub fn kind(&self, kind: &Kind) -> Kind {
+        let Some((provider, _)) = find(kind.name) else { return kind.clone() };
+        if let Some(pin) = self.pins.iter().rfind(|pin| pin.provider == provider.name) {
+            return kind.at(pin.version);
+        }
+        match choose_version(
+            &Versioned { kind: kind.clone(), versions: provider.versions },
+            self.crd(kind.name),
+        ) {
+            (stored, Served::Writable) => stored,
+            _ if kind.name != CLUSTER.name
+                && Some(&&*self.kind(&CLUSTER).version) == CLUSTER_API.versions.first() =>
+            {
+                provider.versions.first().map_or_else(|| kind.clone(), |oldest| kind.at(oldest))
+            }
+            _ => kind.clone(),
+        }
+    }
+
+    pub(super) fn is_offline(&self) -> bool {
+        self.crds.is_none()
+    }
+
+    pub(super) fn crd(&self, kind: &str) -> Option<&Crd> {
+        self.crds.as_ref()?.get(kind).map(|(crd, _)| crd)
+    }
+
+    pub(super) fn served(&self, kind: &str) -> Vec<&str> {
+        let versions = self.crd(kind).into_iter().flat_map(|crd| &crd.spec.versions);
+        versions.filter(|version| version.served).map(|version| version.name.as_str()).collect()
+    }
+
+    pub(super) fn schema(&self, kind: &Kind) -> Option<&Value> {
+        let (crd, whole) = self.crds.as_ref()?.get(kind.name)?;
+        let position = crd.spec.versions.iter().position(|v| v.served && v.name == kind.version)?;
+        whole.pointer(&format!("/spec/versions/{position}/schema/openAPIV3Schema"))
+    }
+}
+
+pub(super) fn find(name: &str) -> Option<(&'static Provider, &'static Kind)> {
+    providers::ALL
+        .iter()
+        .find_map(|&provider| Some((provider, provider.kinds.iter().find(|kind| kind.name == name)?)))
+}

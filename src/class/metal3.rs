@@ -1,0 +1,120 @@
+//! Bare-metal hosts, under a control plane on hosts or a hosted one.
+
+use serde_json::json;
+
+use super::{
+    Blueprint, Installed, Rendered,
+    blueprint::{PATCHED, Role, Source, Template},
+    kamaji,
+    kubeadm::Node,
+    schema::{address, host, integer, list, map, matching, object, one_of, string},
+};
+use crate::api::{
+    class::Schema,
+    cluster::NAME_LABEL,
+    providers::{METAL3_CLUSTER_TEMPLATE, METAL3_DATA_TEMPLATE, METAL3_MACHINE_TEMPLATE},
+};
+
+const CONTROL_PLANE_DATA: &str = "controlPlaneDataTemplate";
+const WORKER_DATA: &str = "workerDataTemplate";
+/// The variables that name a Metal3DataTemplate, and the end of the name of one that we make.
+pub const DATA_TEMPLATES: [(&str, &str); 2] =
+    [(CONTROL_PLANE_DATA, "control-plane"), (WORKER_DATA, "worker")];
+
+/// With no cloud provider, CAPM3 finds the Node by this label and sets its providerID.
+const NODE: Node = Node {
+    name: "{{ ds.meta_data.name }}",
+    kubelet_flags: &[("node-labels", "metal3.io/uuid={{ ds.meta_data.uuid }}")],
+};
+
+pub fn with_kubeadm(installed: &Installed) -> Blueprint {
+    let host = host().about("A name or address that something, such as kube-vip, leads to the API servers.");
+    let mut class = workers(installed, host);
+    class
+        .required(CONTROL_PLANE_DATA, string().about("The Metal3DataTemplate of the control plane's hosts."));
+    class.optional(
+        "controlPlaneHostLabels",
+        map(string()).about("Labels that the control plane's hosts must have."),
+    );
+    let file = [
+        ("path", matching("^/").about("An absolute path.")),
+        ("content", string().about("The file's text.")),
+        ("permissions", matching("^0?[0-7]{3}$").about("The mode, in octal.")),
+    ];
+    class.optional(
+        "controlPlaneFiles",
+        list(object(&["path", "content"], file))
+            .about("Files for the control plane's hosts, such as a static pod."),
+    );
+    let control_plane = NODE
+        .control_plane(installed)
+        .if_set("kubeadmConfigSpec/files", "controlPlaneFiles")
+        .if_set("kubeadmConfigSpec/preKubeadmCommands", "preKubeadmCommands");
+    class.add(Role::ControlPlane, control_plane);
+    class.add(Role::ControlPlaneMachine, machine(installed, CONTROL_PLANE_DATA, "controlPlaneHostLabels"));
+    class
+}
+
+pub fn with_kamaji(installed: &Installed) -> Blueprint {
+    let mut class =
+        workers(installed, address().about("The IP address that Kamaji's LoadBalancer Service asks for."));
+    // Kamaji writes no endpoint into a Metal3Cluster. It only insists that the two agree.
+    let control_plane = kamaji::control_plane(&mut class, installed, false)
+        .always("network/serviceAddress", "controlPlaneEndpoint.host");
+    class.add(Role::ControlPlane, control_plane);
+    class
+}
+
+/// One for each cluster: through v1.13, CAPM3 serves only the cluster that it names.
+pub fn data_template(installed: &Installed, cluster: &str, name: &str) -> Rendered {
+    let names = ["name", "local_hostname"].map(|key| json!({"key": key, "object": "baremetalhost"}));
+    let content = json!({"spec": {"clusterName": cluster, "metaData": {"objectNames": names}}});
+    let labels = [(NAME_LABEL.into(), cluster.into())].into();
+    Rendered { labels, ..Rendered::new(installed.kind(&METAL3_DATA_TEMPLATE), name, content) }
+}
+
+fn workers(installed: &Installed, host: Schema) -> Blueprint {
+    let mut class = Blueprint::default();
+    let endpoint = [("host", host), ("port", integer(1, Some(65535)).about("Its port.").or(6443))];
+    class.required(
+        "controlPlaneEndpoint",
+        object(&["host"], endpoint).about("Where the cluster's API is reached."),
+    );
+    let image = [
+        ("url", matching("^[a-z]+://.").about("The URL of a disk image with kubeadm and cloud-init.")),
+        ("checksum", string().about("Its checksum or a URL of one. Not for oci:// and live-iso.")),
+        ("checksumType", one_of(&["md5", "sha256", "sha512"]).about("The checksum's algorithm.")),
+        ("format", one_of(&["raw", "qcow2", "vdi", "vmdk", "live-iso"]).about("The image's format.")),
+    ];
+    class.required("image", object(&["url"], image).about("What is written to each host."));
+    class.required(WORKER_DATA, string().about("The Metal3DataTemplate of the workers' hosts."));
+    class.optional("workerHostLabels", map(string()).about("Labels that the workers' hosts must have."));
+    class
+        .optional("preKubeadmCommands", list(string()).about("Commands that each host runs before kubeadm."));
+
+    let spec =
+        json!({"controlPlaneEndpoint": {"host": PATCHED, "port": 6443}, "cloudProviderEnabled": false});
+    let cluster = Template::new(installed.kind(&METAL3_CLUSTER_TEMPLATE), spec)
+        .always("controlPlaneEndpoint", "controlPlaneEndpoint");
+    class.add(Role::Infrastructure, cluster);
+    class.add(
+        Role::WorkerBootstrap,
+        NODE.worker(installed).if_set("preKubeadmCommands", "preKubeadmCommands"),
+    );
+    class.add(Role::WorkerMachine, machine(installed, WORKER_DATA, "workerHostLabels"));
+    class
+}
+
+fn machine(installed: &Installed, data_template: &'static str, host_labels: &'static str) -> Template {
+    let kind = installed.kind(&METAL3_MACHINE_TEMPLATE);
+    let format = if kind.version == "v1beta1" { "image/format" } else { "image/diskFormat" };
+    let image = json!({"url": format!("https://{PATCHED}.invalid"), "checksum": PATCHED});
+    Template::new(kind, json!({"image": image}))
+        .patch(None, "image", Source::Fixed(json!({})))
+        .always("image/url", "image.url")
+        .always("dataTemplate/name", data_template)
+        .if_set("image/checksum", "image.checksum")
+        .if_set("image/checksumType", "image.checksumType")
+        .if_set(format, "image.format")
+        .if_set("hostSelector/matchLabels", host_labels)
+}

@@ -1,0 +1,120 @@
+//! ClusterClasses, their Clusters and add-ons. These are commands; the manager runs none of it.
+//!
+//! Rendering is pure, from the flags and what is [`Installed`]. `preflight` judges the result against
+//! the CRDs, and only `create`, `discover` and `installed` talk to the API server.
+
+pub mod addons;
+mod blueprint;
+pub mod cluster;
+pub mod create;
+pub mod discover;
+mod installed;
+mod kamaji;
+mod kubeadm;
+pub mod manifests;
+mod metal3;
+pub mod names;
+mod openstack;
+pub mod preflight;
+mod schema;
+mod values;
+
+use serde_json::{Value, json};
+
+use crate::{
+    NAME,
+    api::{Kind, to_json},
+    controller::desired::MANAGED_BY,
+    k8s::{self, Query},
+    text,
+};
+pub use blueprint::Blueprint;
+pub use installed::{Installed, Pin};
+pub use names::Labels;
+pub use values::Setting;
+
+/// The classes that we can render.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Design {
+    OpenStackKamaji,
+    Metal3,
+    Metal3Kamaji,
+}
+
+impl Design {
+    pub const ALL: [Self; 3] = [Self::OpenStackKamaji, Self::Metal3, Self::Metal3Kamaji];
+
+    /// The class's name unless it is given another.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenStackKamaji => "openstack-kamaji",
+            Self::Metal3 => "metal3",
+            Self::Metal3Kamaji => "metal3-kamaji",
+        }
+    }
+
+    pub fn blueprint(self, installed: &Installed) -> Blueprint {
+        match self {
+            Self::OpenStackKamaji => openstack::with_kamaji(installed),
+            Self::Metal3 => metal3::with_kubeadm(installed),
+            Self::Metal3Kamaji => metal3::with_kamaji(installed),
+        }
+    }
+}
+
+/// One or more causes, a line each.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{}", .0.join("\nerror: "))]
+pub struct Error(Vec<String>);
+
+impl Error {
+    pub fn new(cause: impl AsRef<str>) -> Self {
+        Self(vec![text::line(cause.as_ref(), 2000)])
+    }
+
+    /// Fails if there is any cause.
+    pub fn unless_none(causes: impl IntoIterator<Item = String>) -> Result<(), Self> {
+        let causes: Vec<_> = causes.into_iter().map(|cause| text::line(&cause, 2000)).collect();
+        if causes.is_empty() { Ok(()) } else { Err(Self(causes)) }
+    }
+}
+
+impl From<k8s::Error> for Error {
+    fn from(error: k8s::Error) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+/// An object to print or create. Not `Debug`: it may be a Secret.
+pub struct Rendered {
+    pub kind: Kind,
+    pub name: String,
+    pub labels: Labels,
+    /// Everything beside the metadata.
+    pub content: Value,
+    /// What the class's patches will write into it: a JSON pointer, and the value where that is fixed.
+    pub patched: Vec<(String, Value)>,
+}
+
+impl Rendered {
+    fn new(kind: Kind, name: &str, content: Value) -> Self {
+        Self { kind, name: name.into(), labels: Labels::new(), content, patched: Vec::new() }
+    }
+
+    pub fn json(&self, namespace: Option<&str>) -> Value {
+        let mut labels = self.labels.clone();
+        labels.entry(MANAGED_BY.into()).or_insert_with(|| NAME.into());
+        let metadata = to_json(json!({"name": self.name, "namespace": namespace, "labels": labels}));
+        let head = [
+            ("apiVersion", json!(self.kind.api_version())),
+            ("kind", json!(self.kind.name)),
+            ("metadata", metadata),
+        ];
+        let content = self.content.as_object().cloned().unwrap_or_default();
+        head.into_iter().map(|(key, value)| (key.to_owned(), value)).chain(content).collect()
+    }
+
+    fn query(&self, namespace: &str) -> Query {
+        Query::named(self.kind.clone(), &self.name).within(namespace)
+    }
+}

@@ -1,0 +1,91 @@
+//! `class`
+
+use std::process::ExitCode;
+
+use clap::{Args, Subcommand, ValueEnum};
+
+use super::Delivery;
+use crate::{
+    class::{Design, Setting, discover, names},
+    cli::{Connection, Failure},
+    k8s::ConnectError,
+    platform::Notes,
+};
+
+const EXAMPLES: &str = "\
+Stock OpenShift cannot run a class: it has ClusterTopology off, and no kubeadm or Kamaji provider.
+
+Examples:
+  infracluster-controller class openstack-kamaji --discover --set data_store=default
+  infracluster-controller class metal3 --control-plane kamaji -n tenants --create";
+
+/// Print or create a ClusterClass with its templates
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Class {
+    #[command(subcommand)]
+    choice: Choice,
+}
+
+#[derive(Subcommand)]
+enum Choice {
+    /// Workers on OpenStack, under a control plane that Kamaji hosts
+    OpenstackKamaji {
+        /// Take the defaults for the external network, flavor and root disk from this OpenShift cluster
+        #[arg(long, conflicts_with = "offline")]
+        discover: bool,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Bare-metal hosts, through Metal3
+    Metal3 {
+        /// What runs the control plane
+        #[arg(long, value_name = "PROVIDER", default_value = "kubeadm")]
+        control_plane: ControlPlane,
+        #[command(flatten)]
+        common: Common,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ControlPlane {
+    /// Hosts of its own
+    Kubeadm,
+    /// Pods of the management cluster
+    Kamaji,
+}
+
+#[derive(Args)]
+struct Common {
+    /// The class's name [default: openstack-kamaji, metal3 or metal3-kamaji]
+    #[arg(long, value_parser = names::name)]
+    name: Option<String>,
+    /// Give a variable this default; may be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    set: Vec<Setting>,
+    #[command(flatten)]
+    delivery: Delivery,
+}
+
+impl Class {
+    pub async fn run(self, connection: &Connection) -> Result<ExitCode, Failure> {
+        let (design, discovers, Common { name, mut set, delivery }) = match self.choice {
+            Choice::OpenstackKamaji { discover, common } => (Design::OpenStackKamaji, discover, common),
+            Choice::Metal3 { control_plane: ControlPlane::Kubeadm, common } => {
+                (Design::Metal3, false, common)
+            }
+            Choice::Metal3 { control_plane: ControlPlane::Kamaji, common } => {
+                (Design::Metal3Kamaji, false, common)
+            }
+        };
+        let (target, mut notes) = (delivery.target(connection).await?, Notes::default());
+        if discovers {
+            let kube = target.kube.as_ref().ok_or(ConnectError::NoCluster)?;
+            set.extend(discover::openstack(kube, &set, &mut notes).await?);
+        }
+        let mut class = design.blueprint(&target.installed);
+        class.set_defaults(&set)?;
+        let objects = class.render(name.as_deref().unwrap_or(design.name()), &target.installed);
+        delivery.deliver(&target, &objects, &[], notes).await
+    }
+}

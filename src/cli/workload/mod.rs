@@ -1,0 +1,106 @@
+//! `class`, `cluster` and `addons`: the flags that they share, and printing or creating what they render.
+
+mod addons;
+mod class;
+mod cluster;
+
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::{Failure, output};
+use crate::{
+    class::{
+        Error, Installed, Pin, Rendered,
+        create::create,
+        names,
+        preflight::{self, Gravity},
+    },
+    k8s::{ConnectError, Kube},
+    platform::Notes,
+};
+pub use addons::Addons;
+pub use class::Class;
+pub use cluster::Cluster;
+
+#[derive(Args)]
+#[command(next_help_heading = "Where the objects go")]
+struct Delivery {
+    /// The namespace of the objects [default: the kubeconfig context's]
+    #[arg(short, long, value_parser = names::namespace)]
+    namespace: Option<String>,
+    /// Check the cluster, then create what is missing. Nothing that exists is changed
+    #[arg(long, conflicts_with_all = ["offline", "output"])]
+    create: bool,
+    /// Create even though the providers' versions are known not to work together
+    #[arg(long, requires = "create")]
+    allow_bad_pairing: bool,
+    /// Ask no cluster, even if there is a kubeconfig
+    #[arg(long)]
+    offline: bool,
+    /// Write this version, for cluster-api, kubeadm, kamaji, openstack or metal3 [default: the stored one, or the newest]
+    #[arg(long, value_name = "PROVIDER=VERSION", value_delimiter = ',')]
+    api_version: Vec<Pin>,
+    /// The format of the objects
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: output::Format,
+}
+
+/// The management cluster, if there is one at hand.
+struct Target {
+    kube: Option<Kube>,
+    namespace: Option<String>,
+    installed: Installed,
+}
+
+impl Delivery {
+    async fn target(&self, cluster: &super::Connection) -> Result<Target, Failure> {
+        let (namespace, pins) = (self.namespace.clone(), self.api_version.clone());
+        let kube = match if self.offline { Err(ConnectError::NoCluster) } else { cluster.connect().await } {
+            Err(ConnectError::NoCluster) if !self.create => {
+                return Ok(Target { kube: None, namespace, installed: Installed::offline(pins) });
+            }
+            connected => connected?,
+        };
+        let hint = if self.create { "" } else { " Add --offline to print without the cluster." };
+        let installed = Installed::read(&kube, pins).await.map_err(|error| format!("{error}{hint}"))?;
+        let namespace = namespace.or_else(|| Some(kube.default_namespace().into()));
+        Ok(Target { kube: Some(kube), namespace, installed })
+    }
+
+    /// `templates` are the kinds of those in the class, if that is not among the `objects`.
+    async fn deliver(
+        &self,
+        target: &Target,
+        objects: &[Rendered],
+        templates: &[&str],
+        mut notes: Notes,
+    ) -> Result<ExitCode, Failure> {
+        let mut faults = Vec::new();
+        for (gravity, finding) in preflight::check(objects, templates, &target.installed) {
+            match gravity {
+                Gravity::Unwritable if self.create => faults.push(finding),
+                Gravity::BadPairing if self.create && !self.allow_bad_pairing => {
+                    faults.push(format!(
+                        "{finding} If your releases have mended this, add --allow-bad-pairing."
+                    ));
+                }
+                _ => notes.warn(finding),
+            }
+        }
+        output::notes(&notes);
+        Error::unless_none(faults)?;
+        if let (Some(kube), Some(namespace), true) = (&target.kube, &target.namespace, self.create) {
+            let tell = |query: &_, created| {
+                let _ =
+                    output::print(&format!("{query} {}\n", if created { "created" } else { "unchanged" }));
+            };
+            create(kube, namespace, objects, tell).await?;
+        } else {
+            let objects: Vec<_> =
+                objects.iter().map(|object| object.json(target.namespace.as_deref())).collect();
+            output::objects(&objects, self.output)?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

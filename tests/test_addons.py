@@ -1,0 +1,139 @@
+"""`addons`"""
+
+import base64
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from classes import ODDER, crds_at, created, refused, render
+
+ADDONS = ("addons", "--name=cni", "--selector=cni=calico")
+# Each of these means something else to a reader that is not Kubernetes' own.
+TRICKY = """\
+apiVersion: example.invalid/v1
+kind: Tricky
+metadata: {name: tricky}
+spec:
+  mode: 0644
+  numbers: [0x1F, 0o17, 1_000, 1e3, 1.50, -7, +7, 089, 12:30, 1.2.3]
+  switches: [yes, No, on, OFF, y, "yes", true]
+  nothing: [~, null, ""]
+  date: 2001-01-01
+  8080: port
+  base: &base {a: 1, b: 2}
+  merged: {<<: *base, b: 3}
+  twice: 1
+  twice: 2
+  tagged: !!str 007
+  folded: >-
+    a
+    b
+  script: |+
+    echo "{{ .x }}"
+    ---
+
+"""
+
+
+def manifest(kind, name, **fields):
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": "kube-system"}, **fields}
+
+
+def contents(site, objects):
+    """What Cluster API would apply, in its order."""
+    *sources, resource_set = objects
+    assert resource_set["spec"]["resources"] == [{"kind": s["kind"], "name": s["metadata"]["name"]} for s in sources]
+    texts = [
+        base64.b64decode(text).decode() if source["kind"] == "Secret" else text
+        for source in sources
+        for _, text in sorted(source["data"].items())
+    ]
+    return site.as_kubectl_reads("---\n".join(texts))
+
+
+def test_files_and_stdin_keep_their_order_and_secrets_go_into_secrets(site, tmp_path):
+    maps = [manifest("ConfigMap", f"m{n}", data={"k": ODDER}) for n in range(13, 0, -1)]
+    secret = manifest("Secret", "s", stringData={"password": "hunter2"})
+    last = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "last"}}
+    (tmp_path / "z.yaml").write_bytes(yaml.safe_dump_all(maps).replace("\n", "\r\n").encode("utf-8-sig"))
+    (tmp_path / "a.json").write_bytes(
+        json.dumps({"apiVersion": "v1", "kind": "List", "items": [last]}).encode("utf-16")
+    )
+    objects = render(site, *ADDONS, "--offline", "z.yaml", "-", "a.json", stdin=json.dumps(secret).encode())
+    assert contents(site, objects) == [*maps, secret, last]
+    assert [(o["kind"], o.get("type")) for o in objects[:-1]] == [
+        ("ConfigMap", None),
+        ("Secret", "addons.cluster.x-k8s.io/resource-set"),
+        ("ConfigMap", None),
+    ]
+    assert "hunter2" not in json.dumps(objects)
+
+
+def test_a_manifest_means_what_it_means_to_kubectl(site):
+    printed = site.command(*ADDONS, "--offline", "-", stdin=TRICKY.encode()).stdout
+    assert contents(site, site.as_kubectl_reads(printed)) == site.as_kubectl_reads(TRICKY)
+
+
+def test_an_object_saved_from_a_cluster_or_without_a_namespace_can_be_created(site):
+    saved = json.dumps(site.kube.call("GET", site.kube.path("ServiceAccount")))
+    bare = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "bare"}}
+    done = site.command(*ADDONS, "--offline", "-", stdin=(saved + json.dumps(bare) * 2).encode())
+    account, *_, service = contents(site, site.as_kubectl_reads(done.stdout))
+    assert (account["kind"], set(account["metadata"])) == ("ServiceAccount", {"name", "namespace"})
+    assert service["metadata"]["namespace"] == "default"
+    assert "Service bare names no namespace" in done.stderr and "Service bare is also in" in done.stderr
+
+
+@pytest.mark.parametrize("generation", ["old", "new"])
+def test_a_large_manifest_is_split_so_that_oc_apply_takes_it(site, crds_with_classes, generation, namespace):
+    site.plane.use_crds(crds_at(crds_with_classes, generation, {"ClusterResourceSet": "addons.cluster.x-k8s.io"}))
+    large = [manifest("ConfigMap", f"m{n}", data={"k": '<a> & "b"\n' * 2000}) for n in range(60)]
+    large += [manifest("Secret", f"s{n}", stringData={"k": "x" * 50_000}) for n in range(9)]
+    flags = (*ADDONS, "--strategy=Reconcile", f"--namespace={namespace}", "-")
+    stdin = json.dumps(large).encode()
+    printed = site.command(*flags, stdin=stdin).stdout
+    assert contents(site, site.as_kubectl_reads(printed)) == large
+    kubectl = [site.plane.binaries["kubectl"], f"--kubeconfig={site.plane.admin_kubeconfig}", "--cache-dir=cache"]
+    subprocess.run(
+        [*kubectl, "apply", "--validate=strict", "-f", "-"], input=printed.encode(), cwd=site.folder, check=True
+    )
+    spec = site.kube.get("ClusterResourceSet", "cni", namespace)["spec"]
+    assert (spec["strategy"], spec["clusterSelector"]) == ("Reconcile", {"matchLabels": {"cni": "calico"}})
+    assert set(created(site, *flags, stdin=stdin)) == {"unchanged"}
+
+    large[-1]["stringData"]["k"] = "hunter2" * 7000
+    said = refused(site, *flags, "--create", stdin=json.dumps(large).encode())
+    assert f"Secret {namespace}/cni-" in said and "differs in data.0" in said and "hunter2" not in said
+
+
+def test_one_huge_object_stands_alone_and_one_past_the_limit_is_named(site):
+    def sized(size):
+        return json.dumps([manifest("ConfigMap", "a"), manifest("ConfigMap", "huge", data={"k": ODDER + "x" * size})])
+
+    done = site.command(*ADDONS, "--offline", "-", stdin=sized(900_000).encode())
+    assert contents(site, site.as_kubectl_reads(done.stdout)) == json.loads(sized(900_000))
+    assert "item 2: ConfigMap huge is too large for `oc apply`" in done.stderr
+    assert "ConfigMap huge is 1075 KiB" in refused(site, *ADDONS, "--offline", "-", stdin=sized(1_100_000).encode())
+    mixed = [manifest(kind, f"n{n}") for n in range(51) for kind in ("ConfigMap", "Secret")]
+    assert "need 102 sources" in refused(site, *ADDONS, "--offline", "-", stdin=json.dumps(mixed).encode())
+
+
+def test_bad_input_is_named(site, tmp_path):
+    (tmp_path / "bad.yaml").write_text(f"{json.dumps(manifest('Pod', 'a'))}\n---\nkind: Secret\n\tdata: hunter2\n")
+    (tmp_path / "latin.yaml").write_bytes(b"a: \xe9")
+    levels = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
+    (tmp_path / "bomb.yaml").write_text(f"a0: &a0 [x]\n{levels}")
+    for file, explanation in [
+        ("bad.yaml", "bad.yaml, document 2, line"),
+        ("latin.yaml", "latin.yaml is not UTF-8"),
+        ("bomb.yaml", "limits on nesting and aliases"),
+        ("absent.yaml", "Cannot read absent.yaml: No such file"),
+        (".", "Cannot read .: Is a directory"),
+        ("-", "standard input holds no object"),
+    ]:
+        said = refused(site, *ADDONS, file)
+        assert explanation in said and "hunter2" not in said
+    assert "--selector" in refused(site, "addons", "--name=cni", "-", code=2)
+    assert "KEY=VALUE" in refused(site, "addons", "--name=cni", "--selector=", "-", code=2)

@@ -1,0 +1,148 @@
+"""What we render, in the hands of Cluster API's own manager."""
+
+import json
+
+import pytest
+
+from classes import DESIGNS, ODD, ODDER, VALUES, WRITTEN, crds_at, created, expected, refused, settings
+from lab import cluster_api
+from lab.control_plane import ControlPlane
+from lab.kube import ApiError
+from lab.process import eventually
+from lab.site import Site
+
+
+@pytest.fixture
+def management(capi_manager, real_class_crds, stack, tmp_path, binary):
+    """Starts a control plane of its own, since the manager's webhooks and finalizers would outlast a test."""
+
+    def start(**options):
+        (tmp_path / "management").mkdir()
+        plane = ControlPlane(stack, tmp_path / "management")
+        plane.use_crds(cluster_api.as_installed(crds_at(real_class_crds, "new", WRITTEN | cluster_api.KINDS)))
+        manager = cluster_api.start(stack, tmp_path, plane, capi_manager, **options)
+        stack.callback(lambda: print(*[line for line in manager.log.splitlines() if line[:1] == "E"][-20:], sep="\n"))
+
+        def is_guarded():
+            try:
+                empty = {"clusterSelector": {}, "resources": [{"kind": "Secret", "name": "a"}]}
+                plane.kube.replace("ClusterResourceSet", "probe", "default", spec=empty)
+            except ApiError as error:
+                return "selector must not be empty" in str(error)
+
+        eventually(is_guarded, "the webhooks")
+        return Site(stack, tmp_path, plane, binary, None)
+
+    return start
+
+
+def holds(actual, wanted):
+    """Real CRDs fill in defaults."""
+    if isinstance(wanted, dict):
+        return all(key in actual and holds(actual[key], value) for key, value in wanted.items())
+    if isinstance(wanted, list):
+        return len(actual) == len(wanted) and all(map(holds, actual, wanted))
+    return actual == wanted
+
+
+def expansion(kube, name):
+    def follow(reference):
+        return kube.get(reference["kind"], reference["name"], "default")["spec"]
+
+    def workers():
+        return next((d for d in kube.items("MachineDeployment", "default") if d["spec"]["clusterName"] == name), None)
+
+    deployment = eventually(workers, f"the workers of {name}")["spec"]
+    eventually(lambda: "controlPlaneRef" in kube.get("Cluster", name, "default")["spec"], "the references")
+    cluster, machine = kube.get("Cluster", name, "default")["spec"], deployment["template"]["spec"]
+    control_plane = follow(cluster["controlPlaneRef"])
+    specs = {
+        "infrastructure": follow(cluster["infrastructureRef"]),
+        "controlPlane": control_plane,
+        "bootstrap": follow(machine["bootstrap"]["configRef"])["template"]["spec"],
+        "machine": follow(machine["infrastructureRef"])["template"]["spec"],
+    }
+    if hosts := control_plane.get("machineTemplate", {}).get("spec", {}).get("infrastructureRef"):
+        specs["controlPlaneMachine"] = follow(hosts)["template"]["spec"]
+    return specs, deployment
+
+
+def test_each_class_is_accepted_and_expands_into_two_clusters(management):
+    site = management()
+    for design, command in DESIGNS.items():
+        make_class = ("class", *command, "--allow-bad-pairing")
+        assert set(created(site, *make_class)) == {"created"}
+        eventually(lambda d=design: site.kube.get("ClusterClass", d, "default").get("status"), "the class's status")
+        for which, version in (("required", "1.32.9"), ("all", "v1.33.2")):
+            name, exact = f"{design}-{which}", f"v{version.lstrip('v')}"
+            flags = (f"--class={design}", f"--kubernetes-version={version}", *settings(VALUES[design][which]))
+            make = ("cluster", name, *flags, "--worker-replicas=2", "--failure-domain=az1", "--allow-bad-pairing")
+            assert set(created(site, *make)) == {"created"}
+            specs, workers = expansion(site.kube, name)
+            wanted = expected(design, which, "new", name, exact)
+            wanted["controlPlane"] |= {"version": exact, "replicas": 3}
+            assert specs.keys() == wanted.keys()
+            for role, spec in wanted.items():
+                assert holds(specs[role], spec) and specs[role].keys() - spec.keys() <= {
+                    "machineTemplate",
+                    "registry",
+                }, f"{name} {role}: {specs[role]}"
+            assert holds(workers, {"replicas": 2, "template": {"spec": {"version": exact, "failureDomain": "az1"}}})
+            assert set(created(site, *make)) == {"unchanged"}
+        assert set(created(site, *make_class)) == {"unchanged"}
+
+
+def test_the_gate_that_is_off_is_named(management):
+    site = management(topology=False)
+    assert "--feature-gates=ClusterTopology=true" in refused(site, "class", "metal3", "--create")
+    assert not site.kube.items("Metal3ClusterTemplate", "")
+
+
+def test_addons_reach_a_second_api_server_and_follow_a_change(management, stack, tmp_path):
+    site = management()
+    (tmp_path / "workload").mkdir()
+    workload = ControlPlane(stack, tmp_path / "workload")
+
+    def manifests(text):
+        objects = [
+            {"kind": "Namespace", "metadata": {"name": "cni"}},
+            {"kind": "Secret", "metadata": {"name": "key", "namespace": "cni"}, "stringData": {"k": "v"}},
+            {"kind": "ConfigMap", "metadata": {"name": "bare"}, "data": {"k": text}},
+            {"kind": "ConfigMap", "metadata": {"name": "huge", "namespace": "cni"}, "data": {"k": ODDER * 8000}},
+        ]
+        return json.dumps([{"apiVersion": "v1", **each} for each in objects]).encode()
+
+    addons = ("addons", "--name=cni", "--selector=cni=calico", "--strategy=Reconcile", "-")
+    created(site, *addons, stdin=manifests(ODD))
+    created(site, "class", "metal3")
+    eventually(lambda: site.kube.get("ClusterClass", "metal3", "default").get("status"), "the class's status")
+    flags = (
+        "--class=metal3",
+        "--kubernetes-version=1.33.2",
+        "--label=cni=calico",
+        *settings(VALUES["metal3"]["required"]),
+    )
+    created(site, "cluster", "blue", *flags, "--set=controlPlaneEndpoint.host=127.0.0.1")
+
+    # What the providers would do.
+    site.secret("blue-kubeconfig", {"value": workload.admin_kubeconfig.read_text()}, "default")
+    site.kube.patch(
+        "Secret", "blue-kubeconfig", "default", metadata={"labels": {"cluster.x-k8s.io/cluster-name": "blue"}}
+    )
+    [infra] = eventually(lambda: site.kube.items("Metal3Cluster", "default"), "the Metal3Cluster")
+    site.kube.patch(
+        "Metal3Cluster", infra["metadata"]["name"], "default", status={"initialization": {"provisioned": True}}
+    )
+    workload.kube.replace("Service", "kubernetes", "default", spec={"ports": [{"port": 443}]})
+
+    def data(name, namespace):
+        return (workload.kube.get("ConfigMap", name, namespace) or {}).get("data")
+
+    assert eventually(lambda: data("huge", "cni"), "the last manifest", 120) == {"k": ODDER * 8000}
+    assert data("bare", "default") == {"k": ODD}
+    assert workload.kube.get("Secret", "key", "cni")["data"] == {"k": "dg=="}
+    assert set(created(site, *addons, stdin=manifests(ODD))) == {"unchanged"}
+
+    for each in json.loads(site.command(*addons, "-o", "json", stdin=manifests("new")).stdout)["items"]:
+        site.kube.apply(each)
+    eventually(lambda: data("bare", "default") == {"k": "new"}, "the change")
