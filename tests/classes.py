@@ -252,6 +252,10 @@ def refused(site, *args, code=1, **options):
     return done.stderr
 
 
+def apply_as_advised(site, *args, **options):
+    site.kubectl("apply", "--server-side", "--force-conflicts", stdin=site.command(*args, **options).stdout)
+
+
 def created(site, *args, **options):
     """What became of each object."""
     done = site.command(*args, "--create", **options)

@@ -2,7 +2,7 @@
 
 import base64
 import json
-import subprocess
+import re
 
 import pytest
 import yaml
@@ -76,14 +76,31 @@ def test_a_manifest_means_what_it_means_to_kubectl(site):
     assert contents(site, site.as_kubectl_reads(printed)) == site.as_kubectl_reads(TRICKY)
 
 
-def test_an_object_saved_from_a_cluster_or_without_a_namespace_can_be_created(site):
-    saved = json.dumps(site.kube.call("GET", site.kube.path("ServiceAccount")))
-    bare = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "bare"}}
-    done = site.command(*ADDONS, "--offline", "-", stdin=(saved + json.dumps(bare) * 2).encode())
-    account, *_, service = contents(site, site.as_kubectl_reads(done.stdout))
-    assert (account["kind"], set(account["metadata"])) == ("ServiceAccount", {"name", "namespace"})
-    assert service["metadata"]["namespace"] == "default"
-    assert "Service bare names no namespace" in done.stderr and "Service bare is also in" in done.stderr
+def test_a_saved_service_can_be_created_beside_its_original(site, namespace):
+    for name, address in (("usual", {}), ("headless", {"clusterIP": "None"})):
+        site.kube.create("Service", name, namespace, spec={"ports": [{"port": 80}], **address})
+    saved = json.dumps(site.kube.call("GET", site.kube.path("Service", "", namespace)))
+    headless, usual = contents(site, render(site, *ADDONS, "--offline", "-", stdin=saved.encode()))
+    assert (set(usual["metadata"]), headless["spec"]["clusterIP"]) == ({"name", "namespace"}, "None")
+    assert "clusterIP" not in usual["spec"] and site.kube.create("Service", "copy", namespace, spec=usual["spec"])
+
+
+def test_every_kind_that_the_api_server_keeps_in_namespaces_gets_one(site):
+    kinds = {
+        (version, kind): namespaced
+        for kind, (version, _, namespaced) in site.kube.kinds.items()
+        if re.fullmatch(r"v1|\w+/.*|.*\.k8s\.io/.*", version)
+        and not kind.endswith(("Review", "Secret"))
+        and kind != "Binding"
+    }
+    bare = [{"apiVersion": version, "kind": kind, "metadata": {"name": "bare"}} for version, kind in kinds]
+    done = site.command(*ADDONS, "--offline", "-", stdin=json.dumps([*bare, bare[0]]).encode())
+    objects = site.as_kubectl_reads(done.stdout)
+    assert {
+        (o["apiVersion"], o["kind"]): o["metadata"].get("namespace") == "default" for o in contents(site, objects)
+    } == kinds
+    assert "Service bare names no namespace" in done.stderr and "bare is also in" in done.stderr
+    assert objects[-1]["spec"]["strategy"] == "ApplyOnce"
 
 
 @pytest.mark.parametrize("generation", ["old", "new"])
@@ -95,10 +112,7 @@ def test_a_large_manifest_is_split_so_that_oc_apply_takes_it(site, crds_with_cla
     stdin = json.dumps(large).encode()
     printed = site.command(*flags, stdin=stdin).stdout
     assert contents(site, site.as_kubectl_reads(printed)) == large
-    kubectl = [site.plane.binaries["kubectl"], f"--kubeconfig={site.plane.admin_kubeconfig}", "--cache-dir=cache"]
-    subprocess.run(
-        [*kubectl, "apply", "--validate=strict", "-f", "-"], input=printed.encode(), cwd=site.folder, check=True
-    )
+    site.kubectl("apply", "--validate=strict", stdin=printed)
     spec = site.kube.get("ClusterResourceSet", "cni", namespace)["spec"]
     assert (spec["strategy"], spec["clusterSelector"]) == ("Reconcile", {"matchLabels": {"cni": "calico"}})
     assert set(created(site, *flags, stdin=stdin)) == {"unchanged"}

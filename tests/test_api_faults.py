@@ -63,6 +63,38 @@ def test_it_outlasts_a_restart(site):
     site.expects_denials = True
     site.plane.restart()
     catches_up(site, manager)
+    assert len(writes(site, "clusteroperators")) == 1, "the restart made the conditions flap"
+
+
+def test_a_refused_read_counts_only_once_it_lasts(site):
+    api, refusals = site.api_front(), []
+
+    def refuse(limit):
+        def intercept(call):
+            if "/openstackclusters" in call.path and "watch=true" in call.path:
+                return failure(410)
+            if "/openstackclusters" in call.path and len(refusals) < limit:
+                refusals.append(call)
+                return failure(403)
+
+        api.intercept = intercept
+
+    refuse(0)
+    running(site, server=api.url)
+    refuse(1)
+    eventually(lambda: refusals, "a refusal")
+    settle()
+    assert len(writes(site, "clusteroperators")) == 1
+    refuse(999)
+    site.condition("Degraded", "AccessDenied")
+
+
+def test_a_409_that_is_no_lost_race_is_reported(site):
+    site.openstack()
+    api = site.api_front()
+    api.intercept = lambda call: failure(409) if call.method == "POST" and "clusters?" in call.path else None
+    site.start(server=api.url)
+    assert "injected" in site.condition("Progressing", "WriteFailed")["message"]
 
 
 @pytest.mark.parametrize("code", [429, 410, 500])

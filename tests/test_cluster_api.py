@@ -4,7 +4,19 @@ import json
 
 import pytest
 
-from classes import DESIGNS, ODD, ODDER, VALUES, WRITTEN, crds_at, created, expected, refused, settings
+from classes import (
+    DESIGNS,
+    ODD,
+    ODDER,
+    VALUES,
+    WRITTEN,
+    apply_as_advised,
+    crds_at,
+    created,
+    expected,
+    refused,
+    settings,
+)
 from lab import cluster_api
 from lab.control_plane import ControlPlane
 from lab.kube import ApiError
@@ -16,10 +28,12 @@ from lab.site import Site
 def management(capi_manager, real_class_crds, stack, tmp_path, binary):
     """Starts a control plane of its own, since the manager's webhooks and finalizers would outlast a test."""
 
-    def start(**options):
+    def start(old=(), **options):
         (tmp_path / "management").mkdir()
         plane = ControlPlane(stack, tmp_path / "management")
-        plane.use_crds(cluster_api.as_installed(crds_at(real_class_crds, "new", WRITTEN | cluster_api.KINDS)))
+        kinds = WRITTEN | cluster_api.KINDS
+        older = crds_at(real_class_crds, "old", {kind: kinds[kind] for kind in kinds if kind.startswith(old)})
+        plane.use_crds(cluster_api.as_installed(crds_at(real_class_crds, "new", kinds) | older))
         manager = cluster_api.start(stack, tmp_path, plane, capi_manager, **options)
         stack.callback(lambda: print(*[line for line in manager.log.splitlines() if line[:1] == "E"][-20:], sep="\n"))
 
@@ -92,6 +106,26 @@ def test_each_class_is_accepted_and_expands_into_two_clusters(management):
         assert set(created(site, *make_class)) == {"unchanged"}
 
 
+def test_the_openstack_provider_that_kamaji_needs_and_a_class_that_changes(management):
+    site, design = management(old="OpenStack"), "openstack-kamaji"
+    created(site, "class", design)
+    eventually(lambda: site.kube.get("ClusterClass", design, "default").get("status"), "the class's status")
+    for which in ("required", "all"):
+        created(
+            site, "cluster", which, f"--class={design}", "--kubernetes-version=1.33.2", *settings(VALUES[design][which])
+        )
+        specs, wanted = expansion(site.kube, which)[0], expected(design, which, "old", which, "v1.33.2")
+        assert holds(specs, {role: wanted[role] for role in ("infrastructure", "machine")}), specs
+
+    apply_as_advised(site, "class", design, "--set=ssh_key=first", "--set=worker_flavor=changed")
+
+    def machine():
+        return expansion(site.kube, "required")[0]["machine"]
+
+    eventually(lambda: machine().get("sshKeyName") == "first", "the new default")
+    assert machine()["flavor"] == "SCS-2V-4-20"
+
+
 def test_the_gate_that_is_off_is_named(management):
     site = management(topology=False)
     assert "--feature-gates=ClusterTopology=true" in refused(site, "class", "metal3", "--create")
@@ -143,6 +177,5 @@ def test_addons_reach_a_second_api_server_and_follow_a_change(management, stack,
     assert workload.kube.get("Secret", "key", "cni")["data"] == {"k": "dg=="}
     assert set(created(site, *addons, stdin=manifests(ODD))) == {"unchanged"}
 
-    for each in json.loads(site.command(*addons, "-o", "json", stdin=manifests("new")).stdout)["items"]:
-        site.kube.apply(each)
+    apply_as_advised(site, *addons, stdin=manifests("new"))
     eventually(lambda: data("bare", "default") == {"k": "new"}, "the change")

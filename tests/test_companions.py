@@ -105,12 +105,14 @@ def test_an_identity_for_another_account_is_reported_and_returns_once_deleted(on
     whole = on("azure").secrets[AZURE_SECRET]
     site.start()
     site.ready()
-    site.secret(AZURE_SECRET, whole | {"azure_client_id": "client-2"})
+    site.secret(AZURE_SECRET, whole | {"azure_client_id": "client-2", "azure_client_secret": "second-password"})
     assert "Delete it" in site.condition("Degraded", "IdentityOutdated")["message"]
     assert [check.get("reason") for check in checks(status(site), "companion")] == [None, "IdentityOutdated"]
+    assert content(site, AZURE_COPY) == {"clientSecret": "azure-password"}
     site.kube.delete("AzureClusterIdentity", NAME)
     site.condition("Degraded", "AsExpected", "False")
     assert site.object("AzureClusterIdentity")["spec"]["clientID"] == "client-2"
+    assert content(site, AZURE_COPY) == {"clientSecret": "second-password"}
 
 
 def test_someone_elses_secret_is_left_alone_and_status_warns_of_it(on, site):
@@ -144,3 +146,7 @@ def test_vsphere_takes_the_root_credential_only_while_it_must(on, site):
     site.kube.delete("Machine", "master-0", MACHINE_API)
     site.secret(VSPHERE_SECRET, vcenter_login("scoped"))
     follows(site, VSPHERE_COPY, username="scoped", password="scoped-password")
+
+    site.secret(VSPHERE_SECRET, vcenter_login("scoped") | {f"{VCENTER}.password": ""})
+    assert VSPHERE_SECRET in site.condition("Degraded", "CredentialsIncomplete")["message"]
+    assert content(site, VSPHERE_COPY)["username"] == "scoped"

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from classes import VALUES, WRITTEN, crds_at, created, refused, render, settings
+from classes import VALUES, WRITTEN, apply_as_advised, crds_at, created, refused, render, settings
 from helpers import answer
 from lab import crds
 from lab.kube import CRD
@@ -38,12 +38,55 @@ def test_it_can_be_repeated_and_reports_what_differs(site, crds_with_classes):
     assert created(site, "class", "metal3") == ["unchanged"] * 5 + ["created"]
 
 
+def test_the_advised_apply_also_removes_what_was_created(site, crds_with_classes):
+    site.plane.use_crds(crds_at(crds_with_classes, "new"))
+    created(site, "class", "metal3", "--set=preKubeadmCommands=true")
+    apply_as_advised(site, "class", "metal3")
+    assert set(created(site, "class", "metal3")) == {"unchanged"}
+
+    def manifests(*names):
+        return json.dumps([{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": n}} for n in names]).encode()
+
+    addons = ("addons", "--name=shrinking", "--selector=a=b", "-")
+    created(site, *addons, stdin=manifests("a", "b"))
+    apply_as_advised(site, *addons, stdin=manifests("b"))
+    assert list(site.kube.get("ConfigMap", "shrinking-1", "default")["data"]) == ["0001.yaml"]
+    site.kube.delete("ConfigMap", "shrinking-1", "default")
+
+
+@pytest.mark.parametrize("generation", ["old", "new"])
+@pytest.mark.parametrize("kind", ["KubeadmControlPlaneTemplate", "KubeadmConfigTemplate", "Metal3MachineTemplate"])
+def test_a_cluster_needs_every_provider_of_its_class(site, generation, kind):
+    whole = crds_at({}, generation)
+    site.plane.use_crds(whole)
+    created(site, "class", "metal3")
+    absent = crds.name_of(whole, kind)
+    site.plane.use_crds({name: crd for name, crd in whole.items() if name != absent})
+    assert f"The CRD {absent} is not installed" in refused(site, *CLUSTER, "--create")
+
+
+def test_a_new_image_takes_nothing_from_the_default_one(site):
+    site.plane.use_crds(OLD)
+    created(site, "class", "metal3", "--set=image.url=http://a.invalid/a", "--set=image.checksum=sum-of-a")
+    cluster = (*CLUSTER[:4], "--set=controlPlaneEndpoint.host=192.0.2.10")
+
+    def image(setting):
+        variables = render(site, *cluster, setting)[-1]["spec"]["topology"]["variables"]
+        return next(variable["value"] for variable in variables if variable["name"] == "image")
+
+    assert "image.checksum is required" in refused(site, *cluster, "--set=image.url=http://a.invalid/b")
+    assert image("--set=image.url=oci://a.invalid/b") == {"url": "oci://a.invalid/b"}
+    assert image("--set=image.format=raw") == {"url": "http://a.invalid/a", "checksum": "sum-of-a", "format": "raw"}
+
+
 def test_a_cluster_is_checked_against_the_class_that_is_there(site):
     site.plane.use_crds(OLD)
     variable = {"name": "size", "required": True, "schema": {"openAPIV3Schema": {"type": "integer", "maximum": 5}}}
     site.kube.create("ClusterClass", "theirs", "default", spec={"variables": [variable]})
     theirs = ("cluster", "blue", "--class=theirs", "--kubernetes-version=v1.33.2")
     assert "size must be at most 5" in refused(site, *theirs, "--set=size=6")
+    for flag in ("--worker-replicas=5", "--failure-domain=az1"):
+        assert "has no worker class" in refused(site, *theirs, "--set=size=5", flag)
     [cluster] = render(site, *theirs, "--set=size=5")
     assert cluster["spec"]["topology"]["variables"] == [{"name": "size", "value": 5}]
     assert "has no ClusterClass thiers. It has theirs" in refused(site, *theirs, "--class=thiers")

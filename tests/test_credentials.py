@@ -6,7 +6,7 @@ import uuid
 import pytest
 import yaml
 
-from helpers import answer, expected_spec, logins, plan, refusal, settle
+from helpers import answer, events, expected_spec, logins, plan, refusal, settle
 from lab.site import SECRET, encode
 from lab.topologies import Session
 
@@ -92,6 +92,9 @@ def test_an_unquoted_numeric_secret_logs_in_with_a_warning(site):
     site.credentials(site.clouds_yaml(by_id(made)).replace("'0012345670'", "0012345670"))
     spec, said = plan(site)
     assert spec == expected_spec(facts) and "CAPO reads auth.application_credential_secret" in said
+    site.start()
+    site.ready()
+    assert "auth.application_credential_secret" in events(site, "ConfigurationWarning")[0]["message"]
 
 
 def test_the_catalog_is_searched_by_region_and_interface(site):
@@ -159,3 +162,12 @@ def test_a_keystone_that_echoes_the_request_leaks_nothing(site, code):
     site.openstack()
     site.front.intercept = lambda call: answer(code, {"error": {"message": call.body.decode()}})
     assert str(code) in refusal(site, "CloudError" if code == 500 else "LoginRefused")
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"), [(400, "CloudReplyInvalid"), (403, "CloudReplyInvalid"), (401, "LoginRefused")]
+)
+def test_a_load_balancers_error_page_is_no_wrong_password(site, code, reason):
+    site.openstack()
+    site.front.intercept = lambda _: answer(code, "<html>No</html>")
+    assert str(code) in refusal(site, reason)

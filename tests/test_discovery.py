@@ -1,7 +1,6 @@
 """Finding the network on a real Neutron, in the layouts that OpenShift is installed on."""
 
 import json
-import subprocess
 import uuid
 
 import pytest
@@ -15,19 +14,6 @@ LAYOUTS = [
     "no-gateway", "multi-nic", "unreadable-storage", "extra-subnets", "overlap",
 ]  # fmt: skip
 USER_MANAGED = {"type": "UserManaged"}
-
-
-def create(site, manifests):
-    command = [
-        site.plane.binaries["kubectl"],
-        f"--kubeconfig={site.plane.admin_kubeconfig}",
-        f"--cache-dir={site.folder}",
-        "create",
-        "-f",
-        "-",
-    ]
-    done = subprocess.run(command, input=manifests, env={}, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -120,7 +106,7 @@ def test_a_tie_creates_nothing_until_plan_settles_it(site, output):
     site.kube.patch(
         "ClusterOperator", "cluster-api", metadata={"annotations": {"infracluster.openshift.io/paused": ""}}
     )
-    create(site, site.command("plan", "--network", facts["network"], "-o", output).stdout)
+    site.kubectl("create", stdin=site.command("plan", "--network", facts["network"], "-o", output).stdout)
     site.kube.patch("ClusterOperator", "cluster-api", metadata={"annotations": None})
     assert site.ready()["spec"] == expected_spec(facts)
     site.condition("Degraded", "AsExpected", "False")

@@ -1,14 +1,14 @@
 """The platforms that ask no cloud: their specs, their ready marks and their RBAC."""
 
-import subprocess
-
 import pytest
+import yaml
 
 from helpers import QUICK_ELECTION, checks, in_state, plan, refusal, settle, status, unused_rules, writes
 from lab import crds, platforms
 from lab.kube import NAMESPACE
 from lab.process import eventually
 from lab.site import MACHINE_API, NAME
+from lab.tools import ROOT
 
 ENDPOINT = {"controlPlaneEndpoint": {"host": "api-int.lab.invalid", "port": 6443}}
 OURS = {"app.kubernetes.io/managed-by": "infracluster-controller"}
@@ -201,6 +201,18 @@ def test_the_active_machine_set_counts_and_else_the_newest_live_machine(site, ev
         assert spec["network"] == {"name": expected} and source in evidence
 
 
+def test_with_no_machines_an_object_written_as_the_docs_show_is_well(on, site):
+    on("gcp", machines=False)
+    site.start()
+    assert "docs/platforms.md" in site.condition("Progressing", "NoControlPlaneServers")["message"]
+    example = (ROOT / "docs/platforms.md").read_text().split("```yaml")[1].split("```")[0]
+    metadata = yaml.safe_load(example.replace("INFRASTRUCTURE_NAME", NAME))["metadata"]
+    site.kube.create("GCPCluster", NAME, metadata=metadata)
+    site.ready()
+    report = status(site)
+    assert [checks(report, name)[0]["level"] for name in ("cloud", "infracluster")] == ["warn", "ok"]
+
+
 def test_an_odd_provider_spec_is_named_and_its_repair_acted_on(on, site):
     on("gcp", machines=False)
     machine_set(site, "Active", {"networkInterfaces": []})
@@ -250,8 +262,7 @@ def test_what_plan_prints_can_be_created_and_the_manager_finishes_it(on, site):
     assert "no network" in refusal(site, "InvalidChoice", "--network=x")
     done = site.command("plan")
     assert "Secret openshift-cluster-api/capz-manager-cluster-credential is left out" in done.stderr
-    kubectl = [site.plane.binaries["kubectl"], f"--kubeconfig={site.plane.admin_kubeconfig}"]
-    subprocess.run([*kubectl, f"--cache-dir={site.folder}", "create", "-f-"], input=done.stdout, text=True, check=True)
+    site.kubectl("create", stdin=done.stdout)
     site.start()
     assert site.ready()["status"] == READY
     assert [e["objectRef"]["resource"] for e in writes(site) if e["verb"] == "create"] == ["secrets"]

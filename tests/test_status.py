@@ -1,11 +1,13 @@
 """The `status` checklist."""
 
+import json
 import os
 import pty
 import subprocess
 import uuid
+from urllib.parse import urlsplit
 
-from helpers import checks, expected_spec, status
+from helpers import checks, expected_spec, status, timestamp
 from lab import crds
 from lab.site import NAME
 
@@ -25,13 +27,8 @@ def make_ready(site):
 def test_well_only_with_ready_objects_and_a_leader(site, crd_set):
     site.openstack()
     before = levels(status(site))
-    assert [before[name] for name in ("leader", "credentials", "cloud", "infracluster", "cluster")] == [
-        "warn",
-        "ok",
-        "ok",
-        "fail",
-        "fail",
-    ]
+    expected = {"operator": "warn", "leader": "warn", "credentials": "ok", "cloud": "ok"}
+    assert before.items() >= (expected | {"infracluster": "fail", "cluster": "fail"}).items()
     assert (site.kube.items("OpenStackCluster"), site.kube.items("Event"), site.conditions()) == ([], [], {})
 
     manager = site.start()
@@ -42,8 +39,19 @@ def test_well_only_with_ready_objects_and_a_leader(site, crd_set):
     assert (report["well"], set(levels(report).values()), report["drift"]) == (True, {"ok"}, [])
     assert manager.identity in checks(report, "leader")[0]["message"]
 
+    theirs = {"holderIdentity": "go", "leaseDurationSeconds": 999, "renewTime": timestamp(0).replace("Z", ".000000Z")}
+    site.kube.create("Lease", "infracluster-leader-election-capo", spec=theirs)
     manager.terminate()
     assert levels(status(site))["leader"] == "fail"
+
+
+def test_the_endpoint_that_cluster_capi_operator_writes_is_no_failure(site):
+    site.kube.create("OpenStackCluster", NAME, spec=expected_spec(site.openstack()))
+    internal = urlsplit(site.kube.get("Infrastructure", "cluster")["status"]["apiServerInternalURI"]).hostname
+    spec = json.loads(site.command("plan", "-o", "json").stdout)["items"][-1]["spec"]
+    for host, level in ((internal, "warn"), ("elsewhere.invalid", "fail")):
+        site.kube.replace("Cluster", NAME, spec=spec | {"controlPlaneEndpoint": {"host": host, "port": 6443}})
+        assert [check["level"] for check in checks(status(site), "drift") if host in check["message"]] == [level]
 
 
 def test_drift_and_dangers_of_what_the_go_original_made(site, generated):

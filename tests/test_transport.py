@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from helpers import answer, expected_spec, plan, refusal
+from helpers import answer, expected_spec, plan, refusal, settle
 from lab.pki import LOOPBACK, Certificate
 from lab.proxy import HttpProxy
 
@@ -73,6 +73,7 @@ def test_a_proxy_works_with_a_private_ca_and_honours_no_proxy(site, ca, cloud_tl
     assert (used(env), used({**env, "NO_PROXY": "127.0.0.0/8"})) == (credentials, set())
     site.kube.create("Proxy", "cluster", spec={}, status={"httpProxy": url, "httpsProxy": url})
     assert (used({}), used({**env, "NO_PROXY": "127.0.0.1"})) == (credentials, set())
+    assert used({"NO_PROXY": "*"}) == set()
     site.kube.patch("Proxy", "cluster", status={"noProxy": ".svc,127.0.0.1"})
     assert used({}) == set()
     assert not any("proxy-authorization" in call.headers for call in site.front.calls)
@@ -106,6 +107,12 @@ def test_redirects_are_followed_within_the_origin_only(site, path):
     redirect_to("", marker="again")
     assert "more than 5" in refusal(site, "RedirectRefused")
     assert elsewhere.calls == []
+
+
+def test_redirects_share_one_deadline(site):
+    site.openstack()
+    site.front.intercept = lambda call: settle(8) or answer(307, "", location=call.path)
+    refusal(site, "CloudTimeout")
 
 
 def test_a_next_link_to_another_origin_gives_only_its_position(site):

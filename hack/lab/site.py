@@ -244,12 +244,16 @@ class Site:
         )
         return subprocess.CompletedProcess(args, done.returncode, done.stdout.decode(), done.stderr.decode())
 
+    def kubectl(self, *args: str, stdin: str) -> str:
+        command: list[str | Path] = [self.plane.binaries["kubectl"], f"--kubeconfig={self.plane.admin_kubeconfig}"]
+        command += [f"--cache-dir={self.folder / 'kubectl'}", *args, "-f-"]
+        done = subprocess.run(command, input=stdin.encode(), env={}, stdout=subprocess.PIPE, timeout=120, check=True)
+        return done.stdout.decode()
+
     def as_kubectl_reads(self, text: str) -> list[Json]:
         """The objects in this YAML, by Kubernetes' own reader."""
-        command: list[str | Path] = [self.plane.binaries["kubectl"], "patch", "--local", "--type=merge", "-p{}"]
-        command += [f"--kubeconfig={self.plane.admin_kubeconfig}", "-f-", "-ojsonpath={@}{'\\n'}"]
-        done = subprocess.run(command, input=text.encode(), stdout=subprocess.PIPE, timeout=120, check=True)
-        return [json.loads(line) for line in done.stdout.splitlines()]
+        lines = self.kubectl("patch", "--local", "--type=merge", "-p{}", "-ojsonpath={@}{'\\n'}", stdin=text)
+        return [json.loads(line) for line in lines.split("\n") if line]
 
     def conditions(self) -> dict[str, Json]:
         """Ours, without the InfraCluster prefix."""

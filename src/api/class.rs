@@ -13,7 +13,7 @@ pub type ClusterClass = Object<ClassSpec, ClassStatus>;
 #[serde(default, rename_all = "camelCase")]
 pub struct ClassSpec {
     pub infrastructure: Part,
-    pub control_plane: Part,
+    pub control_plane: ControlPlane,
     pub workers: Workers,
     pub variables: Vec<Variable>,
 }
@@ -38,6 +38,12 @@ lenient! {
         pub template_ref: TemplateRef,
     }
 
+    pub struct ControlPlane {
+        #[serde(alias = "ref")]
+        pub template_ref: TemplateRef,
+        pub machine_infrastructure: Part,
+    }
+
     pub struct TemplateRef {
         pub api_version: String,
         pub kind: String,
@@ -49,6 +55,15 @@ lenient! {
 
     pub struct WorkerClass {
         pub class: String,
+        pub bootstrap: Part,
+        pub infrastructure: Part,
+        /// Where v1beta1 has those two.
+        pub template: WorkerTemplate,
+    }
+
+    pub struct WorkerTemplate {
+        pub bootstrap: Part,
+        pub infrastructure: Part,
     }
 }
 

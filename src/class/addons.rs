@@ -26,8 +26,9 @@ const MOST_SOURCES: usize = 100;
 const SECRET_TYPE: &str = "addons.cluster.x-k8s.io/resource-set";
 
 /// Cluster API has no default namespace, where `kubectl` has one.
-const NAMESPACED: &str = "ConfigMap CronJob DaemonSet Deployment Endpoints EndpointSlice HorizontalPodAutoscaler \
-    Ingress Job Lease LimitRange NetworkPolicy PersistentVolumeClaim Pod PodDisruptionBudget ReplicaSet \
+const NAMESPACED: &str = "ConfigMap ControllerRevision CronJob CSIStorageCapacity DaemonSet Deployment Endpoints \
+    EndpointSlice Event HorizontalPodAutoscaler Ingress Job Lease LimitRange NetworkPolicy PersistentVolumeClaim \
+    Pod PodDisruptionBudget PodTemplate ReplicaSet ReplicationController ResourceClaim ResourceClaimTemplate \
     ResourceQuota Role RoleBinding Secret Service ServiceAccount StatefulSet";
 /// What ties a saved object to the cluster that it came from.
 const SET_BY_A_SERVER: [&str; 7] = [
@@ -113,6 +114,7 @@ impl Source {
 fn make_creatable(manifest: &mut Manifest, notes: &mut Notes) {
     let label = manifest.to_string();
     let is_built_in = !group(manifest).contains('.') || group(manifest).ends_with(".k8s.io");
+    let is_service = is_built_in && manifest.kind == "Service";
     let is_namespaced = is_built_in && NAMESPACED.split_whitespace().any(|kind| kind == manifest.kind);
     let Some(Value::Object(metadata)) = manifest.fields.get_mut("metadata") else { return };
     if is_namespaced
@@ -127,6 +129,14 @@ fn make_creatable(manifest: &mut Manifest, notes: &mut Notes) {
         notes.warn(
             "Objects that were saved from a cluster lose their status, owners, uid and resourceVersion.",
         );
+        if let (Some(Value::Object(spec)), true) = (manifest.fields.get_mut("spec"), is_service)
+            && spec.get("clusterIP").is_some_and(|address| address != "None")
+        {
+            spec.retain(|key, _| !key.starts_with("clusterIP"));
+            notes.warn(format!(
+                "{label} loses its clusterIP, which belongs to the cluster that it came from."
+            ));
+        }
     }
 }
 

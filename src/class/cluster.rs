@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     api::{
-        class::{ClusterClass, Variable},
+        class::{ClassSpec, ClusterClass, Variable},
         providers::{CLUSTER, KAMAJI_TEMPLATE, KUBEADM_CONTROL_PLANE_TEMPLATE, METAL3_CLUSTER_TEMPLATE},
         to_json,
     },
@@ -26,12 +26,14 @@ use crate::{
 /// What Kamaji's provider assumes before v0.14, whatever the service range.
 const OLD_DNS_DEFAULT: IpAddr = IpAddr::V4(Ipv4Addr::new(10, 96, 0, 10));
 
+const WORKER_REPLICAS: u16 = 3;
+
 pub struct Request {
     pub name: String,
     pub version: String,
     pub settings: Vec<Setting>,
     pub control_plane_replicas: u16,
-    pub worker_replicas: u16,
+    pub worker_replicas: Option<u16>,
     pub worker_class: Option<String>,
     pub failure_domain: Option<String>,
     pub pods: Vec<IpNet>,
@@ -43,7 +45,14 @@ pub struct Request {
 impl Request {
     /// The Cluster comes last, so that nothing it needs is missing.
     pub fn render(&self, class: &ClusterClass, installed: &Installed) -> Result<Vec<Rendered>, Error> {
-        let variables = variables(class);
+        let mut variables = variables(class);
+        if has_metal3(class) && self.settings.iter().any(|setting| setting.path == "image.url") {
+            // The default's checksum and format are another image's.
+            variables
+                .iter_mut()
+                .filter(|variable| variable.name == "image")
+                .for_each(|image| image.schema.root.default = None);
+        }
         let (implied, mut objects) = self.implied(class, &variables, installed);
         let values = values::complete(&variables, &self.settings, implied)?;
         let effective = values::with_defaults(&variables, &values);
@@ -112,8 +121,13 @@ impl Request {
         let offered: Vec<_> =
             class.spec.workers.machine_deployments.iter().map(|w| w.class.as_str()).collect();
         let wanted = match (&self.worker_class, offered.as_slice()) {
+            (None, []) if self.worker_replicas.unwrap_or(0) == 0 && self.failure_domain.is_none() => {
+                return Ok(None);
+            }
+            (_, []) => {
+                return Err(Error::new("The class has no worker class. Leave the workers' flags out."));
+            }
             (Some(named), _) => named.as_str(),
-            (None, []) => return Ok(None),
             (None, [only]) => only,
             (None, _) => WORKER_CLASS,
         };
@@ -123,8 +137,9 @@ impl Request {
                 text::list(offered)
             )));
         }
+        let replicas = self.worker_replicas.unwrap_or(WORKER_REPLICAS);
         Ok(Some(json!({"machineDeployments": [
-            {"class": wanted, "name": "workers", "replicas": self.worker_replicas, "failureDomain": self.failure_domain},
+            {"class": wanted, "name": "workers", "replicas": replicas, "failureDomain": self.failure_domain},
         ]})))
     }
 
@@ -197,6 +212,25 @@ impl Request {
         .map(|(_, fault)| fault.into())
         .collect()
     }
+}
+
+/// The kinds of the class's templates.
+pub fn templates(class: &ClusterClass) -> Vec<&str> {
+    let ClassSpec { infrastructure, control_plane, workers, .. } = &class.spec;
+    let workers = workers.machine_deployments.iter().flat_map(|worker| {
+        [
+            &worker.bootstrap,
+            &worker.infrastructure,
+            &worker.template.bootstrap,
+            &worker.template.infrastructure,
+        ]
+    });
+    let parts = workers.chain([infrastructure, &control_plane.machine_infrastructure]);
+    parts
+        .map(|part| &part.template_ref)
+        .chain([&control_plane.template_ref])
+        .map(|to| to.kind.as_str())
+        .collect()
 }
 
 /// The spec's own, and those that the status has from extensions.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Error, Rendered};
 use crate::{
@@ -12,6 +12,9 @@ use crate::{
 };
 
 const FIELDS_SHOWN: usize = 5;
+/// `oc apply --server-side` takes over the fields of whoever wrote this annotation. Without it, the
+/// fields that we created would outlive every apply that leaves them out.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Calls `done` with each object, and whether it was created.
 pub async fn create(
@@ -30,8 +33,8 @@ pub async fn create(
     Error::unless_none(faults)?;
     // The last object is the one that the others are for, and its refusal says the most.
     for object in missing.iter().rev() {
-        match kube.rehearse_create(&object.query(namespace), &object.json(Some(namespace))).await {
-            Err(error) if !error.is_conflict() => return Err(explain(&error, namespace)),
+        match kube.rehearse_create(&object.query(namespace), &appliable(object, namespace)).await {
+            Err(error) if !error.already_exists() => return Err(explain(&error, namespace)),
             _ => {}
         }
     }
@@ -39,7 +42,7 @@ pub async fn create(
         let query = object.query(namespace);
         let was_missing = missing.iter().any(|other| other.query(namespace) == query);
         let created =
-            was_missing && kube.create_if_absent(&query, &object.json(Some(namespace))).await?.is_some();
+            was_missing && kube.create_if_absent(&query, &appliable(object, namespace)).await?.is_some();
         if was_missing && !created {
             let winner = Reader::Live(kube).get(&query).await?.unwrap_or_default();
             Error::unless_none(conflict(object, namespace, &winner))?;
@@ -47,6 +50,14 @@ pub async fn create(
         done(&query, created);
     }
     Ok(())
+}
+
+fn appliable(object: &Rendered, namespace: &str) -> Value {
+    let mut object = object.json(Some(namespace));
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.insert("annotations".into(), json!({LAST_APPLIED: "{}"}));
+    }
+    object
 }
 
 /// Why the object that exists cannot stand for ours.
@@ -149,8 +160,6 @@ fn explain(error: &k8s::Error, namespace: &str) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::api::providers::CLUSTER;
 

@@ -18,7 +18,7 @@ use crate::{
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gravity {
-    /// The API server would refuse the object, or drop a field of it.
+    /// The API server would refuse the object or a template of its class, or drop a field.
     Unwritable,
     /// The providers' source says that no cluster would come up. A later release may mend it.
     BadPairing,
@@ -39,10 +39,11 @@ pub fn check(objects: &[Rendered], templates: &[&str], installed: &Installed) ->
     findings.extend(
         objects.iter().filter_map(|o| unwritable(o, installed)).map(|text| (Gravity::Unwritable, text)),
     );
-    // A missing template says it all.
-    let present = templates.iter().filter(|template| installed.crd(template.name).is_some());
+    let (present, absent): (Vec<&Kind>, _) =
+        templates.iter().partition(|kind| installed.crd(kind.name).is_some());
+    findings.extend(absent.into_iter().filter_map(not_installed).map(|text| (Gravity::Unwritable, text)));
     let instances =
-        present.flat_map(|kind| [kind.name.trim_end_matches("Template"), MACHINE_DEPLOYMENT.name]);
+        present.iter().flat_map(|kind| [kind.name.trim_end_matches("Template"), MACHINE_DEPLOYMENT.name]);
     let missing: BTreeSet<_> = instances
         .filter(|kind| installed.crd(kind).is_none())
         .filter_map(find)
@@ -55,12 +56,17 @@ pub fn check(objects: &[Rendered], templates: &[&str], installed: &Installed) ->
     findings
 }
 
+fn not_installed(kind: &Kind) -> Option<String> {
+    let (provider, _) = find(kind.name)?;
+    Some(format!("The CRD {} is not installed. Install {}.", kind.crd_name(), provider.release))
+}
+
 fn unwritable(object: &Rendered, installed: &Installed) -> Option<String> {
     let (provider, _) = find(object.kind.name)?;
     let (crd, release) = (object.kind.crd_name(), provider.release);
     let Some(schema) = installed.schema(&object.kind) else {
         return Some(match installed.served(object.kind.name).as_slice() {
-            [] => format!("The CRD {crd} is not installed. Install {release}."),
+            [] => not_installed(&object.kind)?,
             served => format!(
                 "The CRD {crd} serves {} and not {}. Install {release}, at a release that serves {}.",
                 text::list(served),

@@ -10,9 +10,12 @@ use super::{
     observe::{self, Pair, Served},
 };
 use crate::{
-    api::config::{ClusterOperator, Infrastructure},
+    api::{
+        Endpoint,
+        config::{ClusterOperator, Infrastructure},
+    },
     k8s::{Kube, Reader},
-    platform::{Choice, Notes, Platform},
+    platform::{Choice, Inputs, Notes, Platform},
     problem::Problem,
 };
 
@@ -51,6 +54,12 @@ impl Survey {
             .await
             .map_err(Problem::from)?;
         Ok(Self { platform, gate, operator: snapshot.operator, pair, infrastructure })
+    }
+
+    pub fn internal_endpoint(&self) -> Option<Endpoint> {
+        Inputs { infrastructure: self.infrastructure.status.clone(), ..Inputs::default() }
+            .internal_endpoint()
+            .ok()
     }
 
     pub async fn desired(&self, kube: &Kube, choice: Choice, notes: &mut Notes) -> Result<Desired, Problem> {

@@ -74,19 +74,21 @@ async fn due(
         return Ok(None);
     }
     let inputs = observe::inputs(objects, site.platform, &site.infrastructure).await?;
+    let mut first = None;
     for found in all {
         let desired = found.desired(&inputs, pair, notes)?;
         let write = match (found.standing(desired.as_ref()), desired, &found.object) {
-            (Standing::Missing, Some(desired), _) => found.creatable().map(|()| Write::Create(desired))?,
-            (Standing::Stale, Some(desired), Some(stored)) if found.is_secret() => Write::amend(
+            (Standing::Missing, Some(desired), _) => found.creatable().map(|()| Write::Create(desired)),
+            (Standing::Stale, Some(desired), Some(stored)) if found.is_secret() => Ok(Write::amend(
                 &stored.metadata,
                 "with the rotated credentials",
                 json!({"data": desired.get("data")}),
-            ),
+            )),
+            // This stops the Secret's write too: the old account must not get the new one's password.
             (Standing::Stale, ..) => return Err(found.outdated()),
             _ => continue,
         };
-        return Ok(Some((found.query, write)));
+        first.get_or_insert(write.map(|write| (found.query, write)));
     }
-    Ok(None)
+    first.transpose()
 }

@@ -17,7 +17,7 @@ pub struct Error {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Cause {
     #[error("{message} (HTTP {code})")]
-    Status { code: u16, message: String },
+    Status { code: u16, reason: String, message: String },
     #[error("{0}")]
     Transport(String),
     #[error("the API server gave no answer in {DEADLINE:?}")]
@@ -45,9 +45,15 @@ impl Error {
         !Problem::from(self.clone()).reason.needs_a_person()
     }
 
+    /// Someone else created the object first. A webhook can answer 409 too, so the code is not enough.
+    pub fn already_exists(&self) -> bool {
+        matches!(&self.cause, Cause::Status { code: 409, reason, .. } if reason == "AlreadyExists")
+    }
+
     /// Someone else created or changed the object first.
     pub fn is_conflict(&self) -> bool {
-        self.code() == Some(409)
+        self.already_exists()
+            || matches!(&self.cause, Cause::Status { code: 409, reason, .. } if reason == "Conflict")
     }
 }
 
@@ -62,6 +68,7 @@ impl From<kube::Error> for Cause {
         match error {
             kube::Error::Api(status) => Self::Status {
                 code: status.code,
+                reason: status.reason.clone(),
                 message: text::line(status.message.trim_end_matches('.'), 600),
             },
             kube::Error::SerdeError(_) => Self::Transport("the reply is not a Kubernetes object".into()),

@@ -134,7 +134,7 @@ impl Kube {
         object: &impl Serialize,
     ) -> Result<Option<Raw>, Error> {
         match self.create(query, object).await {
-            Err(error) if error.is_conflict() => Ok(None),
+            Err(error) if error.already_exists() => Ok(None),
             created => created.map(Some),
         }
     }

@@ -22,6 +22,9 @@ const WATCH_SECONDS: u32 = 290;
 /// The cap is what "catches up within seconds" costs while the API server is away.
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(3));
 
+/// An API server that is starting refuses everyone until it has read the RBAC rules.
+const REFUSAL_GRACE: Duration = Duration::from_secs(10);
+
 type Answer = Result<Vec<Raw>, Error>;
 
 pub struct Watch {
@@ -73,10 +76,13 @@ struct Follower {
 impl Follower {
     async fn run(self) {
         let mut retry = RETRY;
-        let mut failing = false;
+        let (mut failing, mut refused_since) = (false, None);
         loop {
             let began = Instant::now();
-            match self.kube.list_versioned(&self.query).await {
+            let list = self.kube.list_versioned(&self.query).await;
+            let is_refused = list.as_ref().is_err_and(|error| error.code() == Some(403));
+            refused_since = is_refused.then_some(refused_since.unwrap_or(began));
+            match list {
                 Ok(list) => {
                     if std::mem::take(&mut failing) {
                         info!("Reading {} works again", self.query);
@@ -96,7 +102,9 @@ impl Follower {
                         warn!("{error} Retrying");
                     }
                     // An outage says nothing about the objects, so the last answer stands.
-                    if error.code() == Some(403) || !matches!(*self.sender.borrow(), Some(Ok(_))) {
+                    if refused_since.is_some_and(|since| since.elapsed() > REFUSAL_GRACE)
+                        || !matches!(*self.sender.borrow(), Some(Ok(_)))
+                    {
                         self.publish(Err(error));
                     }
                 }

@@ -95,7 +95,7 @@ impl Inputs {
         self.provider_specs.first().ok_or_else(|| {
             Reason::NoControlPlaneServers.because(
                 "There is no active ControlPlaneMachineSet and no control-plane Machine to take a providerSpec \
-                 from. If this cluster has no Machines, create the InfraCluster yourself.",
+                 from. If this cluster has no Machines, create the InfraCluster as docs/platforms.md shows.",
             )
         })
     }

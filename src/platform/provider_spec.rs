@@ -35,7 +35,7 @@ impl ProviderSpec {
 
     pub fn invalid(&self, path: &str, fault: &str) -> Problem {
         Reason::ProviderSpecInvalid.because(format!(
-            "In the providerSpec of {}, {path} {fault}. Correct it, or create the InfraCluster yourself.",
+            "In the providerSpec of {}, {path} {fault}. Correct it, or create the InfraCluster as docs/platforms.md shows.",
             self.source
         ))
     }

@@ -69,6 +69,9 @@ fn each_value_comes_from_the_right_place() {
         ("AWS", &[balancers("mine c-int")], secondary, Value::Null),
         ("AWS", &[balancers("my-int c-ext mine c-int")], primary, json!("c-int")),
         ("AWS", &[balancers("my-ext c-int c-ext")], secondary, json!("c-ext")),
+        ("AWS", &[balancers("c-int shop-ext")], secondary, Value::Null),
+        ("AWS", &[balancers("a-ext c-int b-ext")], secondary, Value::Null),
+        ("AWS", &[balancers("old-int c-ext old-ext")], secondary, json!("old-ext")),
         ("AWS", &[balancers("old-int old-int")], primary, json!("old-int")),
         ("AWS", &[balancers("c-int")], "/controlPlaneLoadBalancer/loadBalancerType", json!("classic")),
         (

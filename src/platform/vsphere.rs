@@ -8,7 +8,7 @@ use crate::{
         NAMESPACE, Reference, to_json,
         vsphere::{Spec, VSPHERE_CLUSTER},
     },
-    problem::{Problem, Reason},
+    problem::Problem,
     text,
 };
 
@@ -67,23 +67,15 @@ fn secret(inputs: &Inputs, standing: &Value, notes: &mut Notes) -> Result<Option
         Some(server) => server.to_owned(),
         None => server(inputs, notes)?,
     };
-    let login = |source| -> Result<SecretData, Problem> {
-        let entry =
-            |key: &str| Ok((key.into(), inputs.secret_value(source, &format!("{server}.{key}"))?.into()));
-        ["username", "password"].into_iter().map(entry).collect()
+    // A scoped credential that is broken is reported, and never replaced by a stronger one.
+    let source = if inputs.secret(SCOPED).is_err() && inputs.secret(ROOT).is_ok() {
+        notes.warn(format!("{SCOPED} does not exist, so the root credential is copied."));
+        ROOT
+    } else {
+        SCOPED
     };
-    let (source, data) = match (login(SCOPED), login(ROOT)) {
-        (Ok(data), _) => (SCOPED, data),
-        (Err(_), Ok(data)) => {
-            notes.warn(format!("{SCOPED} has no login for {server}, so the root credential is copied."));
-            (ROOT, data)
-        }
-        (Err(scoped), Err(root)) => {
-            let only_root_exists =
-                scoped.reason == Reason::CredentialsMissing && root.reason != Reason::CredentialsMissing;
-            return Err(if only_root_exists { root } else { scoped });
-        }
-    };
+    let entry = |key: &str| Ok((key.into(), inputs.secret_value(source, &format!("{server}.{key}"))?.into()));
+    let data = ["username", "password"].into_iter().map(entry).collect::<Result<_, Problem>>()?;
     notes.credentials(format!("the login for {server} in {source}"));
     Ok(Some(data))
 }

@@ -92,6 +92,11 @@ fn operator(survey: &Survey) -> Check {
         Level::Warn.of("operator", format!("creation is paused by the annotation {PAUSE_ANNOTATION}"))
     } else if let Some(condition) = is_true(conditions::PROGRESSING) {
         quote(Level::Warn, condition)
+    } else if is_true(conditions::AVAILABLE).is_none() {
+        Level::Warn.of(
+            "operator",
+            "no manager has reported. Check that one runs, and that its --platforms has this one.",
+        )
     } else {
         Level::Ok.of("operator", "ClusterOperator cluster-api reports no trouble")
     }
@@ -113,6 +118,9 @@ pub fn leader(leases: Result<Vec<Lease>, k8s::Error>, now: Timestamp) -> Check {
         let holder = spec.holder_identity.as_ref().filter(|holder| is_fresh && !holder.is_empty())?;
         Some(format!("{holder} holds {}", lease.metadata.name.as_ref()?))
     };
+    // The Go original's Lease says nothing of a deployment that has its own.
+    let own = leases.iter().position(|lease| lease.metadata.name.as_deref() == Some(NAME));
+    let leases = own.and_then(|own| leases.get(own..=own)).unwrap_or(&leases);
     let held: Vec<_> = leases.iter().filter_map(holder).collect();
     if held.is_empty() {
         let names = text::list(leases.iter().filter_map(|lease| lease.metadata.name.as_ref()));
@@ -126,7 +134,7 @@ pub fn inputs(survey: &Survey, problem: Option<&Problem>, notes: &Notes) -> Vec<
     use Reason::{
         AmbiguousNetwork, AmbiguousSubnet, CABundleInvalid, CloudNotFound, CloudsYAMLInvalid,
         CredentialsIncomplete, CredentialsMissing, ExternalNetworkRequired, LoginRefused,
-        UnsupportedAuthType,
+        NoControlPlaneServers, ProviderSpecInvalid, UnsupportedAuthType,
     };
     let read =
         notes.0.iter().find_map(|note| if let Note::Credentials(text) = note { Some(text) } else { None });
@@ -148,7 +156,14 @@ pub fn inputs(survey: &Survey, problem: Option<&Problem>, notes: &Notes) -> Vec<
             | CABundleInvalid,
         )) => vec![Level::Fail.problem("credentials", problem), Level::Skipped.of("cloud", "not reached")],
         // An administrator has settled it already.
-        Some((problem, AmbiguousNetwork | AmbiguousSubnet | ExternalNetworkRequired)) if exists => {
+        Some((
+            problem,
+            AmbiguousNetwork
+            | AmbiguousSubnet
+            | ExternalNetworkRequired
+            | NoControlPlaneServers
+            | ProviderSpecInvalid,
+        )) if exists => {
             vec![credentials, Level::Warn.problem("cloud", problem)]
         }
         Some((problem, _)) => vec![credentials, Level::Fail.problem("cloud", problem)],
@@ -260,8 +275,9 @@ fn object(name: &'static str, target: &Target, ready_fields: &[&str]) -> Check {
 }
 
 /// Two values that disagree fail. A field that only one side has is a warning: other creators
-/// and defaulting webhooks leave such differences in objects that work. So is another identity.
-pub fn drift(compared: bool, differences: &[Difference]) -> Vec<Check> {
+/// and defaulting webhooks leave such differences in objects that work. So is another identity, and
+/// the `internal` endpoint, which cluster-capi-operator writes where we write the VIP.
+pub fn drift(compared: bool, differences: &[Difference], internal: &Value) -> Vec<Check> {
     if !compared {
         return vec![Level::Skipped.of("drift", "nothing to compare")];
     }
@@ -270,7 +286,11 @@ pub fn drift(compared: bool, differences: &[Difference]) -> Vec<Check> {
     }
     let show = |value: &Value| if value.is_null() { "unset".into() } else { value.to_string() };
     let check = |Difference { kind, field, existing, desired }: &Difference| {
-        let is_harmless = existing.is_null() || desired.is_null() || field.starts_with("spec.identityRef");
+        let part = field.strip_prefix("spec.controlPlaneEndpoint.");
+        let is_harmless = existing.is_null()
+            || desired.is_null()
+            || field.starts_with("spec.identityRef")
+            || part.is_some_and(|part| internal.get(part) == Some(existing));
         let level = if is_harmless { Level::Warn } else { Level::Fail };
         level.of("drift", format!("{kind} {field} is {}, and would now be {}", show(existing), show(desired)))
     };

@@ -80,7 +80,7 @@ async fn examine(kube: &Kube, survey: &Survey) -> (Vec<Check>, Vec<Difference>) 
         }
     }
     let compared = desired.is_ok() && survey.pair.both().iter().any(|target| target.object.is_some());
-    checks.extend(checks::drift(compared, &differences));
+    checks.extend(checks::drift(compared, &differences, &json!(survey.internal_endpoint())));
     (checks, differences)
 }
 

@@ -12,7 +12,11 @@ use serde_json::Value;
 use super::{Delivery, Target};
 use crate::{
     api::{class::ClusterClass, providers::CLUSTER_CLASS},
-    class::{Design, Error, Setting, cluster::Request, manifests, names},
+    class::{
+        Design, Error, Setting,
+        cluster::{Request, templates},
+        manifests, names,
+    },
     cli::{Connection, Failure},
     k8s::Query,
     platform::Notes,
@@ -46,9 +50,9 @@ pub struct Cluster {
     /// The number of API servers
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u16).range(1..))]
     control_plane_replicas: u16,
-    /// The number of workers
-    #[arg(long, value_name = "N", default_value_t = 3)]
-    worker_replicas: u16,
+    /// The number of workers [default: 3]
+    #[arg(long, value_name = "N")]
+    worker_replicas: Option<u16>,
     /// The workers' class [default: the only one, or default-worker]
     #[arg(long, value_name = "NAME")]
     worker_class: Option<String>,
@@ -94,9 +98,7 @@ impl Cluster {
             labels: names::labels(self.label)?,
         };
         let objects = request.render(&class, &target.installed)?;
-        let templates =
-            [&class.spec.infrastructure, &class.spec.control_plane].map(|part| &*part.template_ref.kind);
-        self.delivery.deliver(&target, &objects, &templates, notes).await
+        self.delivery.deliver(&target, &objects, &templates(&class), notes).await
     }
 
     fn class_in_file(&self, path: &Path) -> Result<Value, Error> {

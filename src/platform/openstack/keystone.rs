@@ -133,6 +133,10 @@ fn refusal(reply: &Reply, login: &Login) -> Problem {
         ))
     };
     match (reply.status, login) {
+        // A 401 counts whoever wrote its page, since trying again soon could lock the account.
+        (StatusCode::BAD_REQUEST | StatusCode::FORBIDDEN, _) if !from_keystone => {
+            reply.invalid(&format!("{} and a body that is not Keystone's", reply.status))
+        }
         (
             StatusCode::BAD_REQUEST | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN,
             Login::Password { .. },

@@ -8,6 +8,7 @@ use hyper::body::Bytes;
 use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use openssl::{ssl::SslVerifyMode, x509::X509};
 use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout_at};
 use tower::BoxError;
 
 use super::{CREDENTIALS, clouds::Cloud};
@@ -71,8 +72,9 @@ impl Transport {
         })?;
         let origin = net::origin(&uri);
         let from = format!("{} at {origin}{}", call.service, uri.path());
+        let deadline = Instant::now() + DEADLINE;
         for _ in 0..=REDIRECT_LIMIT {
-            let reply = self.once(&call, &uri, &from).await?;
+            let reply = self.once(&call, &uri, &from, deadline).await?;
             let Some(location) = reply.location(&origin) else { return Ok(reply) };
             uri = match net::parse_url(&location) {
                 Some(next) if net::origin(&next) == origin => next,
@@ -90,10 +92,16 @@ impl Transport {
             .because(format!("{from} redirects more than {REDIRECT_LIMIT} times. Check its load balancer.")))
     }
 
-    async fn once(&self, call: &Call<'_>, uri: &Uri, from: &str) -> Result<Reply, Problem> {
+    async fn once(
+        &self,
+        call: &Call<'_>,
+        uri: &Uri,
+        from: &str,
+        deadline: Instant,
+    ) -> Result<Reply, Problem> {
         let service = call.service.to_lowercase();
         let _timer = metrics::CLOUD_SECONDS.with_label_values(&[&service]).start_timer();
-        let result = tokio::time::timeout(DEADLINE, self.exchange(call, uri, from)).await;
+        let result = timeout_at(deadline, self.exchange(call, uri, from)).await;
         let code = match &result {
             Ok(Ok(reply)) => reply.status.as_str(),
             _ => metrics::NO_ANSWER,
@@ -185,9 +193,10 @@ fn proxies(inputs: &Inputs) -> Result<Proxies, Problem> {
     let cluster = &inputs.proxy;
     let (proxies, source) = match Proxies::from_env() {
         proxies if !proxies.is_empty() => (proxies, "HTTP_PROXY or HTTPS_PROXY"),
-        _ => {
+        // A workstation may not reach the cluster's proxy, so its NO_PROXY counts too.
+        Proxies { no_proxy, .. } => {
             let (http, https) = (cluster.http_proxy.clone(), cluster.https_proxy.clone());
-            (Proxies { http, https, no_proxy: cluster.no_proxy.clone() }, "Proxy cluster")
+            (Proxies { http, https, no_proxy: format!("{no_proxy},{}", cluster.no_proxy) }, "Proxy cluster")
         }
     };
     if proxies.is_valid() {

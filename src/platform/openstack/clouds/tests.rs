@@ -98,6 +98,8 @@ fn settings_and_their_warnings() {
         ("region_name: One", "verify: no", "verify: false", Some("verify: false")),
         ("region_name: One", "region_name: A\n    region_name: B", "Some(\"B\")", Some("line 11")),
         ("project_name", "tenant_name", "InDomain(\"ours\"", Some("auth.project_name")),
+        ("project_name: ours", "project_id: 0123", "Id(\"0123\")", Some("auth.project_id")),
+        ("username: me", "user_id: 12e34", "Id(\"12e34\")", Some("auth.user_id")),
         ("user_domain_name: Default", "default_domain: d", "\"me\", Id(\"d\")", None),
     ] {
         let (cloud, warnings) = read(CLEAN.replace(from, to)).unwrap();
