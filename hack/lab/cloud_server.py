@@ -35,6 +35,9 @@ def main() -> None:
         importlib.import_module("neutron.db.migration.models.head").get_metadata().create_all(engine)
     else:
         application = importlib.import_module(f"{verb}.wsgi.api").application
+        if verb == "neutron":
+            # It would load its rules on the first request, with no lock, and hide every port from a second one.
+            importlib.import_module("neutron.policy").init()
         # With SQLite and an in-process cache, a threaded Keystone answers 500 now and then.
         make_server = importlib.import_module("werkzeug.serving").make_server
         server = make_server("127.0.0.1", int(args[0]), application, threaded=verb == "neutron")
