@@ -93,6 +93,9 @@ class Bench:
             self.samples[f"Peak RSS with {workers:,} worker Machines and Nodes, MiB"][who].append(
                 manager.kibibytes("VmHWM") / 1024
             )
+            self.samples[f"Of that, not backed by a file ({workers:,}), MiB"][who].append(
+                manager.kibibytes("RssAnon") / 1024
+            )
 
     def report(self) -> None:
         print("| Measure | Ours | Peer | Ratio |\n| --- | --- | --- | --- |")
@@ -104,7 +107,7 @@ class Bench:
 
 
 def add_worker(site: Site, n: int) -> None:
-    """About the size of what the installer makes."""
+    """With the installer's providerSpec, and no status."""
     provider_id = f"openstack:///{uuid.uuid4()}"
     value = {
         "apiVersion": "machine.openshift.io/v1alpha1", "kind": "OpenstackProviderSpec", "cloudName": "openstack",
