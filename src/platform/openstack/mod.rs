@@ -14,7 +14,7 @@ mod transport;
 
 use std::time::Duration;
 
-use futures_util::future::try_join3;
+use futures_util::future::{try_join, try_join3};
 use serde_json::Value;
 
 use super::{Inputs, Needs, Notes, Platform, SecretName, Spec};
@@ -26,7 +26,7 @@ use crate::{
 use choose::Fetched;
 use clouds::Cloud;
 use hints::Hints;
-use neutron::Neutron;
+use neutron::{Neutron, Port};
 use servers::Server;
 use transport::Transport;
 
@@ -72,21 +72,36 @@ async fn plan(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value
     spec::render(version, &inputs.infrastructure.infrastructure_name, &cloud.name, &hints, layout, notes)
 }
 
-/// Uses the first source of servers that Neutron knows: Machines can be stale, or absent.
 async fn fetch<'a>(
     neutron: &Neutron<'_>,
     sources: &'a [Vec<Server>],
     notes: &mut Notes,
 ) -> Result<(&'a [Server], Fetched), Problem> {
+    let from_servers = async {
+        let (servers, ports) = server_ports(neutron, sources, notes).await?;
+        let (subnets, interfaces) =
+            try_join(neutron.subnets(&ports), neutron.router_interfaces(&ports)).await?;
+        Ok((servers, ports, subnets, interfaces))
+    };
+    // The router is nearly always the project's own, so asking for those early saves a round trip.
+    let ((servers, ports, subnets, interfaces), mut routers, external_networks) =
+        try_join3(from_servers, neutron.own_routers(), neutron.external_networks()).await?;
+    routers.extend(neutron.other_routers(&interfaces, &routers).await?);
+    Ok((servers, Fetched { ports, subnets, interfaces, routers, external_networks }))
+}
+
+/// Uses the first source of servers that Neutron knows: Machines can be stale, or absent.
+async fn server_ports<'a>(
+    neutron: &Neutron<'_>,
+    sources: &'a [Vec<Server>],
+    notes: &mut Notes,
+) -> Result<(&'a [Server], Vec<Port>), Problem> {
     for servers in sources {
         servers::check_region(servers, neutron.region(), notes);
         let ports = neutron.server_ports(servers).await?;
-        if ports.iter().all(|port| port.fixed_ips.is_empty()) {
-            continue;
+        if ports.iter().any(|port| !port.fixed_ips.is_empty()) {
+            return Ok((servers, ports));
         }
-        let ((interfaces, routers), subnets, external_networks) =
-            try_join3(neutron.routing(&ports), neutron.subnets(&ports), neutron.external_networks()).await?;
-        return Ok((servers, Fetched { ports, subnets, interfaces, routers, external_networks }));
     }
     Err(Reason::ServerPortsNotFound.because(format!(
         "Neutron in region {:?} shows no port with an address for {}. Check that the project and region in \

@@ -9,7 +9,6 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use futures_util::future::try_join;
 use http::StatusCode;
 use ipnet::IpNet;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -127,21 +126,20 @@ impl<'a> Neutron<'a> {
         self.list("subnets", &["id", "cidr", "gateway_ip"], &[filter], Access::Required).await
     }
 
-    async fn router_interfaces(&self, ports: &[Port]) -> Result<Vec<Port>, Problem> {
+    pub async fn router_interfaces(&self, ports: &[Port]) -> Result<Vec<Port>, Problem> {
         let networks = any_of("network_id", ports.iter().map(|port| port.network_id.as_str()));
         let filters = [networks, any_of("device_owner", ROUTER_INTERFACES)];
         self.list("ports", PORT_FIELDS, &filters, Access::Optional).await
     }
 
-    /// The router interfaces on the ports' networks, and at least the routers that they belong to.
-    pub async fn routing(&self, ports: &[Port]) -> Result<(Vec<Port>, Vec<Router>), Problem> {
-        // The router is nearly always the project's own. Asking for those at once saves a round trip.
-        let own = self.routers(any_of("project_id", [self.session.project_id.as_str()]));
-        let (interfaces, mut routers) = try_join(self.router_interfaces(ports), own).await?;
+    pub async fn own_routers(&self) -> Result<Vec<Router>, Problem> {
+        self.routers(any_of("project_id", [self.session.project_id.as_str()])).await
+    }
+
+    /// Those that the `interfaces` belong to, and that are not `known`.
+    pub async fn other_routers(&self, interfaces: &[Port], known: &[Router]) -> Result<Vec<Router>, Problem> {
         let ids = interfaces.iter().map(|port| port.device_id.as_str());
-        let others = any_of("id", ids.filter(|id| routers.iter().all(|router| router.id != *id)));
-        routers.extend(self.routers(others).await?);
-        Ok((interfaces, routers))
+        self.routers(any_of("id", ids.filter(|id| known.iter().all(|router| router.id != *id)))).await
     }
 
     async fn routers(&self, filter: Filter<'_>) -> Result<Vec<Router>, Problem> {
