@@ -22,6 +22,7 @@ use openssl::{
     ssl::{SslContext, SslVerifyMode},
     x509::X509,
 };
+use tokio::sync::Semaphore;
 use tower::{BoxError, ServiceBuilder};
 
 use super::{Fence, Kube};
@@ -100,11 +101,12 @@ fn client(mut config: Config) -> Result<kube::Client, BoxError> {
     if let Some(path) = &token_file {
         bearer(path)?;
     }
+    let first = Arc::new(Semaphore::new(1));
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
-        .service_fn(move |request| send(http.clone(), token_file.clone(), request));
+        .service_fn(move |request| send(http.clone(), first.clone(), token_file.clone(), request));
     Ok(kube::Client::new(service, config.default_namespace))
 }
 
@@ -137,6 +139,7 @@ fn tls(config: &Config) -> Result<Tls, BoxError> {
 
 async fn send(
     http: Client<net::Connector, Body>,
+    first: Arc<Semaphore>,
     token_file: Option<PathBuf>,
     mut request: Request<Body>,
 ) -> Result<Response<Limited<Incoming>>, BoxError> {
@@ -147,7 +150,10 @@ async fn send(
     }
     let method = request.method().clone();
     let host = format!("{}:{}", request.uri().host().unwrap_or_default(), net::port(request.uri()));
+    // The first request goes alone, or each one at start-up would pay for a TLS handshake of its own.
+    let _turn = first.acquire().await;
     let response = http.request(request).await;
+    first.close();
     let status = response.as_ref().ok().map(Response::status);
     let code = status.as_ref().map_or(metrics::NO_ANSWER, http::StatusCode::as_str);
     metrics::API_REQUESTS.with_label_values(&[code, method.as_str(), &host]).inc();
