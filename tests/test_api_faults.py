@@ -57,6 +57,12 @@ def test_it_outlasts_an_api_server_that_is_away_or_half_open(site, mode, seconds
     assert len(writes(site, "clusteroperators")) == 1, "the outage made the conditions flap"
 
 
+def test_it_starts_with_one_connection(site):
+    link = site.api_link()
+    running(site, server=link.url)
+    assert len(link.clients) == 1
+
+
 def test_it_outlasts_a_restart(site):
     manager = running(site)
     # A starting API server refuses everyone until it has read the RBAC rules.

@@ -165,6 +165,7 @@ class TcpProxy(Server):
 
     def __init__(self, port: int) -> None:
         self.port, self.era = port, 0
+        self.clients: list[object] = []
         self.mode: Literal["open", "refuse", "silent"] = "open"
         super().__init__(TcpHandler, "127.0.0.1", None)
         self.url = self.url.replace("http", "https")
@@ -179,6 +180,7 @@ class TcpHandler(socketserver.BaseRequestHandler):
 
     def handle(self) -> None:
         proxy, era = self.server, self.server.era
+        proxy.clients.append(self.client_address)
         if proxy.mode == "open":
             with socket.create_connection(("127.0.0.1", proxy.port), 10) as upstream:
                 upstream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
