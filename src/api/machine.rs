@@ -6,6 +6,9 @@ use super::{Kind, Object, Unused};
 
 const GROUP: &str = "machine.openshift.io";
 pub const NAMESPACE: &str = "openshift-machine-api";
+/// Label selectors for Machines.
+pub const CONTROL_PLANE: &str = "machine.openshift.io/cluster-api-machine-role=master";
+pub const WORKERS: &str = "machine.openshift.io/cluster-api-machine-role=worker";
 pub const MACHINE: Kind = Kind::new(GROUP, "v1beta1", "Machine", "machines");
 pub const CONTROL_PLANE_MACHINE_SET: Kind =
     Kind::new(GROUP, "v1", "ControlPlaneMachineSet", "controlplanemachinesets");

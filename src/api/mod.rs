@@ -152,6 +152,11 @@ pub fn is_name(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(is_label)
 }
 
+/// A name that also fits into a label's value.
+pub fn is_short_name(text: &str) -> bool {
+    text.len() <= 63 && is_name(text)
+}
+
 /// The JSON of something that we write, without its nulls.
 pub fn to_json(value: impl Serialize) -> Value {
     fn prune(value: &mut Value) {

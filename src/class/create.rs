@@ -23,24 +23,22 @@ pub async fn create(
     objects: &[Rendered],
     mut done: impl FnMut(&Query, bool),
 ) -> Result<(), Error> {
-    let (mut faults, mut missing) = (Vec::new(), Vec::new());
+    let (mut faults, mut looked_at) = (Vec::new(), Vec::new());
     for object in objects {
-        match Reader::Live(kube).get(&object.query(namespace)).await? {
-            Some(existing) => faults.extend(conflict(object, namespace, &existing)),
-            None => missing.push(object),
-        }
+        let existing = Reader::Live(kube).get(&object.query(namespace)).await?;
+        faults.extend(existing.as_ref().and_then(|existing| conflict(object, namespace, existing)));
+        looked_at.push((object, existing.is_none()));
     }
     Error::unless_none(faults)?;
     // The last object is the one that the others are for, and its refusal says the most.
-    for object in missing.iter().rev() {
+    for (object, _) in looked_at.iter().rev().filter(|(_, is_missing)| *is_missing) {
         match kube.rehearse_create(&object.query(namespace), &appliable(object, namespace)).await {
             Err(error) if !error.already_exists() => return Err(explain(&error, namespace)),
             _ => {}
         }
     }
-    for object in objects {
+    for (object, was_missing) in looked_at {
         let query = object.query(namespace);
-        let was_missing = missing.iter().any(|other| other.query(namespace) == query);
         let created =
             was_missing && kube.create_if_absent(&query, &appliable(object, namespace)).await?.is_some();
         if was_missing && !created {

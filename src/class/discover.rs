@@ -71,10 +71,7 @@ async fn external_network(kube: &Kube, survey: &Survey) -> Result<Option<(String
 
 /// The flavor and root volume that most workers have, or with no workers the control plane.
 async fn commonest_machine(kube: &Kube) -> Result<Option<(String, Option<u64>, String)>, Error> {
-    for (role, selector) in [
-        ("worker", "machine.openshift.io/cluster-api-machine-role=worker"),
-        ("control-plane", "machine.openshift.io/cluster-api-machine-role=master"),
-    ] {
+    for (role, selector) in [("worker", machine::WORKERS), ("control-plane", machine::CONTROL_PLANE)] {
         let listed =
             kube.list(&Query::labelled(machine::MACHINE, selector).within(machine::NAMESPACE)).await?;
         let mut counts = BTreeMap::<_, usize>::new();

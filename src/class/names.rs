@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use ipnet::IpNet;
 
 use super::Error;
-use crate::api::is_name;
+use crate::api::{is_name, is_short_name};
 
 pub type Labels = BTreeMap<String, String>;
 
 /// Cluster API puts the names of classes and clusters into labels, so they are no longer than one.
 pub fn name(text: &str) -> Result<String, &'static str> {
-    let is_right = is_name(text) && text.len() <= 63;
-    is_right.then(|| text.into()).ok_or("expected at most 63 lower-case letters, digits, dashes and dots")
+    is_short_name(text)
+        .then(|| text.into())
+        .ok_or("expected at most 63 lower-case letters, digits, dashes and dots")
 }
 
 pub fn namespace(text: &str) -> Result<String, &'static str> {

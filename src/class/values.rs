@@ -1,6 +1,6 @@
 //! From `--set` to typed values. The variable's schema decides the type, never the look of the text.
 
-use std::str::FromStr;
+use std::{collections::HashSet, str::FromStr};
 
 use serde_json::{Map, Value};
 
@@ -70,13 +70,12 @@ fn check(class: &Schema, values: Values) -> Result<Values, Error> {
 
 fn read(class: &Schema, settings: &[Setting]) -> Result<Values, Error> {
     let mut values = Values::new();
-    let faults = settings.iter().enumerate().filter_map(|(n, setting)| {
-        if settings.iter().take(n).any(|earlier| earlier.path == setting.path) {
-            return Some(format!("{} is set twice. Give a list with commas or as JSON.", setting.path));
-        }
-        None
-    });
-    let mut faults: Vec<_> = faults.collect();
+    let mut seen = HashSet::new();
+    let mut faults: Vec<_> = settings
+        .iter()
+        .filter(|setting| !seen.insert(&setting.path))
+        .map(|setting| format!("{} is set twice. Give a list with commas or as JSON.", setting.path))
+        .collect();
     // A whole object goes in before any one of its fields.
     let mut settings: Vec<_> = settings.iter().collect();
     settings.sort_by_key(|setting| &setting.path);

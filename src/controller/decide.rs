@@ -108,7 +108,7 @@ pub fn name(infrastructure: &Infrastructure) -> Result<&str, Problem> {
         return Err(waiting("Infrastructure cluster has no status.infrastructureName"));
     }
     // It goes into URLs and selectors, and becomes a label value.
-    if name.len() > 63 || !api::is_name(name) {
+    if !api::is_short_name(name) {
         return Err(Reason::InfrastructureInvalid.because(format!(
             "The status.infrastructureName {name:?} of Infrastructure cluster cannot name an object. Correct it."
         )));

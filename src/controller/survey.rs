@@ -15,7 +15,7 @@ use crate::{
         config::{ClusterOperator, Infrastructure},
     },
     k8s::{Kube, Reader},
-    platform::{Choice, Inputs, Notes, Platform},
+    platform::{self, Choice, Notes, Platform},
     problem::Problem,
 };
 
@@ -57,9 +57,7 @@ impl Survey {
     }
 
     pub fn internal_endpoint(&self) -> Option<Endpoint> {
-        Inputs { infrastructure: self.infrastructure.status.clone(), ..Inputs::default() }
-            .internal_endpoint()
-            .ok()
+        platform::internal_endpoint(&self.infrastructure.status).ok()
     }
 
     pub async fn desired(&self, kube: &Kube, choice: Choice, notes: &mut Notes) -> Result<Desired, Problem> {

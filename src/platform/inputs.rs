@@ -117,26 +117,27 @@ impl Inputs {
         Ok(value.into())
     }
 
-    /// [`Self::internal_endpoint`], with its evidence.
+    /// [`internal_endpoint`], with its evidence.
     pub fn endpoint(&self, notes: &mut Notes) -> Result<Endpoint, Problem> {
-        let endpoint = self.internal_endpoint()?;
+        let endpoint = internal_endpoint(&self.infrastructure)?;
         notes.evidence(format!("endpoint {} port {}: apiServerInternalURI", endpoint.host, endpoint.port));
         Ok(endpoint)
     }
+}
 
-    /// The host and port of `apiServerInternalURI`.
-    pub fn internal_endpoint(&self) -> Result<Endpoint, Problem> {
-        let text = &self.infrastructure.api_server_internal_uri;
-        if text.is_empty() {
-            return Err(Reason::WaitingForPlatform
-                .because("Infrastructure cluster has no status.apiServerInternalURI yet."));
-        }
-        let uri = net::parse_url(text).ok_or_else(|| {
-            Reason::InfrastructureInvalid
-                .because("The status.apiServerInternalURI of Infrastructure cluster is not an http(s) URL. Correct it.")
-        })?;
-        Ok(Endpoint { host: net::host(&uri).into(), port: net::port(&uri) })
+/// The host and port of `apiServerInternalURI`.
+pub fn internal_endpoint(infrastructure: &InfrastructureStatus) -> Result<Endpoint, Problem> {
+    let text = &infrastructure.api_server_internal_uri;
+    if text.is_empty() {
+        return Err(Reason::WaitingForPlatform
+            .because("Infrastructure cluster has no status.apiServerInternalURI yet."));
     }
+    let uri = net::parse_url(text).ok_or_else(|| {
+        Reason::InfrastructureInvalid.because(
+            "The status.apiServerInternalURI of Infrastructure cluster is not an http(s) URL. Correct it.",
+        )
+    })?;
+    Ok(Endpoint { host: net::host(&uri).into(), port: net::port(&uri) })
 }
 
 #[cfg(test)]
@@ -154,10 +155,9 @@ mod tests {
             ("https://api-int.example:99999", Err(Reason::InfrastructureInvalid)),
             ("https://:6443", Err(Reason::InfrastructureInvalid)),
         ] {
-            let mut inputs = Inputs::default();
-            inputs.infrastructure.api_server_internal_uri = uri.into();
+            let status = InfrastructureStatus { api_server_internal_uri: uri.into(), ..Default::default() };
             let expected = expected.map(|(host, port)| Endpoint { host: host.into(), port });
-            assert_eq!(inputs.internal_endpoint().map_err(|problem| problem.reason), expected, "{uri}");
+            assert_eq!(internal_endpoint(&status).map_err(|problem| problem.reason), expected, "{uri}");
         }
     }
 }

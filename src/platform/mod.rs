@@ -23,7 +23,7 @@ use crate::{
     api::Versioned,
     problem::{Problem, Reason},
 };
-pub use inputs::{Choice, Host, Inputs, Needs, SecretData, SecretName};
+pub use inputs::{Choice, Host, Inputs, Needs, SecretData, SecretName, internal_endpoint};
 pub use notes::{Note, Notes};
 pub use provider_spec::ProviderSpec;
 

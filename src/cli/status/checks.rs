@@ -118,9 +118,6 @@ pub fn leader(leases: Result<Vec<Lease>, k8s::Error>, now: Timestamp) -> Check {
         let holder = spec.holder_identity.as_ref().filter(|holder| is_fresh && !holder.is_empty())?;
         Some(format!("{holder} holds {}", lease.metadata.name.as_ref()?))
     };
-    // The Go original's Lease says nothing of a deployment that has its own.
-    let own = leases.iter().position(|lease| lease.metadata.name.as_deref() == Some(NAME));
-    let leases = own.and_then(|own| leases.get(own..=own)).unwrap_or(&leases);
     let held: Vec<_> = leases.iter().filter_map(holder).collect();
     if held.is_empty() {
         let names = text::list(leases.iter().filter_map(|lease| lease.metadata.name.as_ref()));

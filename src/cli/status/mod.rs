@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 
 use super::{Failure, output};
 use crate::{
+    NAME,
     api::{self, core::LEASE},
     controller::{
         observe::{self, Target},
@@ -84,14 +85,14 @@ async fn examine(kube: &Kube, survey: &Survey) -> (Vec<Check>, Vec<Difference>) 
     (checks, differences)
 }
 
-/// Ours and the Go original's, under either's name.
+/// The deployment's own. Only where that does not exist can one under the Go original's name be ours.
 async fn leases(kube: &Kube) -> Result<Vec<Lease>, k8s::Error> {
     let all = kube.list(&Query::all(LEASE).within(api::NAMESPACE)).await?;
-    Ok(all
-        .iter()
-        .filter(|raw| raw.identity.name.starts_with("infracluster"))
+    let known = all.iter().filter(|raw| raw.identity.name.starts_with("infracluster"));
+    let (own, others): (Vec<Lease>, _) = known
         .filter_map(|raw| raw.parse().ok())
-        .collect())
+        .partition(|lease: &Lease| lease.metadata.name.as_deref() == Some(NAME));
+    Ok(if own.is_empty() { others } else { own })
 }
 
 async fn spec_schema(kube: &Kube, target: &Target) -> Option<Value> {

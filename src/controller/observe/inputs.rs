@@ -49,8 +49,7 @@ pub async fn inputs(
 
 /// The server selects by label, so the number of workers costs nothing here.
 fn control_plane_machines() -> Query {
-    Query::labelled(machine::MACHINE, "machine.openshift.io/cluster-api-machine-role=master")
-        .within(machine::NAMESPACE)
+    Query::labelled(machine::MACHINE, machine::CONTROL_PLANE).within(machine::NAMESPACE)
 }
 
 async fn provider_specs(reader: Reader<'_>) -> Result<Vec<ProviderSpec>, Error> {

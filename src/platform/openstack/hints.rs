@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use crate::{
     api::Endpoint,
-    platform::{Choice, Inputs, Notes},
+    platform::{Choice, Inputs, Notes, internal_endpoint},
     problem::{Problem, Reason},
 };
 
@@ -30,7 +30,9 @@ impl Hints {
         }
         let (endpoint, source) = match vips.first() {
             Some(vip) => (Endpoint { host: vip.to_string(), port: API_PORT }, "the first API VIP"),
-            None => (inputs.internal_endpoint()?, "apiServerInternalURI, as there is no API VIP"),
+            None => {
+                (internal_endpoint(&inputs.infrastructure)?, "apiServerInternalURI, as there is no API VIP")
+            }
         };
         notes.evidence(format!("endpoint {} port {}: {source}", endpoint.host, endpoint.port));
         let machine_networks = parse("machineNetworks", &status.machine_networks)?;
