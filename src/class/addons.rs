@@ -14,7 +14,7 @@ use crate::{
         core::{CONFIG_MAP, SECRET},
         providers::RESOURCE_SET,
     },
-    platform::Notes,
+    notes::Notes,
     yaml,
 };
 

@@ -12,7 +12,8 @@ use crate::{
     api::machine::{self, Machine},
     controller::survey::Survey,
     k8s::{Kube, Query},
-    platform::{self, Choice, Notes},
+    notes::Notes,
+    platform::{self, Choice},
 };
 
 /// Looks for what `given` does not set already.

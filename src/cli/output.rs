@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Failure;
 use crate::{
-    platform::{Note, Notes},
+    notes::{Note, Notes},
     yaml,
 };
 

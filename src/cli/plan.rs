@@ -8,7 +8,8 @@ use super::{Failure, output};
 use crate::{
     controller::{observe::Served, survey::Survey},
     k8s::Kube,
-    platform::{Choice, Notes},
+    notes::Notes,
+    platform::Choice,
 };
 
 const EXAMPLES: &str = "\

@@ -12,7 +12,8 @@ use super::{
 use crate::{
     api::{self, Metadata, core::SECRET},
     k8s::{Error, Query, Reader},
-    platform::{Companion, Inputs, Notes, Platform},
+    notes::Notes,
+    platform::{Companion, Inputs, Platform},
     problem::{Problem, Reason},
 };
 

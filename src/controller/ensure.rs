@@ -20,7 +20,8 @@ use super::{
 };
 use crate::{
     k8s::{Cache, Kube, Reader},
-    platform::{Inputs, Notes},
+    notes::Notes,
+    platform::Inputs,
     problem::Problem,
 };
 

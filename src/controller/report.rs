@@ -11,7 +11,7 @@ use crate::{
     api,
     k8s::{Event, Kube, Query},
     metrics,
-    platform::{Note, Notes},
+    notes::{Note, Notes},
     problem::{Problem, Reason},
 };
 

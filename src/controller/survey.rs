@@ -15,7 +15,8 @@ use crate::{
         config::{ClusterOperator, Infrastructure},
     },
     k8s::{Kube, Reader},
-    platform::{self, Choice, Notes, Platform},
+    notes::Notes,
+    platform::{self, Choice, Platform},
     problem::Problem,
 };
 

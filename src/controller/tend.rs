@@ -18,7 +18,8 @@ use super::{
 };
 use crate::{
     k8s::{Kube, Query, Reader},
-    platform::{Inputs, Notes},
+    notes::Notes,
+    platform::Inputs,
     problem::Problem,
 };
 

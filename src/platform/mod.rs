@@ -8,7 +8,6 @@ mod azure;
 mod baremetal;
 mod gcp;
 mod inputs;
-mod notes;
 pub mod openstack;
 mod powervs;
 mod provider_spec;
@@ -21,10 +20,10 @@ use serde_json::Value;
 
 use crate::{
     api::Versioned,
+    notes::Notes,
     problem::{Problem, Reason},
 };
 pub use inputs::{Choice, Host, Inputs, Needs, SecretData, SecretName, internal_endpoint};
-pub use notes::{Note, Notes};
 pub use provider_spec::ProviderSpec;
 
 pub static ALL: &[&Platform] = &[

@@ -18,7 +18,7 @@ use crate::{
         survey::{self, Survey},
     },
     k8s,
-    platform::{Note, Notes},
+    notes::{Note, Notes},
     problem::{Problem, Reason},
     text,
 };

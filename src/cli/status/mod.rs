@@ -22,7 +22,8 @@ use crate::{
         survey::Survey,
     },
     k8s::{self, Kube, Query, Reader},
-    platform::{Choice, Notes},
+    notes::Notes,
+    platform::Choice,
 };
 use checks::{Check, Level};
 use drift::Difference;

@@ -8,7 +8,7 @@ use super::Delivery;
 use crate::{
     class::{addons, manifests, names},
     cli::{Connection, Failure},
-    platform::Notes,
+    notes::Notes,
 };
 
 const EXAMPLES: &str = "\

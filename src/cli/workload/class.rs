@@ -9,7 +9,7 @@ use crate::{
     class::{Design, Setting, discover, names},
     cli::{Connection, Failure},
     k8s::ConnectError,
-    platform::Notes,
+    notes::Notes,
 };
 
 const EXAMPLES: &str = "\

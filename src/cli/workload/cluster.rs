@@ -19,7 +19,7 @@ use crate::{
     },
     cli::{Connection, Failure},
     k8s::Query,
-    platform::Notes,
+    notes::Notes,
     text,
 };
 

@@ -17,7 +17,7 @@ use crate::{
         preflight::{self, Gravity},
     },
     k8s::{ConnectError, Kube},
-    platform::Notes,
+    notes::Notes,
 };
 pub use addons::Addons;
 pub use class::Class;

@@ -1,4 +1,4 @@
-//! What a platform learned on the way to its answer. Notes outlive a failure, which they often explain.
+//! What was learned on the way to an answer. Notes outlive a failure, which they often explain.
 
 use crate::text;
 
