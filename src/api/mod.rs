@@ -43,6 +43,8 @@ use serde_json::Value;
 
 /// Where OpenShift keeps its Cluster API objects.
 pub const NAMESPACE: &str = "openshift-cluster-api";
+/// The label that marks what we created.
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const INFRASTRUCTURE_GROUP: &str = "infrastructure.cluster.x-k8s.io";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -11,8 +11,10 @@ use crate::{
         core::Crd,
         providers::{self, CLUSTER, CLUSTER_API, Provider},
     },
-    controller::observe::{Served, choose_version, crd_query},
-    k8s::{self, Kube},
+    k8s::{
+        self, Kube,
+        crd::{self, Served},
+    },
     text,
 };
 
@@ -51,7 +53,7 @@ impl Installed {
 
     pub async fn read(kube: &Kube, pins: Vec<Pin>) -> Result<Self, k8s::Error> {
         let read = async |kind: &'static Kind| {
-            let query = crd_query(kind);
+            let query = crd::query(kind);
             let Some(raw) = kube.list(&query).await?.pop() else { return Ok(None) };
             let malformed = |cause| k8s::Error::new("read", &query, cause);
             Ok(Some((kind.name, (raw.parse().map_err(malformed)?, raw.parse().map_err(malformed)?))))
@@ -66,7 +68,7 @@ impl Installed {
         if let Some(pin) = self.pins.iter().rfind(|pin| pin.provider == provider.name) {
             return kind.at(pin.version);
         }
-        match choose_version(
+        match crd::choose_version(
             &Versioned { kind: kind.clone(), versions: provider.versions },
             self.crd(kind.name),
         ) {

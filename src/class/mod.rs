@@ -23,8 +23,7 @@ use serde_json::{Value, json};
 
 use crate::{
     NAME,
-    api::{Kind, to_json},
-    controller::desired::MANAGED_BY,
+    api::{Kind, MANAGED_BY, to_json},
     k8s::{self, Query},
     text,
 };

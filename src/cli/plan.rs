@@ -6,8 +6,8 @@ use clap::Args;
 
 use super::{Failure, output};
 use crate::{
-    controller::{observe::Served, survey::Survey},
-    k8s::Kube,
+    controller::survey::Survey,
+    k8s::{Kube, crd::Served},
     notes::Notes,
     platform::Choice,
 };

@@ -5,13 +5,13 @@ use k8s_openapi::ByteString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    decide, desired,
-    observe::{self, Pair, Served},
-};
+use super::{decide, desired, observe::Pair};
 use crate::{
     api::{self, Metadata, core::SECRET},
-    k8s::{Error, Query, Reader},
+    k8s::{
+        Error, Query, Reader,
+        crd::{self, Served},
+    },
     notes::Notes,
     platform::{Companion, Inputs, Platform},
     problem::{Problem, Reason},
@@ -52,8 +52,8 @@ pub async fn find(
         let (query, served) = match companion {
             Companion::Secret { name, .. } => (Query::named(SECRET, name), Served::Writable),
             Companion::Identity { kind, .. } => {
-                let crd = crds.get(&observe::crd_query(&kind.kind)).await?;
-                let (kind, served) = observe::choose_version(kind, crd.as_ref());
+                let crd = crds.get(&crd::query(&kind.kind)).await?;
+                let (kind, served) = crd::choose_version(kind, crd.as_ref());
                 (Query { kind, ..pair.infra_cluster.query.clone() }, served)
             }
         };

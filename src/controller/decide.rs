@@ -6,14 +6,14 @@ use super::{
     Settings,
     gate::{self, Verdict},
     marks,
-    observe::{Pair, Served, Snapshot, Target},
+    observe::{Pair, Snapshot, Target},
 };
 use crate::{
     api::{
         self,
         config::{ClusterOperator, Infrastructure},
     },
-    k8s::Query,
+    k8s::{Query, crd::Served},
     platform::Platform,
     problem::{Problem, Reason},
     text,

@@ -9,15 +9,13 @@ use super::observe::Pair;
 use crate::{
     NAME,
     api::{
-        self, Endpoint, Metadata,
+        self, Endpoint, MANAGED_BY, Metadata,
         cluster::{self, ClusterSpec, ReferenceV1Beta1, ReferenceV1Beta2},
         to_json,
     },
     k8s::Query,
     platform::Platform,
 };
-
-pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
 /// Whether we created it, or an administrator did from our `plan`.
 pub fn is_ours(metadata: &Metadata) -> bool {

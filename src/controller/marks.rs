@@ -87,7 +87,10 @@ fn is_initialized(condition: &Value) -> Option<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{api::metal3::METAL3_CLUSTER, controller::observe::Served, k8s::Query};
+    use crate::{
+        api::metal3::METAL3_CLUSTER,
+        k8s::{Query, crd::Served},
+    };
 
     #[test]
     fn the_contract_is_the_labels_that_list_our_version_else_the_schema() {
@@ -107,7 +110,7 @@ mod tests {
                 "metadata": {"labels": {"cluster.x-k8s.io/v1beta1": v1beta1, "cluster.x-k8s.io/v1beta2": v1beta2}},
                 "spec": {"versions": [{"name": "v1beta2", "schema": {"openAPIV3Schema": {"properties": {"status": schema}}}}]},
             });
-            let object = json!({"metadata": {"labels": {desired::MANAGED_BY: NAME}, "annotations": {EXTERNALLY_MANAGED: NAME}}});
+            let object = json!({"metadata": {"labels": {crate::api::MANAGED_BY: NAME}, "annotations": {EXTERNALLY_MANAGED: NAME}}});
             let mut target = Target {
                 query: Query::all(METAL3_CLUSTER.kind.at("v1beta2")),
                 served: Served::Writable,

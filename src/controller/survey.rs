@@ -7,14 +7,14 @@ use super::{
     companions::{self, Found},
     decide, desired,
     gate::Verdict,
-    observe::{self, Pair, Served},
+    observe::{self, Pair},
 };
 use crate::{
     api::{
         Endpoint,
         config::{ClusterOperator, Infrastructure},
     },
-    k8s::{Kube, Reader},
+    k8s::{Kube, Reader, crd::Served},
     notes::Notes,
     platform::{self, Choice, Platform},
     problem::Problem,

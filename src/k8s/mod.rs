@@ -6,6 +6,7 @@
 
 mod cache;
 mod connect;
+pub mod crd;
 mod error;
 mod event;
 mod fence;

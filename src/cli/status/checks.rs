@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::drift::Difference;
 use crate::{
     NAME,
-    api::{cluster::EXTERNALLY_MANAGED, config::Condition},
+    api::{MANAGED_BY, cluster::EXTERNALLY_MANAGED, config::Condition},
     controller::{
         companions::{Found, Standing},
         conditions,
@@ -224,7 +224,7 @@ fn control_plane(cluster: &Target) -> Option<Check> {
     let also = if desired::is_ours(&cluster.object.as_ref()?.metadata) {
         String::new()
     } else {
-        format!(" It writes only to its own Cluster, so also label this one {}={NAME}.", desired::MANAGED_BY)
+        format!(" It writes only to its own Cluster, so also label this one {}={NAME}.", MANAGED_BY)
     };
     Some(Level::Fail.of(
         "controlplane",

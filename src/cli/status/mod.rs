@@ -17,11 +17,8 @@ use super::{Failure, output};
 use crate::{
     NAME,
     api::{self, core::LEASE},
-    controller::{
-        observe::{self, Target},
-        survey::Survey,
-    },
-    k8s::{self, Kube, Query, Reader},
+    controller::{observe::Target, survey::Survey},
+    k8s::{self, Kube, Query, Reader, crd},
     notes::Notes,
     platform::Choice,
 };
@@ -98,7 +95,7 @@ async fn leases(kube: &Kube) -> Result<Vec<Lease>, k8s::Error> {
 
 async fn spec_schema(kube: &Kube, target: &Target) -> Option<Value> {
     let kind = &target.query.kind;
-    let crd: Value = Reader::Live(kube).get(&observe::crd_query(kind)).await.ok()??;
+    let crd: Value = Reader::Live(kube).get(&crd::query(kind)).await.ok()??;
     let mut versions = crd.pointer("/spec/versions")?.as_array()?.iter();
     let version = versions.find(|version| version.get("name").is_some_and(|name| *name == *kind.version))?;
     version.pointer("/schema/openAPIV3Schema/properties/spec").cloned()

@@ -1,0 +1,72 @@
+//! What a CRD says about the kind that it defines.
+
+use super::Query;
+use crate::api::{
+    Kind, Versioned,
+    core::{self, Crd},
+};
+
+/// What the cluster serves of a kind whose version is chosen at run time.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub enum Served {
+    /// The CRD is missing, not established, or being deleted.
+    No,
+    Writable,
+    /// Only at versions that we do not know: we can see an object, but not create one.
+    Unknown(Vec<String>),
+}
+
+pub fn query(kind: &Kind) -> Query {
+    Query::named(core::CRD, &kind.crd_name())
+}
+
+/// The storage version if we know it, since any other needs a conversion webhook to be up.
+pub fn choose_version(versioned: &Versioned, crd: Option<&Crd>) -> (Kind, Served) {
+    let usable = crd.filter(|crd| {
+        let mut conditions = crd.status.conditions.iter().flatten();
+        crd.metadata.deletion_timestamp.is_none()
+            && conditions.any(|c| c.r#type == "Established" && c.status == "True")
+    });
+    let served: Vec<_> =
+        usable.iter().flat_map(|crd| &crd.spec.versions).filter(|version| version.served).collect();
+    let rank = |name: &str| versioned.versions.iter().position(|known| *known == name);
+    match served
+        .iter()
+        .max_by_key(|version| (rank(&version.name).is_some(), version.storage, rank(&version.name)))
+    {
+        None => (versioned.kind.clone(), Served::No),
+        Some(best) if rank(&best.name).is_some() => (versioned.kind.at(&best.name), Served::Writable),
+        Some(best) => {
+            (versioned.kind.at(&best.name), Served::Unknown(served.iter().map(|v| v.name.clone()).collect()))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::openstack::OPENSTACK_CLUSTER;
+
+    #[test]
+    fn the_storage_version_wins_then_the_newest_that_we_know() {
+        // "*" marks the storage version and "-" one that is not served.
+        for (versions, chosen, served) in [
+            ("v1alpha6 v1alpha7*", "v1alpha7", Served::Writable),
+            ("v1beta1* v1beta2", "v1beta1", Served::Writable),
+            ("v1beta2 v1beta1 v1*", "v1beta2", Served::Writable),
+            ("v1beta1 v1beta2*-", "v1beta1", Served::Writable),
+            ("v1beta2- v1* v2", "v1", Served::Unknown(vec!["v1".into(), "v2".into()])),
+            ("v1beta2*-", "v1beta1", Served::No),
+        ] {
+            let version = |v: &str| json!({"name": v.trim_end_matches(['*', '-']), "storage": v.contains('*'), "served": !v.contains('-')});
+            let crd = serde_json::from_value(json!({
+                "spec": {"versions": versions.split(' ').map(version).collect::<Vec<_>>()},
+                "status": {"conditions": [{"type": "Established", "status": "True"}]},
+            }));
+            let expected = (OPENSTACK_CLUSTER.kind.at(chosen), served);
+            assert_eq!(choose_version(&OPENSTACK_CLUSTER, Some(&crd.unwrap())), expected, "{versions}");
+        }
+    }
+}
