@@ -32,7 +32,7 @@ pub async fn create(
     Error::unless_none(faults)?;
     // The last object is the one that the others are for, and its refusal says the most.
     for (object, _) in looked_at.iter().rev().filter(|(_, is_missing)| *is_missing) {
-        match kube.rehearse_create(&object.query(namespace), &appliable(object, namespace)).await {
+        match kube.dry_run_create(&object.query(namespace), &appliable(object, namespace)).await {
             Err(error) if !error.already_exists() => return Err(explain(&error, namespace)),
             _ => {}
         }

@@ -124,7 +124,7 @@ impl Kube {
     }
 
     /// A create that passes validation and every webhook, and stores nothing.
-    pub async fn rehearse_create(&self, query: &Query, object: &impl Serialize) -> Result<Raw, Error> {
+    pub async fn dry_run_create(&self, query: &Query, object: &impl Serialize) -> Result<Raw, Error> {
         self.write("create", query, Method::POST, query.path() + "?dryRun=All", encode(object)).await
     }
 
