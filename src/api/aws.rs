@@ -2,9 +2,11 @@
 
 use super::{Endpoint, INFRASTRUCTURE_GROUP, Kind, Reference, Versioned};
 
+versions!(V1Beta2 = "v1beta2");
+
 pub static AWS_CLUSTER: Versioned = Versioned {
     kind: Kind::new(INFRASTRUCTURE_GROUP, "v1beta2", "AWSCluster", "awsclusters"),
-    versions: &["v1beta2"],
+    versions: Version::NAMES,
 };
 
 exact! {

@@ -2,14 +2,16 @@
 
 use super::{Endpoint, INFRASTRUCTURE_GROUP, Kind, Reference, Versioned};
 
+versions!(V1Beta1 = "v1beta1");
+
 pub static AZURE_CLUSTER: Versioned = Versioned {
     kind: Kind::new(INFRASTRUCTURE_GROUP, "v1beta1", "AzureCluster", "azureclusters"),
-    versions: &["v1beta1"],
+    versions: Version::NAMES,
 };
 
 pub static AZURE_CLUSTER_IDENTITY: Versioned = Versioned {
     kind: Kind::new(INFRASTRUCTURE_GROUP, "v1beta1", "AzureClusterIdentity", "azureclusteridentities"),
-    versions: &["v1beta1"],
+    versions: Version::NAMES,
 };
 
 exact! {

@@ -2,9 +2,11 @@
 
 use super::{Endpoint, Kind, Versioned};
 
+versions!(V1Beta1 = "v1beta1", V1Beta2 = "v1beta2");
+
 pub static CLUSTER: Versioned = Versioned {
     kind: Kind::new("cluster.x-k8s.io", "v1beta1", "Cluster", "clusters"),
-    versions: &["v1beta1", "v1beta2"],
+    versions: Version::NAMES,
 };
 
 pub const NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";

@@ -2,9 +2,11 @@
 
 use super::{Endpoint, INFRASTRUCTURE_GROUP, Kind, Versioned};
 
+versions!(V1Beta1 = "v1beta1");
+
 pub static GCP_CLUSTER: Versioned = Versioned {
     kind: Kind::new(INFRASTRUCTURE_GROUP, "v1beta1", "GCPCluster", "gcpclusters"),
-    versions: &["v1beta1"],
+    versions: Version::NAMES,
 };
 
 exact! {

@@ -2,9 +2,11 @@
 
 use super::{Endpoint, INFRASTRUCTURE_GROUP, Kind, Versioned};
 
+versions!(V1Beta1 = "v1beta1", V1Beta2 = "v1beta2");
+
 pub static METAL3_CLUSTER: Versioned = Versioned {
     kind: Kind::new(INFRASTRUCTURE_GROUP, "v1beta1", "Metal3Cluster", "metal3clusters"),
-    versions: &["v1beta1", "v1beta2"],
+    versions: Version::NAMES,
 };
 
 exact! {

@@ -21,6 +21,30 @@ macro_rules! exact {
     )+};
 }
 
+/// Declares the `Version` of a kind: those that we can write, oldest first. Whatever renders the kind
+/// matches on it, so a new version does not compile until it has its shape.
+macro_rules! versions {
+    ($($variant:ident = $name:literal),+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Version { $($variant),+ }
+
+        impl Version {
+            pub const NAMES: &[&str] = &[$($name),+];
+        }
+
+        impl std::str::FromStr for Version {
+            type Err = $crate::api::UnknownVersion;
+
+            fn from_str(name: &str) -> Result<Self, Self::Err> {
+                match name {
+                    $($name => Ok(Self::$variant),)+
+                    _ => Err($crate::api::UnknownVersion(name.into())),
+                }
+            }
+        }
+    };
+}
+
 pub mod aws;
 pub mod azure;
 pub mod class;
@@ -89,6 +113,10 @@ pub struct Versioned {
     /// The versions that we can write, oldest first.
     pub versions: &'static [&'static str],
 }
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("This release cannot write the API version {0}. Upgrade infracluster-controller.")]
+pub struct UnknownVersion(pub String);
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]

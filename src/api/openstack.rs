@@ -2,9 +2,11 @@
 
 use super::{Endpoint, INFRASTRUCTURE_GROUP, Kind, Reference, Versioned};
 
+versions!(V1Alpha7 = "v1alpha7", V1Beta1 = "v1beta1", V1Beta2 = "v1beta2");
+
 pub static OPENSTACK_CLUSTER: Versioned = Versioned {
     kind: Kind::new(INFRASTRUCTURE_GROUP, "v1beta1", "OpenStackCluster", "openstackclusters"),
-    versions: &["v1alpha7", "v1beta1", "v1beta2"],
+    versions: Version::NAMES,
 };
 
 exact! {

@@ -2,9 +2,11 @@
 
 use super::{Endpoint, INFRASTRUCTURE_GROUP, Kind, Versioned};
 
+versions!(V1Beta2 = "v1beta2", V1Beta3 = "v1beta3");
+
 pub static POWERVS_CLUSTER: Versioned = Versioned {
     kind: Kind::new(INFRASTRUCTURE_GROUP, "v1beta2", "IBMPowerVSCluster", "ibmpowervsclusters"),
-    versions: &["v1beta2", "v1beta3"],
+    versions: Version::NAMES,
 };
 
 exact! {

@@ -2,9 +2,11 @@
 
 use super::{Endpoint, INFRASTRUCTURE_GROUP, Kind, Reference, Versioned};
 
+versions!(V1Beta1 = "v1beta1", V1Beta2 = "v1beta2");
+
 pub static VSPHERE_CLUSTER: Versioned = Versioned {
     kind: Kind::new(INFRASTRUCTURE_GROUP, "v1beta1", "VSphereCluster", "vsphereclusters"),
-    versions: &["v1beta1", "v1beta2"],
+    versions: Version::NAMES,
 };
 
 exact! {

@@ -8,7 +8,7 @@ use super::{Inputs, Needs, Notes, Platform, ProviderSpec};
 use crate::{
     api::{
         Reference,
-        aws::{AWS_CLUSTER, Ipv6, LoadBalancer, Network, Spec, Vpc},
+        aws::{AWS_CLUSTER, Ipv6, LoadBalancer, Network, Spec, Version, Vpc},
         to_json,
     },
     problem::Problem,
@@ -17,7 +17,8 @@ use crate::{
 
 pub static PLATFORM: Platform = Platform::external("AWS", &AWS_CLUSTER, Needs::PROVIDER_SPEC, spec);
 
-fn spec(inputs: &Inputs, _version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+    let Version::V1Beta2 = version.parse()?;
     let status = inputs.infrastructure.platform_status.aws.clone().unwrap_or_default();
     let (machine, cluster) = (inputs.provider_spec()?, &inputs.infrastructure.infrastructure_name);
     let (internal, external) = load_balancers(machine, cluster, notes)?;

@@ -8,7 +8,7 @@ use crate::{
         NAMESPACE, Reference,
         azure::{
             AZURE_CLUSTER, AZURE_CLUSTER_IDENTITY, BackendPool, IdentitySpec, LoadBalancer, Namespaces,
-            Network, SecretReference, Spec, Vnet,
+            Network, SecretReference, Spec, Version, Vnet,
         },
         to_json,
     },
@@ -30,7 +30,8 @@ pub static PLATFORM: Platform = Platform {
 const SOURCE: SecretName = SecretName { namespace: NAMESPACE, name: "capz-manager-bootstrap-credentials" };
 const COPY: &str = "capz-manager-cluster-credential";
 
-fn spec(inputs: &Inputs, _version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+    let Version::V1Beta1 = version.parse()?;
     let azure_environment = environment(inputs)?.to_owned();
     notes.evidence(format!("environment {azure_environment}: Infrastructure's cloudName"));
     let status = inputs.infrastructure.platform_status.azure.clone().unwrap_or_default();

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Inputs, Needs, Notes, Platform};
 use crate::{
     api::{
-        metal3::{METAL3_CLUSTER, Spec},
+        metal3::{METAL3_CLUSTER, Spec, Version},
         to_json,
     },
     problem::Problem,
@@ -13,6 +13,7 @@ use crate::{
 
 pub static PLATFORM: Platform = Platform::external("BareMetal", &METAL3_CLUSTER, Needs::NOTHING, spec);
 
-fn spec(inputs: &Inputs, _version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+    let (Version::V1Beta1 | Version::V1Beta2) = version.parse()?;
     Ok(to_json(Spec { control_plane_endpoint: inputs.endpoint(notes)?, cloud_provider_enabled: false }))
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Inputs, Needs, Notes, Platform};
 use crate::{
     api::{
-        gcp::{GCP_CLUSTER, Network, Spec},
+        gcp::{GCP_CLUSTER, Network, Spec, Version},
         to_json,
     },
     problem::Problem,
@@ -13,7 +13,8 @@ use crate::{
 
 pub static PLATFORM: Platform = Platform::external("GCP", &GCP_CLUSTER, Needs::PROVIDER_SPEC, spec);
 
-fn spec(inputs: &Inputs, _version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+    let Version::V1Beta1 = version.parse()?;
     let status = inputs.infrastructure.platform_status.gcp.clone().unwrap_or_default();
     let machine = inputs.provider_spec()?;
     let project = inputs.status_or_machine(&status.project_id, "projectID", notes)?;

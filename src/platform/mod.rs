@@ -19,7 +19,7 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use crate::{
-    api::Versioned,
+    api::{UnknownVersion, Versioned},
     notes::Notes,
     problem::{Problem, Reason},
 };
@@ -72,6 +72,12 @@ pub enum Companion {
         /// The fields that a rotation can leave behind.
         from_credentials: &'static [&'static str],
     },
+}
+
+impl From<UnknownVersion> for Problem {
+    fn from(error: UnknownVersion) -> Self {
+        Reason::UnsupportedAPIVersion.because(error.to_string())
+    }
 }
 
 impl Platform {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Inputs, Needs, Notes, Platform};
 use crate::{
     api::{
-        powervs::{POWERVS_CLUSTER, Resource, Source, V1Beta2, V1Beta3},
+        powervs::{POWERVS_CLUSTER, Resource, Source, V1Beta2, V1Beta3, Version},
         to_json,
     },
     problem::{Problem, Reason},
@@ -21,26 +21,32 @@ fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Prob
     }
     notes.evidence(format!("zone {zone}: Infrastructure's platformStatus"));
     let control_plane_endpoint = inputs.endpoint(notes)?;
-    if version == "v1beta2" {
-        return Ok(to_json(V1Beta2 {
+    Ok(match version.parse()? {
+        Version::V1Beta2 => to_json(V1Beta2 {
             control_plane_endpoint,
             service_instance_id: "",
             service_instance: resource(inputs, "serviceInstance", notes)?,
             network: resource(inputs, "network", notes)?,
             zone,
-        }));
+        }),
+        Version::V1Beta3 => to_json(V1Beta3 {
+            control_plane_endpoint,
+            // The other topology describes a VPC and load balancers that the provider owns.
+            topology: "VirtualIP",
+            workspace: reference(inputs, "serviceInstance", notes)?,
+            network: reference(inputs, "network", notes)?,
+            zone,
+        }),
+    })
+}
+
+fn reference(inputs: &Inputs, field: &str, notes: &mut Notes) -> Result<Source, Problem> {
+    let reference = resource(inputs, field, notes)?;
+    if reference.regex.is_some() {
+        let fault = "is a RegEx, and IBMPowerVSCluster v1beta3 takes only an ID or a Name";
+        return Err(inputs.provider_spec()?.invalid(field, fault));
     }
-    let mut existing = |field: &str| {
-        let reference = resource(inputs, field, notes)?;
-        if reference.regex.is_some() {
-            let fault = format!("is a RegEx, and IBMPowerVSCluster {version} takes only an ID or a Name");
-            return Err(inputs.provider_spec()?.invalid(field, &fault));
-        }
-        Ok(Source { r#type: "Reference", reference })
-    };
-    // The other topology describes a VPC and load balancers that the provider owns.
-    let (topology, workspace, network) = ("VirtualIP", existing("serviceInstance")?, existing("network")?);
-    Ok(to_json(V1Beta3 { control_plane_endpoint, topology, workspace, network, zone }))
+    Ok(Source { r#type: "Reference", reference })
 }
 
 fn resource(inputs: &Inputs, field: &str, notes: &mut Notes) -> Result<Resource, Problem> {

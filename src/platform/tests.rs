@@ -28,8 +28,9 @@ fn site() -> Value {
 }
 
 fn spec(platform: &str, site: &Value) -> Result<Value, Problem> {
-    let (name, version) = platform.split_once(' ').unwrap_or((platform, "v1beta2"));
+    let (name, version) = platform.split_once(' ').unwrap_or((platform, ""));
     let platform = ALL.iter().find(|platform| platform.name == name).unwrap();
+    let version = if version.is_empty() { &platform.infra_cluster.kind.version } else { version };
     let status = json!({"infrastructureName": "c", "apiServerInternalURI": "https://h", "platformStatus": site["status"]});
     let data: SecretData = [("azure_subscription_id".into(), b"s\n".into())].into();
     let inputs = Inputs {

@@ -6,7 +6,7 @@ use super::{Companion, Inputs, Needs, Notes, Platform, SecretData, SecretName};
 use crate::{
     api::{
         NAMESPACE, Reference, to_json,
-        vsphere::{Spec, VSPHERE_CLUSTER},
+        vsphere::{Spec, VSPHERE_CLUSTER, Version},
     },
     problem::Problem,
     text,
@@ -28,7 +28,8 @@ const ROOT: SecretName = SecretName { namespace: "kube-system", name: "vsphere-c
 const COPY: &str = "infracluster-controller-vsphere";
 const WORKSPACE: &str = "workspace.server";
 
-fn spec(inputs: &Inputs, _version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+    let (Version::V1Beta1 | Version::V1Beta2) = version.parse()?;
     Ok(to_json(Spec {
         control_plane_endpoint: inputs.endpoint(notes)?,
         server: server(inputs, notes)?,

@@ -6,7 +6,7 @@ use super::{CREDENTIALS, choose::Layout, hints::Hints};
 use crate::{
     api::{
         Reference,
-        openstack::{ApiServer, ById, Common, IdentityRef, V1Alpha7, V1Beta1, V1Beta2},
+        openstack::{ApiServer, ById, Common, IdentityRef, V1Alpha7, V1Beta1, V1Beta2, Version},
         to_json,
     },
     platform::Notes,
@@ -31,8 +31,8 @@ pub fn render(
     };
     let identity_ref = IdentityRef { name: CREDENTIALS.name.into(), cloud_name: cloud_name.into() };
     let isolated = layout.external_network.is_none();
-    Ok(match version {
-        "v1alpha7" => {
+    Ok(match version.parse()? {
+        Version::V1Alpha7 => {
             check_v1alpha7(&layout, notes)?;
             to_json(V1Alpha7 {
                 common,
@@ -43,7 +43,7 @@ pub fn render(
                 disable_api_server_floating_ip: true,
             })
         }
-        "v1beta1" => to_json(V1Beta1 {
+        Version::V1Beta1 => to_json(V1Beta1 {
             common,
             identity_ref,
             subnets: layout.subnets.into_iter().map(by_id).collect(),
@@ -51,7 +51,7 @@ pub fn render(
             disable_external_network: isolated.then_some(true),
             disable_api_server_floating_ip: true,
         }),
-        _ => to_json(V1Beta2 {
+        Version::V1Beta2 => to_json(V1Beta2 {
             common,
             identity_ref,
             subnets: layout.subnets.into_iter().map(by_id).collect(),
