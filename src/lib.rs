@@ -11,6 +11,7 @@ mod k8s;
 mod manager;
 mod metrics;
 mod net;
+mod news;
 mod notes;
 mod platform;
 mod problem;

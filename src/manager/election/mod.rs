@@ -23,6 +23,7 @@ use crate::{
     backoff::Backoff,
     k8s::{Error, Event, Fence, Kube, Query, Reader, Watch},
     metrics,
+    news::News,
 };
 use candidate::{Candidate, Move};
 pub use candidate::{Lost, Timings};
@@ -39,7 +40,7 @@ pub struct Elector {
     /// As last seen, with the version that the next write is made against.
     lease: Option<Lease>,
     retry: Backoff,
-    last_error: Option<Error>,
+    last_error: News<Error>,
     /// Whether we ever sent a claim, which may have landed even if no answer came.
     has_claimed: bool,
     events: JoinSet<()>,
@@ -56,7 +57,7 @@ impl Elector {
             candidate: Candidate::new(identity, timings, Instant::now()),
             lease: None,
             retry: Backoff::new(Duration::from_millis(50), cap),
-            last_error: None,
+            last_error: News::default(),
             has_claimed: false,
             events: JoinSet::new(),
         }
@@ -132,7 +133,7 @@ impl Elector {
         if self.candidate.leads_until().is_none() {
             self.observe(lease);
         } else if !is_ours && let Err(error) = self.read().await {
-            self.complain(error);
+            self.complain(&error);
         }
     }
 
@@ -149,7 +150,7 @@ impl Elector {
                 let stored = self.lease.as_ref().and_then(|lease| lease.spec.clone());
                 self.candidate.claimed(stored.unwrap_or(record), sent_at);
                 self.retry.reset();
-                self.last_error = None;
+                self.last_error.forget();
                 return;
             }
             Err(error) => Some(error),
@@ -162,7 +163,7 @@ impl Elector {
             error = self.read().await.err();
         }
         if let Some(error) = error {
-            self.complain(error);
+            self.complain(&error);
         }
         if self.candidate.next(Instant::now()) == Move::Claim {
             tokio::time::sleep(self.retry.next()).await;
@@ -197,11 +198,10 @@ impl Elector {
         }
     }
 
-    fn complain(&mut self, error: Error) {
-        if self.last_error.as_ref() != Some(&error) {
+    fn complain(&mut self, error: &Error) {
+        if self.last_error.update(error) {
             warn!("{error} Retrying");
         }
-        self.last_error = Some(error);
     }
 
     fn event(&self, what: &str) -> Event {
