@@ -32,23 +32,24 @@ pub struct ConfigMap {
     pub data: BTreeMap<String, String>,
 }
 
-pub type Crd = Object<CrdSpec, CrdStatus>;
+/// Of each version's schema, only what `Root` has is parsed. The whole of it is a `Value`.
+pub type Crd<Root = Schema<RootFields>> = Object<CrdSpec<Root>, CrdStatus>;
 
 lenient! {
-    pub struct CrdSpec {
-        pub versions: Vec<CrdVersion>,
+    pub struct CrdSpec<Root: Default> {
+        pub versions: Vec<CrdVersion<Root>>,
     }
 
-    pub struct CrdVersion {
+    pub struct CrdVersion<Root: Default> {
         pub name: String,
         pub served: bool,
         pub storage: bool,
-        pub schema: CrdSchema,
+        pub schema: CrdSchema<Root>,
     }
 
-    pub struct CrdSchema {
+    pub struct CrdSchema<Root: Default> {
         #[serde(rename = "openAPIV3Schema")]
-        pub root: Schema<RootFields>,
+        pub root: Root,
     }
 
     /// The schema of an object, of whose fields only those in `Fields` are parsed.

@@ -12,7 +12,7 @@ use crate::{
         providers::{self, CLUSTER, CLUSTER_API, Provider},
     },
     k8s::{
-        self, Kube,
+        self, Kube, Reader,
         crd::{self, Served},
     },
     text,
@@ -42,8 +42,8 @@ impl FromStr for Pin {
 #[derive(Default)]
 pub struct Installed {
     pins: Vec<Pin>,
-    /// By kind, parsed and whole. `None` with no cluster at hand.
-    crds: Option<BTreeMap<&'static str, (Crd, Value)>>,
+    /// By kind. `None` with no cluster at hand.
+    crds: Option<BTreeMap<&'static str, Crd<Value>>>,
 }
 
 impl Installed {
@@ -53,10 +53,8 @@ impl Installed {
 
     pub async fn read(kube: &Kube, pins: Vec<Pin>) -> Result<Self, k8s::Error> {
         let read = async |kind: &'static Kind| {
-            let query = crd::query(kind);
-            let Some(raw) = kube.list(&query).await?.pop() else { return Ok(None) };
-            let malformed = |cause| k8s::Error::new("read", &query, cause);
-            Ok(Some((kind.name, (raw.parse().map_err(malformed)?, raw.parse().map_err(malformed)?))))
+            let crd = Reader::Live(kube).get(&crd::query(kind)).await?;
+            Ok::<_, k8s::Error>(crd.map(|crd| (kind.name, crd)))
         };
         let crds = try_join_all(providers::ALL.iter().flat_map(|provider| provider.kinds).map(read)).await?;
         Ok(Self { pins, crds: Some(crds.into_iter().flatten().collect()) })
@@ -86,8 +84,8 @@ impl Installed {
         self.crds.is_none()
     }
 
-    pub(super) fn crd(&self, kind: &str) -> Option<&Crd> {
-        self.crds.as_ref()?.get(kind).map(|(crd, _)| crd)
+    pub(super) fn crd(&self, kind: &str) -> Option<&Crd<Value>> {
+        self.crds.as_ref()?.get(kind)
     }
 
     pub(super) fn served(&self, kind: &str) -> Vec<&str> {
@@ -96,9 +94,7 @@ impl Installed {
     }
 
     pub(super) fn schema(&self, kind: &Kind) -> Option<&Value> {
-        let (crd, whole) = self.crds.as_ref()?.get(kind.name)?;
-        let position = crd.spec.versions.iter().position(|v| v.served && v.name == kind.version)?;
-        whole.pointer(&format!("/spec/versions/{position}/schema/openAPIV3Schema"))
+        crd::schema(self.crd(kind.name)?, &kind.version)
     }
 }
 

@@ -108,7 +108,7 @@ mod tests {
         ] {
             let crd = json!({
                 "metadata": {"labels": {"cluster.x-k8s.io/v1beta1": v1beta1, "cluster.x-k8s.io/v1beta2": v1beta2}},
-                "spec": {"versions": [{"name": "v1beta2", "schema": {"openAPIV3Schema": {"properties": {"status": schema}}}}]},
+                "spec": {"versions": [{"name": "v1beta2", "served": true, "schema": {"openAPIV3Schema": {"properties": {"status": schema}}}}]},
             });
             let object = json!({"metadata": {"labels": {crate::api::MANAGED_BY: NAME}, "annotations": {EXTERNALLY_MANAGED: NAME}}});
             let mut target = Target {

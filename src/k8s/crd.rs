@@ -20,8 +20,14 @@ pub fn query(kind: &Kind) -> Query {
     Query::named(core::CRD, &kind.crd_name())
 }
 
+/// The schema of `version`, if that is served.
+pub fn schema<'a, Root: Default>(crd: &'a Crd<Root>, version: &str) -> Option<&'a Root> {
+    let found = crd.spec.versions.iter().find(|known| known.served && known.name == version)?;
+    Some(&found.schema.root)
+}
+
 /// The storage version if we know it, since any other needs a conversion webhook to be up.
-pub fn choose_version(versioned: &Versioned, crd: Option<&Crd>) -> (Kind, Served) {
+pub fn choose_version<Root: Default>(versioned: &Versioned, crd: Option<&Crd<Root>>) -> (Kind, Served) {
     let usable = crd.filter(|crd| {
         let mut conditions = crd.status.conditions.iter().flatten();
         crd.metadata.deletion_timestamp.is_none()
@@ -61,7 +67,7 @@ mod tests {
             ("v1beta2*-", "v1beta1", Served::No),
         ] {
             let version = |v: &str| json!({"name": v.trim_end_matches(['*', '-']), "storage": v.contains('*'), "served": !v.contains('-')});
-            let crd = serde_json::from_value(json!({
+            let crd = serde_json::from_value::<Crd>(json!({
                 "spec": {"versions": versions.split(' ').map(version).collect::<Vec<_>>()},
                 "status": {"conditions": [{"type": "Established", "status": "True"}]},
             }));

@@ -16,7 +16,10 @@ use serde_json::{Value, json};
 use super::{Failure, output};
 use crate::{
     NAME,
-    api::{self, core::LEASE},
+    api::{
+        self,
+        core::{Crd, LEASE},
+    },
     controller::{observe::Target, survey::Survey},
     k8s::{self, Kube, Query, Reader, crd},
     notes::Notes,
@@ -95,10 +98,8 @@ async fn leases(kube: &Kube) -> Result<Vec<Lease>, k8s::Error> {
 
 async fn spec_schema(kube: &Kube, target: &Target) -> Option<Value> {
     let kind = &target.query.kind;
-    let crd: Value = Reader::Live(kube).get(&crd::query(kind)).await.ok()??;
-    let mut versions = crd.pointer("/spec/versions")?.as_array()?.iter();
-    let version = versions.find(|version| version.get("name").is_some_and(|name| *name == *kind.version))?;
-    version.pointer("/schema/openAPIV3Schema/properties/spec").cloned()
+    let crd: Crd<Value> = Reader::Live(kube).get(&crd::query(kind)).await.ok()??;
+    crd::schema(&crd, &kind.version)?.pointer("/properties/spec").cloned()
 }
 
 fn checklist(checks: &[Check]) -> String {

@@ -92,8 +92,8 @@ impl Target {
     }
 
     pub fn status_schema(&self) -> Schema<StatusFields> {
-        let version = self.crd.spec.versions.iter().find(|version| version.name == self.query.kind.version);
-        version.map(|version| version.schema.root.properties.status.clone()).unwrap_or_default()
+        let schema = crd::schema(&self.crd, &self.query.kind.version);
+        schema.map(|root| root.properties.status.clone()).unwrap_or_default()
     }
 }
 
