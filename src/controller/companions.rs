@@ -52,7 +52,7 @@ pub async fn find(
         let (query, served) = match companion {
             Companion::Secret { name, .. } => (Query::named(SECRET, name), Served::Writable),
             Companion::Identity { kind, .. } => {
-                let crd = crds.get(&crd::query(&kind.kind)).await?;
+                let crd: Option<crate::api::core::Crd> = crds.get(&crd::query(&kind.kind)).await?;
                 let (kind, served) = crd::choose_version(kind, crd.as_ref());
                 (Query { kind, ..pair.infra_cluster.query.clone() }, served)
             }
