@@ -1,7 +1,5 @@
 //! The checklist's judgements. Names and levels are a stable interface; messages are for people.
 
-use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::coordination::v1::Lease;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -17,7 +15,6 @@ use crate::{
         observe::Target,
         survey::{self, Survey},
     },
-    k8s,
     notes::{Note, Notes},
     problem::{Problem, Reason},
     text,
@@ -42,11 +39,11 @@ pub struct Check {
 }
 
 impl Level {
-    fn of(self, name: &'static str, message: impl AsRef<str>) -> Check {
+    pub fn of(self, name: &'static str, message: impl AsRef<str>) -> Check {
         Check { name, level: self, reason: None, message: text::line(message.as_ref(), 2000) }
     }
 
-    fn problem(self, name: &'static str, problem: &Problem) -> Check {
+    pub fn problem(self, name: &'static str, problem: &Problem) -> Check {
         Check { reason: Some(problem.reason.to_string()), ..self.of(name, &problem.message) }
     }
 }
@@ -100,30 +97,6 @@ fn operator(survey: &Survey) -> Check {
     } else {
         Level::Ok.of("operator", "ClusterOperator cluster-api reports no trouble")
     }
-}
-
-/// Unlike the election, this trusts timestamps: one look has nothing else to go by.
-pub fn leader(leases: Result<Vec<Lease>, k8s::Error>, now: Timestamp) -> Check {
-    let leases = match leases {
-        Ok(leases) if leases.is_empty() => {
-            return Level::Warn.of("leader", "no Lease: no manager has run with an election");
-        }
-        Ok(leases) => leases,
-        Err(error) => return Level::Fail.problem("leader", &error.into()),
-    };
-    let holder = |lease: &Lease| {
-        let spec = lease.spec.as_ref()?;
-        let duration = SignedDuration::from_secs(spec.lease_duration_seconds?.into());
-        let is_fresh = now.duration_since(spec.renew_time.as_ref()?.0) <= duration;
-        let holder = spec.holder_identity.as_ref().filter(|holder| is_fresh && !holder.is_empty())?;
-        Some(format!("{holder} holds {}", lease.metadata.name.as_ref()?))
-    };
-    let held: Vec<_> = leases.iter().filter_map(holder).collect();
-    if held.is_empty() {
-        let names = text::list(leases.iter().filter_map(|lease| lease.metadata.name.as_ref()));
-        return Level::Fail.of("leader", format!("nobody holds {names}. Check the manager's pods."));
-    }
-    Level::Ok.of("leader", text::list(held))
 }
 
 /// The credentials, and what the platform made of them.

@@ -2,6 +2,7 @@
 
 mod checks;
 mod drift;
+mod leader;
 
 use std::{
     fmt::Write,
@@ -10,18 +11,13 @@ use std::{
 };
 
 use clap::{Args, ValueEnum};
-use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::{Value, json};
 
 use super::{Failure, output};
 use crate::{
-    NAME,
-    api::{
-        self,
-        core::{Crd, LEASE},
-    },
+    api::core::Crd,
     controller::{observe::Target, survey::Survey},
-    k8s::{self, Kube, Query, Reader, crd},
+    k8s::{Kube, Reader, crd},
     notes::Notes,
     platform::Choice,
 };
@@ -65,9 +61,10 @@ impl Status {
 
 async fn examine(kube: &Kube, survey: &Survey) -> (Vec<Check>, Vec<Difference>) {
     let mut notes = Notes::default();
-    let (desired, leases) = tokio::join!(survey.desired(kube, Choice::default(), &mut notes), leases(kube));
+    let (desired, leader) =
+        tokio::join!(survey.desired(kube, Choice::default(), &mut notes), leader::check(kube));
     let mut checks = checks::cluster(survey);
-    checks.push(checks::leader(leases, jiff::Timestamp::now()));
+    checks.push(leader);
     checks.extend(checks::inputs(survey, desired.as_ref().err(), &notes));
     let companions = desired.iter().flat_map(|desired| &desired.companions);
     checks.extend(companions.filter_map(|(found, object)| checks::companion(survey, found, object.as_ref())));
@@ -84,16 +81,6 @@ async fn examine(kube: &Kube, survey: &Survey) -> (Vec<Check>, Vec<Difference>) 
     let compared = desired.is_ok() && survey.pair.both().iter().any(|target| target.object.is_some());
     checks.extend(checks::drift(compared, &differences, &json!(survey.internal_endpoint())));
     (checks, differences)
-}
-
-/// The deployment's own. Only where that does not exist can one under the Go original's name be ours.
-async fn leases(kube: &Kube) -> Result<Vec<Lease>, k8s::Error> {
-    let all = kube.list(&Query::all(LEASE).within(api::NAMESPACE)).await?;
-    let known = all.iter().filter(|raw| raw.identity.name.starts_with("infracluster"));
-    let (own, others): (Vec<Lease>, _) = known
-        .filter_map(|raw| raw.parse().ok())
-        .partition(|lease: &Lease| lease.metadata.name.as_deref() == Some(NAME));
-    Ok(if own.is_empty() { others } else { own })
 }
 
 async fn spec_schema(kube: &Kube, target: &Target) -> Option<Value> {
