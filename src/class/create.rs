@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Error, Rendered};
 use crate::{
     api::{self, providers::CLUSTER_CLASS},
-    k8s::{self, Kube, Query, Reader},
+    k8s::{self, Cause, Kube, Query, Reader},
     text,
 };
 
@@ -15,6 +15,21 @@ const FIELDS_SHOWN: usize = 5;
 /// `oc apply --server-side` takes over the fields of whoever wrote this annotation. Without it, the
 /// fields that we created would outlive every apply that leaves them out.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// These webhooks refuse with a sentence and no reason or cause, so a word of it is all that tells
+/// them apart. Only the advice depends on it.
+const WEBHOOK_REFUSALS: [(&str, &str); 2] = [
+    (
+        "ClusterTopology",
+        "Start Cluster API's managers with --feature-gates=ClusterTopology=true; for clusterctl, set \
+         CLUSTER_TOPOLOGY=true. Stock OpenShift has that gate off.",
+    ),
+    (
+        "infrastructureRef",
+        "OpenShift's own webhook refuses a Cluster that has a class: everywhere through 4.21, and from 4.22 in \
+         openshift-cluster-api.",
+    ),
+];
 
 /// Calls `done` with each object, and whether it was created.
 pub async fn create(
@@ -139,27 +154,39 @@ fn is_blank(value: &Value) -> bool {
 }
 
 fn explain(error: &k8s::Error, namespace: &str) -> Error {
-    let message = error.to_string();
-    let advice = if message.contains("ClusterTopology") {
-        " Start Cluster API's managers with --feature-gates=ClusterTopology=true; for clusterctl, set \
-         CLUSTER_TOPOLOGY=true. Stock OpenShift has that gate off."
-    } else if message.contains("infrastructureRef") {
-        " OpenShift's own webhook refuses a Cluster that has a class: everywhere through 4.21, and from 4.22 in \
-         openshift-cluster-api."
-    } else if error.code() == Some(404) && message.contains("namespaces") {
-        " Create the namespace, or name another with --namespace."
-    } else if namespace == api::NAMESPACE {
-        " OpenShift keeps this namespace for itself: name another with --namespace."
-    } else {
-        ""
-    };
-    Error::new(format!("{message}{advice} Nothing was created."))
+    match advice(&error.cause, namespace) {
+        Some(advice) => Error::new(format!("{error} {advice} Nothing was created.")),
+        None => Error::new(format!("{error} Nothing was created.")),
+    }
+}
+
+fn advice(cause: &Cause, namespace: &str) -> Option<&'static str> {
+    let Cause::Status { code, resource, message, .. } = cause else { return None };
+    if *code == 404 && resource.as_deref() == Some("namespaces") {
+        return Some("Create the namespace, or name another with --namespace.");
+    }
+    if let Some((_, advice)) = WEBHOOK_REFUSALS.iter().find(|(word, _)| message.contains(word)) {
+        return Some(advice);
+    }
+    (namespace == api::NAMESPACE)
+        .then_some("OpenShift keeps this namespace for itself: name another with --namespace.")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::api::providers::CLUSTER;
+
+    #[test]
+    fn a_missing_namespace_is_known_by_the_details_and_not_by_the_wording() {
+        for (kind, message, is_advised) in
+            [("namespaces", "gone", true), ("clusters", "no namespaces", false)]
+        {
+            let status = json!({"code": 404, "message": message, "details": {"kind": kind}});
+            let cause = kube::Error::Api(serde_json::from_value(status).unwrap()).into();
+            assert_eq!(advice(&cause, "tenants").is_some(), is_advised, "{message}");
+        }
+    }
 
     #[test]
     fn what_a_server_adds_is_no_difference() {

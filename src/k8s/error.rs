@@ -16,8 +16,9 @@ pub struct Error {
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Cause {
+    /// `resource` is the plural of what the server names as at fault, which may be the object's namespace.
     #[error("{message} (HTTP {code})")]
-    Status { code: u16, reason: String, message: String },
+    Status { code: u16, reason: String, resource: Option<String>, message: String },
     #[error("{0}")]
     Transport(String),
     #[error("the API server gave no answer in {DEADLINE:?}")]
@@ -69,6 +70,7 @@ impl From<kube::Error> for Cause {
             kube::Error::Api(status) => Self::Status {
                 code: status.code,
                 reason: status.reason.clone(),
+                resource: status.details.as_ref().map(|details| details.kind.clone()),
                 message: text::line(status.message.trim_end_matches('.'), 600),
             },
             kube::Error::SerdeError(_) => Self::Transport("the reply is not a Kubernetes object".into()),
