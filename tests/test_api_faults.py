@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -275,15 +276,15 @@ def test_a_writer_that_hammers_the_cluster_operator_loses_nothing(site):
             except ApiError as error:
                 assert error.status == 409
 
-    thread = threading.Thread(target=hammer)
-    thread.start()
-    try:
-        site.start()
-        site.ready(timeout=90)
-        settle()
-    finally:
-        stop.set()
-        thread.join()
+    with ThreadPoolExecutor() as threads:
+        hammering = threads.submit(hammer)
+        try:
+            site.start()
+            site.ready(timeout=90)
+            settle()
+        finally:
+            stop.set()
+    hammering.result()
     stored = [c["type"] for c in site.kube.call("GET", path)["status"]["conditions"]]
     assert len(written) > 10 and [kind for kind in stored if kind.startswith("Theirs")] == written
     assert [event["responseStatus"]["code"] for event in writes(site, "clusteroperators")].count(200) == 1
