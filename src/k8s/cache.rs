@@ -61,5 +61,5 @@ impl Reader<'_> {
 }
 
 pub(super) fn first<T: DeserializeOwned>(query: &Query, objects: &[Raw]) -> Result<Option<T>, Error> {
-    objects.first().map(Raw::parse).transpose().map_err(|cause| Error::new("read", query, cause))
+    objects.first().map(Raw::parse).transpose().map_err(|cause| Error::reading(query, cause))
 }

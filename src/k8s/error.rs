@@ -1,5 +1,7 @@
 //! A failed call to the API server, named by operation and object.
 
+use std::fmt;
+
 use super::{DEADLINE, Query};
 use crate::{
     problem::{Problem, Reason},
@@ -9,9 +11,28 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("Could not {verb} {object}: {cause}.")]
 pub struct Error {
-    verb: &'static str,
+    verb: Verb,
     object: String,
     pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verb {
+    Read,
+    Create,
+    Update,
+    UpdateStatus,
+}
+
+impl fmt::Display for Verb {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Read => "read",
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::UpdateStatus => "update the status of",
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -30,8 +51,12 @@ pub enum Cause {
 }
 
 impl Error {
-    pub fn new(verb: &'static str, query: &Query, cause: Cause) -> Self {
+    pub fn new(verb: Verb, query: &Query, cause: Cause) -> Self {
         Self { verb, object: query.to_string(), cause }
+    }
+
+    pub fn reading(query: &Query, cause: Cause) -> Self {
+        Self::new(Verb::Read, query, cause)
     }
 
     pub fn code(&self) -> Option<u16> {
@@ -81,18 +106,19 @@ impl From<kube::Error> for Cause {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        let reading = error.verb == "read";
-        let (reason, advice) = match (&error.cause, reading) {
-            (Cause::Malformed(_), _) => (Reason::ObjectMalformed, "Correct the object."),
-            (Cause::Status { code: 403, .. }, true) => (Reason::AccessDenied, "Apply the shipped RBAC."),
-            (Cause::Status { code: 401, .. }, true) => {
+        let (reason, advice) = match (error.verb, &error.cause) {
+            (_, Cause::Malformed(_)) => (Reason::ObjectMalformed, "Correct the object."),
+            (Verb::Read, Cause::Status { code: 403, .. }) => {
+                (Reason::AccessDenied, "Apply the shipped RBAC.")
+            }
+            (Verb::Read, Cause::Status { code: 401, .. }) => {
                 (Reason::APIServerUnavailable, "The API server does not accept the credentials.")
             }
-            (_, true) => (Reason::APIServerUnavailable, "Check the API server and the way to it."),
-            (Cause::Status { code: 400 | 403 | 422, .. }, false) => {
+            (Verb::Read, _) => (Reason::APIServerUnavailable, "Check the API server and the way to it."),
+            (_, Cause::Status { code: 400 | 403 | 422, .. }) => {
                 (Reason::WriteRejected, "Change the webhook, policy or RBAC that refuses it.")
             }
-            (_, false) => (Reason::WriteFailed, "Check the API server and its admission webhooks."),
+            (_, _) => (Reason::WriteFailed, "Check the API server and its admission webhooks."),
         };
         reason.because(format!("{error} {advice}"))
     }

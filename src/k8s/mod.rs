@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 use crate::{NAME, api::Kind};
 pub use cache::{Cache, Reader};
 pub use connect::{ConnectError, connect};
-pub use error::{Cause, Error};
+pub use error::{Cause, Error, Verb};
 pub use event::Event;
 pub use fence::Fence;
 pub use raw::Raw;
@@ -120,12 +120,12 @@ impl Kube {
 
     /// Fails on a field that the server would drop, since a dropped switch changes the meaning.
     pub async fn create(&self, query: &Query, object: &impl Serialize) -> Result<Raw, Error> {
-        self.write("create", query, Method::POST, query.path(), encode(object)).await
+        self.write(Verb::Create, query, Method::POST, query.path(), encode(object)).await
     }
 
     /// A create that passes validation and every webhook, and stores nothing.
     pub async fn dry_run_create(&self, query: &Query, object: &impl Serialize) -> Result<Raw, Error> {
-        self.write("create", query, Method::POST, query.path() + "?dryRun=All", encode(object)).await
+        self.write(Verb::Create, query, Method::POST, query.path() + "?dryRun=All", encode(object)).await
     }
 
     /// `None` if it exists already: losing a creation race is success.
@@ -142,14 +142,14 @@ impl Kube {
 
     /// `object` carries the resourceVersion that it was read at.
     pub async fn replace(&self, query: &Query, object: &impl Serialize) -> Result<Raw, Error> {
-        self.write("update", query, Method::PUT, query.object_path(), encode(object)).await
+        self.write(Verb::Update, query, Method::PUT, query.object_path(), encode(object)).await
     }
 
     /// Merges `patch` in, unless the object has changed since `resource_version`. A patch with a
     /// status goes to that subresource.
     pub async fn patch(&self, query: &Query, resource_version: &str, mut patch: Value) -> Result<Raw, Error> {
         let (verb, subresource) =
-            if patch.get("status").is_some() { ("update the status of", "/status") } else { ("update", "") };
+            if patch.get("status").is_some() { (Verb::UpdateStatus, "/status") } else { (Verb::Update, "") };
         if let Value::Object(fields) = &mut patch {
             fields.insert("metadata".into(), json!({"resourceVersion": resource_version}));
         }
@@ -163,12 +163,12 @@ impl Kube {
             ..ListParams::default()
         };
         let request = kube::core::Request::new(query.path()).list(&params).map_err(Cause::unsent);
-        self.send(request).await.map_err(|cause| Error::new("read", query, cause))
+        self.send(request).await.map_err(|cause| Error::reading(query, cause))
     }
 
     async fn write(
         &self,
-        verb: &'static str,
+        verb: Verb,
         query: &Query,
         method: Method,
         path: String,

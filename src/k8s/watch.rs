@@ -50,9 +50,7 @@ impl Watch {
         let (mut answer, query) = (self.answer.clone(), self.query.clone());
         async move {
             let answer = answer.wait_for(Option::is_some).await.ok().and_then(|answer| answer.clone());
-            answer.unwrap_or_else(|| {
-                Err(Error::new("read", &query, Cause::Transport("the watch ended".into())))
-            })
+            answer.unwrap_or_else(|| Err(Error::reading(&query, Cause::Transport("the watch ended".into()))))
         }
     }
 

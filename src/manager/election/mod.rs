@@ -183,7 +183,7 @@ impl Elector {
             Some(_) => self.kube.replace(&self.query, &lease).await?,
             None => self.kube.create(&self.query, &lease).await?,
         };
-        self.lease = Some(stored.parse().map_err(|cause| Error::new("read", &self.query, cause))?);
+        self.lease = Some(stored.parse().map_err(|cause| Error::reading(&self.query, cause))?);
         Ok(())
     }
 
