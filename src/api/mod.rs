@@ -101,6 +101,11 @@ impl Kind {
         }
     }
 
+    /// Whether a CRD defines it. Kubernetes' own kinds are always served.
+    pub fn is_custom(&self) -> bool {
+        self.group.contains('.') && !self.group.ends_with(".k8s.io")
+    }
+
     pub fn crd_name(&self) -> String {
         format!("{}.{}", self.plural, self.group)
     }

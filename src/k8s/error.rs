@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+use http::{StatusCode, response::Parts};
+use kube::core::Status;
+use serde_json::Value;
+
 use super::{DEADLINE, Query};
 use crate::{
     problem::{Problem, Reason},
@@ -40,6 +44,10 @@ pub enum Cause {
     /// `resource` is the plural of what the server names as at fault, which may be the object's namespace.
     #[error("{message} (HTTP {code})")]
     Status { code: u16, reason: String, resource: Option<String>, message: String },
+    #[error("something in front of the API server answered {0}")]
+    Intercepted(StatusCode),
+    #[error("the API server does not serve that kind")]
+    NotServed,
     #[error("{0}")]
     Transport(String),
     #[error("the API server gave no answer in {DEADLINE:?}")]
@@ -84,6 +92,20 @@ impl Error {
 }
 
 impl Cause {
+    /// A reply that is no success. Its code counts only if the API server sent it: a proxy's 404 says
+    /// nothing about what exists, nor its 403 about RBAC.
+    pub(super) fn refusal(head: &Parts, body: &[u8]) -> Self {
+        let json: Value = serde_json::from_slice(body).unwrap_or_default();
+        let is_status = json.get("kind").is_some_and(|kind| kind == "Status");
+        let status = match serde_json::from_value::<Status>(json) {
+            Ok(status) if is_status => status,
+            // An unknown path gets plain text, but every reply of the API server has this header.
+            _ if head.headers.contains_key("audit-id") => Status::failure(&String::from_utf8_lossy(body), ""),
+            _ => return Self::Intercepted(head.status),
+        };
+        kube::Error::Api(status.with_code(head.status.as_u16()).boxed()).into()
+    }
+
     pub(super) fn unsent(error: impl std::error::Error + 'static) -> Self {
         Self::Transport(text::root_cause(&error))
     }
@@ -121,5 +143,43 @@ impl From<Error> for Problem {
             (_, _) => (Reason::WriteFailed, "Check the API server and its admission webhooks."),
         };
         reason.because(format!("{error} {advice}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use http::Response;
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::core::SECRET;
+
+    #[test]
+    fn the_reason_follows_the_verb_the_code_and_who_answered() {
+        let status = json!({"kind": "Status", "message": "No."}).to_string();
+        let (status, text, html) = (status.as_str(), "404 page not found", "<html>No</html>");
+        for (verb, code, body, header, expected_code, expected) in [
+            (Verb::Read, 403, status, "other", Some(403), Reason::AccessDenied),
+            (Verb::Read, 403, html, "other", None, Reason::APIServerUnavailable),
+            (Verb::Read, 401, status, "audit-id", Some(401), Reason::APIServerUnavailable),
+            (Verb::Read, 429, status, "audit-id", Some(429), Reason::APIServerUnavailable),
+            (Verb::Read, 404, text, "audit-id", Some(404), Reason::APIServerUnavailable),
+            (Verb::Read, 404, text, "other", None, Reason::APIServerUnavailable),
+            (Verb::Read, 404, "{}", "other", None, Reason::APIServerUnavailable),
+            (Verb::Read, 302, "", "other", None, Reason::APIServerUnavailable),
+            (Verb::Create, 400, status, "audit-id", Some(400), Reason::WriteRejected),
+            (Verb::Update, 403, status, "audit-id", Some(403), Reason::WriteRejected),
+            (Verb::UpdateStatus, 422, status, "audit-id", Some(422), Reason::WriteRejected),
+            (Verb::Create, 403, html, "other", None, Reason::WriteFailed),
+            (Verb::Create, 409, status, "audit-id", Some(409), Reason::WriteFailed),
+            (Verb::Create, 500, status, "audit-id", Some(500), Reason::WriteFailed),
+        ] {
+            let (head, ()) =
+                Response::builder().status(code).header(header, "1").body(()).unwrap().into_parts();
+            let error = Error::new(verb, &Query::all(SECRET), Cause::refusal(&head, body.as_bytes()));
+            assert_eq!(error.code(), expected_code, "{error}");
+            assert!(!error.is_conflict() && !error.to_string().contains('<'), "{error}");
+            assert_eq!(Problem::from(error).reason, expected, "{verb} {code} {body}");
+        }
     }
 }

@@ -112,10 +112,7 @@ impl Kube {
 
     /// A kind whose CRD is not installed has no objects.
     pub async fn list(&self, query: &Query) -> Result<Vec<Raw>, Error> {
-        match self.list_versioned(query).await {
-            Err(error) if error.code() == Some(404) => Ok(Vec::new()),
-            list => Ok(list?.items),
-        }
+        none_if_not_served(self.list_versioned(query).await.map(|list| list.items))
     }
 
     /// Fails on a field that the server would drop, since a dropped switch changes the meaning.
@@ -163,7 +160,12 @@ impl Kube {
             ..ListParams::default()
         };
         let request = kube::core::Request::new(query.path()).list(&params).map_err(Cause::unsent);
-        self.send(request).await.map_err(|cause| Error::reading(query, cause))
+        self.send(request).await.map_err(|cause| match cause {
+            Cause::Status { code: 404, .. } if query.kind.is_custom() => {
+                Error::reading(query, Cause::NotServed)
+            }
+            cause => Error::reading(query, cause),
+        })
     }
 
     async fn write(
@@ -193,11 +195,22 @@ impl Kube {
     }
 
     async fn send<T: DeserializeOwned>(&self, request: Result<Request<Vec<u8>>, Cause>) -> Result<T, Cause> {
-        let reply = tokio::time::timeout(DEADLINE, self.client.request_text(request?));
-        let text = reply.await.map_err(|_| Cause::Timeout)??;
+        let exchange = async {
+            let (head, body) = self.client.send(request?.map(Into::into)).await?.into_parts();
+            let body = body.collect_bytes().await?;
+            if head.status.is_success() { Ok(body) } else { Err(Cause::refusal(&head, &body)) }
+        };
+        let body = tokio::time::timeout(DEADLINE, exchange).await.unwrap_or(Err(Cause::Timeout))?;
         // serde's own message could quote a Secret.
-        serde_json::from_str(&text)
+        serde_json::from_slice(&body)
             .map_err(|_| Cause::Transport("the reply is not a Kubernetes object".into()))
+    }
+}
+
+fn none_if_not_served(listed: Result<Vec<Raw>, Error>) -> Result<Vec<Raw>, Error> {
+    match listed {
+        Err(error) if error.cause == Cause::NotServed => Ok(Vec::new()),
+        listed => listed,
     }
 }
 

@@ -94,7 +94,7 @@ impl Follower {
                         retry.reset();
                     }
                 }
-                Err(error) if error.code() == Some(404) => self.publish(Ok(Vec::new())),
+                Err(error) if error.cause == Cause::NotServed => self.publish(Ok(Vec::new())),
                 Err(error) => {
                     if !std::mem::replace(&mut failing, true) {
                         warn!("{error} Retrying");
