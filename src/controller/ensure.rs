@@ -11,10 +11,11 @@ use tokio::{task::JoinSet, time::Instant};
 use super::{
     Activity, Outcome, Settings,
     decide::{self, Next, Site, Step},
-    desired, marks,
+    desired,
     observe::{self, Pair, Target},
     report::{self, Teller},
     retry::Key,
+    status_patches,
     tend::Tender,
     write::{Write, Writer},
 };
@@ -142,12 +143,14 @@ impl Ensurer {
             (Step::CreateInfraCluster, Some(spec)) => {
                 (infra, Some(Write::Create(desired::infra_cluster(site.platform, &pair, &spec))))
             }
-            (Step::MarkProvisioned, _) => (infra, mark(infra, "as ready", marks::provisioned(infra))),
+            (Step::MarkProvisioned, _) => {
+                (infra, mark(infra, "as ready", status_patches::provisioned(infra)))
+            }
             (Step::CreateCluster, _) => {
                 (cluster, Some(Write::Create(desired::cluster(&pair, pair.standing_spec()))))
             }
             (Step::MarkControlPlaneInitialized, _) => {
-                let status = marks::control_plane_initialized(cluster, Timestamp::now());
+                let status = status_patches::control_plane_initialized(cluster, Timestamp::now());
                 (cluster, mark(cluster, "with the condition ControlPlaneInitialized", status))
             }
         };

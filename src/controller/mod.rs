@@ -3,13 +3,8 @@
 //! There is one object of each kind, so there is no work queue. Any change to anything that the
 //! last pass read starts another pass, and a pass that finds nothing to do calls nobody.
 
-pub mod companions;
-pub mod conditions;
 pub mod decide;
-pub mod desired;
 mod ensure;
-pub mod gate;
-pub mod marks;
 pub mod observe;
 mod publish;
 mod report;
@@ -29,6 +24,7 @@ use crate::{
     problem::{Problem, Reason},
 };
 use decide::Mandate;
+pub use decide::{companions, conditions, desired, status_patches};
 use ensure::Ensurer;
 use publish::Publisher;
 use report::{Reporter, State};

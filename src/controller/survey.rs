@@ -5,8 +5,9 @@ use serde_json::Value;
 use super::{
     Settings,
     companions::{self, Found},
-    decide, desired,
-    gate::Verdict,
+    decide,
+    decide::gate::Verdict,
+    desired,
     observe::{self, Pair},
 };
 use crate::{

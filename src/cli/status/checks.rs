@@ -11,8 +11,9 @@ use crate::{
         companions::{Found, Standing},
         conditions,
         decide::{self, PAUSE_ANNOTATION},
-        desired, marks,
+        desired,
         observe::Target,
+        status_patches,
         survey::{self, Survey},
     },
     notes::{Note, Notes},
@@ -189,7 +190,7 @@ pub fn objects(survey: &Survey) -> Vec<Check> {
 
 /// cluster-capi-operator sets the condition only while it is absent, so False can last for ever.
 fn control_plane(cluster: &Target) -> Option<Check> {
-    if marks::is_control_plane_initialized(cluster)? {
+    if status_patches::is_control_plane_initialized(cluster)? {
         return Some(Level::Ok.of("controlplane", "ControlPlaneInitialized is True"));
     }
     let remedy = "Run the manager with --mark-control-plane-initialized, which the kustomize component \

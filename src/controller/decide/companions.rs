@@ -5,7 +5,7 @@ use k8s_openapi::ByteString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{decide, desired, observe::Pair};
+use crate::controller::{decide, desired, observe::Pair};
 use crate::{
     api::{self, Metadata, core::SECRET},
     k8s::{

@@ -5,7 +5,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::observe::Pair;
+use crate::controller::observe::Pair;
 use crate::{
     NAME,
     api::{

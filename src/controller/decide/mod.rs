@@ -1,11 +1,16 @@
 //! What to do, as pure functions of what was observed.
 
+pub mod companions;
+pub mod conditions;
+pub mod desired;
+pub mod gate;
+pub mod status_patches;
+
+use gate::Verdict;
 use jiff::Timestamp;
 
 use super::{
     Settings,
-    gate::{self, Verdict},
-    marks,
     observe::{Pair, Snapshot, Target},
 };
 use crate::{
@@ -137,14 +142,14 @@ pub fn next(site: &Site, pair: &Pair) -> Result<Next, Problem> {
         has_own_control_plane(&site.infrastructure)?;
         creatable(infra_cluster)?;
         Step::CreateInfraCluster
-    } else if site.platform.externally_managed && marks::provisioned(infra_cluster).is_some() {
+    } else if site.platform.externally_managed && status_patches::provisioned(infra_cluster).is_some() {
         creatable(infra_cluster)?;
         Step::MarkProvisioned
     } else if cluster.object.is_none() {
         creatable(cluster)?;
         Step::CreateCluster
     } else if site.mark_control_plane_initialized
-        && marks::control_plane_initialized(cluster, Timestamp::UNIX_EPOCH).is_some()
+        && status_patches::control_plane_initialized(cluster, Timestamp::UNIX_EPOCH).is_some()
     {
         creatable(cluster)?;
         Step::MarkControlPlaneInitialized

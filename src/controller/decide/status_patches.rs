@@ -5,7 +5,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{desired, observe::Target};
+use crate::controller::{desired, observe::Target};
 use crate::{
     NAME,
     api::cluster::{CONTROL_PLANE_INITIALIZED, EXTERNALLY_MANAGED},

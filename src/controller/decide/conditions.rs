@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Activity, Outcome, decide::PAUSE_ANNOTATION};
 use crate::api::config::Condition;
+use crate::controller::{Activity, Outcome, decide::PAUSE_ANNOTATION};
 
 pub const AVAILABLE: &str = "InfraClusterAvailable";
 pub const PROGRESSING: &str = "InfraClusterProgressing";
