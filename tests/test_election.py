@@ -4,7 +4,20 @@ import signal
 
 import pytest
 
-from helpers import LEASE, QUICK_ELECTION, events, holder, in_state, leads, metrics, settle, timestamp, writes
+from helpers import (
+    LEASE,
+    QUICK_ELECTION,
+    checks,
+    events,
+    holder,
+    in_state,
+    leads,
+    metrics,
+    settle,
+    status,
+    timestamp,
+    writes,
+)
 from lab.process import eventually
 from lab.site import NAME
 
@@ -82,6 +95,17 @@ def test_timestamps_in_the_lease_change_nothing(site, skew):
         settle(0.5)
     assert writes(site, "leases") == []
     leads(site, manager)
+
+
+def test_a_lease_renewed_at_the_end_of_time_expires_like_any_other(site):
+    site.openstack()
+    end = "9999-12-31T23:59:59.999999Z"
+    spec = {"holderIdentity": "other", "leaseDurationSeconds": 1, "acquireTime": end, "renewTime": end}
+    site.kube.create("Lease", LEASE, metadata={"labels": {"theirs": "kept"}}, spec=spec)
+    [check] = checks(status(site), "leader")
+    assert check["level"] == "warn" and end in check["message"]
+    leads(site, site.start())
+    assert site.kube.get("Lease", LEASE)["metadata"]["labels"] == {"theirs": "kept"}
 
 
 @pytest.mark.parametrize("fate", ["killed", "frozen", "cut off"])

@@ -52,6 +52,7 @@ pub mod cluster;
 pub mod config;
 pub mod core;
 pub mod gcp;
+pub mod lease;
 pub mod machine;
 pub mod metal3;
 pub mod openstack;

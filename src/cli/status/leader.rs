@@ -1,50 +1,116 @@
 //! The checklist's line on who holds the Lease.
+//!
+//! Unlike the election, this trusts timestamps: one look has nothing else to go by.
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::coordination::v1::Lease;
 
 use super::checks::{Check, Level};
 use crate::{
     NAME,
-    api::{self, core::LEASE},
-    k8s::{self, Kube, Query},
+    api::{self, core::LEASE, lease::Lease},
+    k8s::{self, Kube, Query, Raw},
     text,
 };
 
 pub async fn check(kube: &Kube) -> Check {
-    judge(leases(kube).await, Timestamp::now())
+    match leases(kube).await {
+        Ok(leases) => judge(&leases, Timestamp::now()),
+        Err(error) => Level::Fail.problem("leader", &error.into()),
+    }
 }
 
 /// The deployment's own. Only where that does not exist can one under the Go original's name be ours.
 async fn leases(kube: &Kube) -> Result<Vec<Lease>, k8s::Error> {
-    let all = kube.list(&Query::all(LEASE).within(api::NAMESPACE)).await?;
-    let known = all.iter().filter(|raw| raw.identity.name.starts_with("infracluster"));
-    let (own, others): (Vec<Lease>, _) = known
-        .filter_map(|raw| raw.parse().ok())
-        .partition(|lease: &Lease| lease.metadata.name.as_deref() == Some(NAME));
-    Ok(if own.is_empty() { others } else { own })
+    let mut found = kube.list(&Query::all(LEASE).within(api::NAMESPACE)).await?;
+    if found.iter().any(|raw| raw.identity.name == NAME) {
+        found.retain(|raw| raw.identity.name == NAME);
+    } else {
+        found.retain(|raw| raw.identity.name.starts_with("infracluster"));
+    }
+    found.iter().map(parse).collect()
 }
 
-/// Unlike the election, this trusts timestamps: one look has nothing else to go by.
-fn judge(leases: Result<Vec<Lease>, k8s::Error>, now: Timestamp) -> Check {
-    let leases = match leases {
-        Ok(leases) if leases.is_empty() => {
-            return Level::Warn.of("leader", "no Lease: no manager has run with an election");
-        }
-        Ok(leases) => leases,
-        Err(error) => return Level::Fail.problem("leader", &error.into()),
-    };
-    let holder = |lease: &Lease| {
-        let spec = lease.spec.as_ref()?;
-        let duration = SignedDuration::from_secs(spec.lease_duration_seconds?.into());
-        let is_fresh = now.duration_since(spec.renew_time.as_ref()?.0) <= duration;
-        let holder = spec.holder_identity.as_ref().filter(|holder| is_fresh && !holder.is_empty())?;
-        Some(format!("{holder} holds {}", lease.metadata.name.as_ref()?))
-    };
-    let held: Vec<_> = leases.iter().filter_map(holder).collect();
-    if held.is_empty() {
-        let names = text::list(leases.iter().filter_map(|lease| lease.metadata.name.as_ref()));
-        return Level::Fail.of("leader", format!("nobody holds {names}. Check the manager's pods."));
+fn parse(raw: &Raw) -> Result<Lease, k8s::Error> {
+    let query = Query::named(LEASE, &raw.identity.name).within(api::NAMESPACE);
+    raw.parse().map_err(|cause| k8s::Error::new("read", &query, cause))
+}
+
+fn judge(leases: &[Lease], now: Timestamp) -> Check {
+    if leases.is_empty() {
+        return Level::Warn.of("leader", "no Lease: no manager has run with an election");
     }
-    Level::Ok.of("leader", text::list(held))
+    let mut held = Vec::new();
+    let mut doubtful = Vec::new();
+    for lease in leases {
+        let name = &lease.metadata.name;
+        match tenure(lease, now) {
+            Tenure::Vacant => {}
+            Tenure::Held { holder } => held.push(format!("{holder} holds {name}")),
+            Tenure::Doubtful { holder, renewed } => {
+                doubtful.push(format!("{holder} claims to have renewed {name} at {renewed}"));
+            }
+        }
+    }
+    if !held.is_empty() {
+        Level::Ok.of("leader", text::list(held))
+    } else if !doubtful.is_empty() {
+        let claims = text::list(doubtful);
+        Level::Warn.of("leader", format!("{claims}. Check the clocks and the manager's pods."))
+    } else {
+        let names = text::list(leases.iter().map(|lease| &lease.metadata.name));
+        Level::Fail.of("leader", format!("nobody holds {names}. Check the manager's pods."))
+    }
+}
+
+enum Tenure<'a> {
+    Vacant,
+    Held {
+        holder: &'a str,
+    },
+    /// The time is unreadable or lies ahead, so it does not show that the holder lives.
+    Doubtful {
+        holder: &'a str,
+        renewed: &'a str,
+    },
+}
+
+fn tenure(lease: &Lease, now: Timestamp) -> Tenure<'_> {
+    let spec = &lease.spec;
+    let holder = spec.holder_identity.as_deref().unwrap_or_default();
+    if holder.is_empty() {
+        return Tenure::Vacant;
+    }
+    let Some(renewed) = &spec.renew_time else { return Tenure::Vacant };
+    let duration = SignedDuration::from_secs(spec.lease_duration_seconds.unwrap_or(0).into());
+    match renewed.parse().map(|time| now.duration_since(time)) {
+        Ok(age) if age > duration => Tenure::Vacant,
+        Ok(age) if age >= -duration => Tenure::Held { holder },
+        _ => Tenure::Doubtful { holder, renewed },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_renewal_near_the_present_shows_a_leader() {
+        let now = "2030-01-01T12:00:00Z".parse().unwrap();
+        for (holder, renewed, level) in [
+            ("a", "2030-01-01T11:59:00.000000Z", Level::Ok),
+            ("a", "2030-01-01T12:00:30.000000Z", Level::Ok),
+            ("a", "2030-01-01T11:58:59.000000Z", Level::Fail),
+            ("", "2030-01-01T12:00:00.000000Z", Level::Fail),
+            ("a", "2031-01-01T12:00:00.000000Z", Level::Warn),
+            ("a", "9999-12-31T23:59:59.999999Z", Level::Warn),
+        ] {
+            let spec = json!({"holderIdentity": holder, "renewTime": renewed, "leaseDurationSeconds": 60});
+            let lease = serde_json::from_value(json!({"spec": spec})).unwrap();
+            let check = judge(&[lease], now);
+            assert_eq!(check.level, level, "{renewed}");
+            assert!(!check.message.contains("no Lease"));
+        }
+    }
 }

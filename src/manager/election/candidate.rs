@@ -7,8 +7,9 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::{api::coordination::v1::LeaseSpec, apimachinery::pkg::apis::meta::v1::MicroTime};
 use tokio::time::Instant;
+
+use crate::api::lease::LeaseSpec;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Timings {
@@ -121,12 +122,12 @@ impl Candidate {
             let transitions = record.lease_transitions.unwrap_or(0).saturating_add(1);
             record.lease_transitions = Some(if self.deleted { 0 } else { transitions });
             record.holder_identity = Some(self.identity.clone());
-            record.acquire_time = Some(MicroTime(wall));
+            record.acquire_time = Some(micro_time(wall));
         }
         // Rounded up: others must never think the Lease shorter than we do.
         let seconds = self.timings.lease.as_nanos().div_ceil(1_000_000_000);
         record.lease_duration_seconds = Some(seconds.try_into().unwrap_or(i32::MAX));
-        record.renew_time = Some(MicroTime(wall));
+        record.renew_time = Some(micro_time(wall));
         record
     }
 
@@ -140,9 +141,14 @@ impl Candidate {
         (!self.deleted && self.is_ours(&self.record)).then(|| LeaseSpec {
             holder_identity: Some(String::new()),
             lease_duration_seconds: Some(1),
-            acquire_time: Some(MicroTime(wall)),
-            renew_time: Some(MicroTime(wall)),
+            acquire_time: Some(micro_time(wall)),
+            renew_time: Some(micro_time(wall)),
             ..self.record.clone()
         })
     }
+}
+
+/// The API server takes exactly six decimals.
+fn micro_time(time: Timestamp) -> String {
+    format!("{time:.6}")
 }

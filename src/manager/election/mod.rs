@@ -10,7 +10,7 @@ mod tests;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use serde_json::json;
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep_until, timeout, timeout_at},
@@ -19,7 +19,10 @@ use tracing::{info, warn};
 
 use super::probes::Heartbeat;
 use crate::{
-    api::core::LEASE,
+    api::{
+        core::LEASE,
+        lease::{Lease, LeaseSpec},
+    },
     backoff::Backoff,
     k8s::{Error, Event, Fence, Kube, Query, Reader, Watch},
     metrics,
@@ -126,10 +129,7 @@ impl Elector {
 
     /// The watch may lag behind our own writes, so a leader checks bad news before believing it.
     async fn heard(&mut self, lease: Option<Lease>) {
-        let is_ours = lease
-            .as_ref()
-            .and_then(|lease| lease.spec.as_ref())
-            .is_some_and(|spec| self.candidate.is_ours(spec));
+        let is_ours = lease.as_ref().is_some_and(|lease| self.candidate.is_ours(&lease.spec));
         if self.candidate.leads_until().is_none() {
             self.observe(lease);
         } else if !is_ours && let Err(error) = self.read().await {
@@ -147,7 +147,7 @@ impl Elector {
                     let (event, kube) = (self.event("became leader"), self.kube.clone());
                     self.events.spawn(async move { event.emit(&kube).await });
                 }
-                let stored = self.lease.as_ref().and_then(|lease| lease.spec.clone());
+                let stored = self.lease.as_ref().map(|lease| lease.spec.clone());
                 self.candidate.claimed(stored.unwrap_or(record), sent_at);
                 self.retry.reset();
                 self.last_error.forget();
@@ -177,8 +177,9 @@ impl Elector {
     }
 
     async fn write(&mut self, record: LeaseSpec) -> Result<(), Error> {
-        let mut lease = Lease { spec: Some(record), ..self.lease.clone().unwrap_or_default() };
-        lease.metadata.name.clone_from(&self.query.name);
+        let mut metadata = self.lease.clone().unwrap_or_default().metadata;
+        metadata.name = self.query.name.clone().unwrap_or_default();
+        let lease = json!({"apiVersion": LEASE.api_version(), "kind": LEASE.name, "metadata": metadata, "spec": record});
         let stored = match self.lease {
             Some(_) => self.kube.replace(&self.query, &lease).await?,
             None => self.kube.create(&self.query, &lease).await?,
@@ -189,8 +190,7 @@ impl Elector {
 
     fn observe(&mut self, lease: Option<Lease>) {
         let before = self.candidate.holder().to_owned();
-        self.candidate
-            .observe(lease.as_ref().map(|lease| lease.spec.clone().unwrap_or_default()), Instant::now());
+        self.candidate.observe(lease.as_ref().map(|lease| lease.spec.clone()), Instant::now());
         self.lease = lease;
         let holder = self.candidate.holder();
         if holder != before && !holder.is_empty() {

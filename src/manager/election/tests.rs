@@ -56,6 +56,17 @@ fn records_are_written_as_client_go_writes_them() {
 }
 
 #[test]
+fn a_takeover_replaces_any_timestamp_and_keeps_unknown_fields() {
+    let start = Instant::now();
+    let theirs = json!({"holderIdentity": "other", "renewTime": "9999-12-31T23:59:59.999999Z", "novel": 1});
+    let mut me = Candidate::new("me".into(), TIMINGS, start);
+    me.observe(Some(serde_json::from_value(theirs).unwrap()), start);
+    let taken = json!(me.claim(Timestamp::UNIX_EPOCH));
+    assert_eq!(taken["renewTime"], "1970-01-01T00:00:00.000000Z");
+    assert_eq!(taken["novel"], 1);
+}
+
+#[test]
 fn a_leader_stops_at_the_deadline_or_when_replaced() {
     let start = Instant::now();
     let mut me = Candidate::new("me".into(), TIMINGS, start);
