@@ -7,6 +7,7 @@ import pytest
 from helpers import (
     LEASE,
     QUICK_ELECTION,
+    answer,
     checks,
     events,
     holder,
@@ -106,6 +107,22 @@ def test_a_lease_renewed_at_the_end_of_time_expires_like_any_other(site):
     assert check["level"] == "warn" and end in check["message"]
     leads(site, site.start())
     assert site.kube.get("Lease", LEASE)["metadata"]["labels"] == {"theirs": "kept"}
+
+
+def test_a_lease_that_cannot_be_read_is_reported_and_left_alone(site, tmp_path):
+    site.openstack()
+    api = site.api_front()
+    unreadable = {"metadata": {"name": LEASE}, "spec": {"leaseDurationSeconds": "long"}}
+    listed = answer(200, {"metadata": {"resourceVersion": "1"}, "items": [unreadable]})
+    api.intercept = lambda call: listed if "/leases" in call.path else None
+    manager = site.start(server=api.url)
+    manager.wait_for_log(f"{LEASE}: the object is malformed")
+    kubeconfig = site.plane.kubeconfig(tmp_path / "front", {"token": site.kube.token}, api.url)
+    [check] = checks(status(site, f"--kubeconfig={kubeconfig}"), "leader")
+    assert (check["level"], check["reason"]) == ("fail", "ObjectMalformed")
+    assert {call.method for call in api.calls if "/leases" in call.path} == {"GET"}
+    api.intercept = lambda _: None
+    leads(site, manager)
 
 
 @pytest.mark.parametrize("fate", ["killed", "frozen", "cut off"])

@@ -29,6 +29,7 @@ use serde_json::{Value, json};
 use tracing::warn;
 
 use super::{
+    follow::Followed,
     scrape,
     ttl::{Budget, Cache},
 };
@@ -37,7 +38,7 @@ use crate::{
         Kind, Object, Unused,
         core::{self, ConfigMap},
     },
-    k8s::{Kube, Query, Watch},
+    k8s::{Kube, Query},
 };
 
 /// OpenShift's convention: this certificate is allowed without asking, so that scrapes outlive the
@@ -70,9 +71,9 @@ impl Guard {
     pub async fn follow_client_ca(self: Arc<Self>) {
         let query =
             Query::named(core::CONFIG_MAP, "extension-apiserver-authentication").within("kube-system");
-        let mut watch = Watch::start(&self.kube, query.clone());
+        let mut followed = Followed::start(&self.kube, query.clone());
         loop {
-            let Ok(config) = watch.next::<ConfigMap>().await else { continue };
+            let config = followed.next::<ConfigMap>().await;
             let pem = config.unwrap_or_default().data.remove("client-ca-file").unwrap_or_default();
             let store =
                 client_store(&pem).inspect_err(|error| warn!("The client CA in {query} is invalid: {error}"));

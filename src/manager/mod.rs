@@ -5,6 +5,7 @@
 
 mod auth;
 pub mod election;
+mod follow;
 mod probes;
 mod scrape;
 mod server;

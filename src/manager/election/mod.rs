@@ -17,14 +17,14 @@ use tokio::{
 };
 use tracing::{info, warn};
 
-use super::probes::Heartbeat;
+use super::{follow::Followed, probes::Heartbeat};
 use crate::{
     api::{
         core::LEASE,
         lease::{Lease, LeaseSpec},
     },
     backoff::Backoff,
-    k8s::{Error, Event, Fence, Kube, Query, Reader, Watch},
+    k8s::{Error, Event, Fence, Kube, Query, Reader},
     metrics,
     news::News,
 };
@@ -69,15 +69,8 @@ impl Elector {
     /// Holds `fence` open for as long as this replica leads.
     pub async fn run(&mut self, fence: &Fence, heartbeat: &Heartbeat) -> Lost {
         let gauge = metrics::LEADER.with_label_values(&[self.query.name.as_deref().unwrap_or_default()]);
-        let mut watch = Watch::start(&self.kube, self.query.clone());
-        let first = async {
-            loop {
-                if let Ok(lease) = watch.next().await {
-                    break lease;
-                }
-            }
-        };
-        let first = heartbeat.during(first).await;
+        let mut followed = Followed::start(&self.kube, self.query.clone());
+        let first = heartbeat.during(followed.next()).await;
         self.observe(first);
         loop {
             heartbeat.beat();
@@ -93,7 +86,7 @@ impl Elector {
                 }
                 Move::Wait(until) => tokio::select! {
                     () = sleep_until(until.min(Instant::now() + TICK)) => {}
-                    Ok(lease) = watch.next() => {
+                    lease = followed.next() => {
                         let _ = timeout_at(limit, self.heard(lease)).await;
                     }
                 },

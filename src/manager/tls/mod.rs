@@ -19,10 +19,10 @@ use tokio_openssl::SslStream;
 use tower::BoxError;
 use tracing::{info, warn};
 
-use super::server::Peer;
+use super::{follow::Followed, server::Peer};
 use crate::{
     api::config::{self, ApiServer},
-    k8s::{Kube, Query, Watch},
+    k8s::{Kube, Query},
     net,
 };
 use identity::{Files, Identity};
@@ -74,11 +74,10 @@ impl Acceptor {
     }
 
     pub async fn follow_profile(self: Arc<Self>, kube: Kube) {
-        let mut watch = Watch::start(&kube, Query::named(config::API_SERVER, "cluster"));
+        let mut followed = Followed::start(&kube, Query::named(config::API_SERVER, "cluster"));
         loop {
-            let Ok(server) = watch.next::<ApiServer>().await else { continue };
-            let policy =
-                Policy::new(server.unwrap_or_default().spec.tls_security_profile.as_ref(), &self.overrides);
+            let server = followed.next::<ApiServer>().await.unwrap_or_default();
+            let policy = Policy::new(server.spec.tls_security_profile.as_ref(), &self.overrides);
             let mut state = self.state();
             if policy != state.policy {
                 match context(&state.identity, &policy) {
