@@ -30,7 +30,6 @@ use tracing::warn;
 
 use super::{
     follow::Followed,
-    scrape,
     ttl::{Budget, Cache},
 };
 use crate::{
@@ -50,6 +49,8 @@ const DENY_TTL: Duration = Duration::from_secs(30);
 
 pub struct Guard {
     kube: Kube,
+    /// The URL that RBAC must let a caller get.
+    path: &'static str,
     state: Mutex<State>,
 }
 
@@ -64,8 +65,8 @@ struct State {
 }
 
 impl Guard {
-    pub fn new(kube: Kube) -> Self {
-        Self { kube, state: Mutex::default() }
+    pub fn new(kube: Kube, path: &'static str) -> Self {
+        Self { kube, path, state: Mutex::default() }
     }
 
     pub async fn follow_client_ca(self: Arc<Self>) {
@@ -141,7 +142,7 @@ impl Guard {
     async fn authorize(&self, user: &UserInfo) -> Result<bool, StatusCode> {
         let spec = json!({
             "user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra,
-            "nonResourceAttributes": {"path": scrape::PATH, "verb": "get"},
+            "nonResourceAttributes": {"path": self.path, "verb": "get"},
         });
         let key = sha256(spec.to_string().as_bytes());
         if let Some(&allowed) = self.state().verdicts.fresh(&key) {

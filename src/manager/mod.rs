@@ -99,7 +99,12 @@ async fn serve(kube: &Kube, options: &Options, health: &Arc<Health>) -> Result<J
         if let Some((folder, overrides)) = options.metrics_tls.clone() {
             let tls = acceptor.insert(Arc::new(tls::Acceptor::new(folder, overrides)?));
             tasks.spawn(tls.clone().follow_profile(kube.clone()));
-            tasks.spawn(guard.insert(Arc::new(auth::Guard::new(kube.clone()))).clone().follow_client_ca());
+            tasks.spawn(
+                guard
+                    .insert(Arc::new(auth::Guard::new(kube.clone(), scrape::PATH)))
+                    .clone()
+                    .follow_client_ca(),
+            );
         }
         tasks.spawn(server::serve(listener, acceptor, scrape::Scrape(guard)));
     }

@@ -15,7 +15,10 @@ use std::{
 use http::{StatusCode, Uri};
 use tokio::{sync::watch, time::Instant};
 
-use super::server::{Handler, Peer, Request, Response, respond};
+use super::{
+    server::{Handler, Request, Response, respond},
+    tls::Peer,
+};
 
 /// Well above a pass in which every call runs into its deadline.
 const WEDGED_AFTER: Duration = Duration::from_mins(5);

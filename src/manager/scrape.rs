@@ -6,7 +6,8 @@ use http::{HeaderValue, Method, StatusCode, header};
 
 use super::{
     auth::Guard,
-    server::{Handler, Peer, Request, Response, respond},
+    server::{Handler, Request, Response, respond},
+    tls::Peer,
 };
 use crate::metrics;
 

@@ -5,7 +5,6 @@ use std::{collections::VecDeque, convert::Infallible, sync::Arc, time::Duration}
 use http::{HeaderValue, StatusCode, header};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use openssl::x509::X509;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
@@ -14,7 +13,7 @@ use tokio::{
 };
 use tracing::debug;
 
-use super::tls::Acceptor;
+use super::tls::{Acceptor, Peer};
 
 /// Past this, the oldest connection is closed. Refusing the newest would let idle ones lock the
 /// kubelet out.
@@ -28,8 +27,6 @@ const LIFETIME: Duration = Duration::from_mins(10);
 
 pub type Request = http::Request<()>;
 pub type Response = http::Response<String>;
-/// The client's certificate and then its chain. Nothing about them is verified yet.
-pub type Peer = Arc<[X509]>;
 
 pub fn respond(status: StatusCode, body: impl Into<String>) -> Response {
     let mut response = Response::new(body.into());

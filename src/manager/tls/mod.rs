@@ -13,13 +13,14 @@ use std::{
 use openssl::{
     error::ErrorStack,
     ssl::{Ssl, SslContext, SslMethod, SslOptions, SslSessionCacheMode, SslVerifyMode},
+    x509::X509,
 };
 use tokio::{net::TcpStream, time::Instant};
 use tokio_openssl::SslStream;
 use tower::BoxError;
 use tracing::{info, warn};
 
-use super::{follow::Followed, server::Peer};
+use super::follow::Followed;
 use crate::{
     api::config::{self, ApiServer},
     k8s::{Kube, Query},
@@ -31,6 +32,9 @@ pub use policy::{Overrides, Version, cipher};
 
 /// The files are looked at when a client connects, at most this often. Idle, that costs nothing.
 const RECHECK: Duration = Duration::from_secs(1);
+
+/// The client's certificate and then its chain. Nothing about them is verified yet.
+pub type Peer = Arc<[X509]>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
