@@ -92,6 +92,24 @@ def test_client_certificates_count_only_from_the_clusters_ca(site, tmp_path):
     assert manager.scrape(tls=prometheus).status == 200
 
 
+def test_broken_blocks_in_the_client_ca_spoil_no_other(site, tmp_path):
+    signers = [Certificate(tmp_path / f"ca-{n}", f"signer-{n}") for n in range(2)]
+    not_base64 = signers[0].pem.replace("M", "!")
+    not_der = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
+    cut_short = signers[0].pem[:100] + "\n"
+    bundle = not_base64 + signers[0].pem + not_der + cut_short + signers[1].pem
+    config = {"metadata": {"name": "extension-apiserver-authentication"}, "data": {"client-ca-file": bundle}}
+    listed = answer(200, {"metadata": {"resourceVersion": "1"}, "items": [config]})
+    # The API server would put its own bundle back.
+    api = site.api_front()
+    api.intercept = lambda call: listed if "/kube-system/configmaps" in call.path else None
+    manager = site.start(server=api.url)
+    manager.wait_for_log("client CA")
+    for signer in signers:
+        assert manager.scrape(tls=presenting(Certificate(tmp_path / "client", PROMETHEUS, signer))).status == 200
+    assert manager.log.count("Skipping 3 broken") == 1
+
+
 def test_the_certificate_is_self_signed_then_follows_its_files(site, tmp_path):
     manager = site.start()
     host, port = manager.address("metrics").split(":")

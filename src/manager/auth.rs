@@ -13,22 +13,13 @@ use k8s_openapi::api::{
     authentication::v1::{TokenReviewStatus, UserInfo},
     authorization::v1::SubjectAccessReviewStatus,
 };
-use openssl::{
-    error::ErrorStack,
-    nid::Nid,
-    sha::sha256,
-    stack::Stack,
-    x509::{
-        X509, X509PurposeId, X509StoreContext, X509StoreContextRef,
-        store::{X509Store, X509StoreBuilder},
-        verify::X509VerifyFlags,
-    },
-};
+use openssl::{sha::sha256, x509::X509};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tracing::warn;
 
 use super::{
+    client_ca::ClientCa,
     follow::Followed,
     ttl::{Budget, Cache},
 };
@@ -38,6 +29,7 @@ use crate::{
         core::{self, ConfigMap},
     },
     k8s::{Kube, Query},
+    news::News,
 };
 
 /// OpenShift's convention: this certificate is allowed without asking, so that scrapes outlive the
@@ -56,7 +48,7 @@ pub struct Guard {
 
 #[derive(Default)]
 struct State {
-    client_ca: Option<X509Store>,
+    client_ca: Option<ClientCa>,
     good_tokens: Cache<UserInfo>,
     bad_tokens: Cache<()>,
     verdicts: Cache<bool>,
@@ -73,12 +65,22 @@ impl Guard {
         let query =
             Query::named(core::CONFIG_MAP, "extension-apiserver-authentication").within("kube-system");
         let mut followed = Followed::start(&self.kube, query.clone());
+        let mut bundles = News::default();
         loop {
-            let config = followed.next::<ConfigMap>().await;
-            let pem = config.unwrap_or_default().data.remove("client-ca-file").unwrap_or_default();
-            let store =
-                client_store(&pem).inspect_err(|error| warn!("The client CA in {query} is invalid: {error}"));
-            self.state().client_ca = store.ok();
+            let mut config = followed.next::<ConfigMap>().await.unwrap_or_default();
+            let bundle = config.data.remove("client-ca-file").unwrap_or_default();
+            if !bundles.update(&bundle) {
+                continue;
+            }
+            let client_ca = ClientCa::new(&bundle);
+            match &client_ca {
+                Ok(ClientCa { broken: 0, .. }) => {}
+                Ok(ClientCa { broken, .. }) => {
+                    warn!("Skipping {broken} broken certificate(s) of the client CA in {query}")
+                }
+                Err(error) => warn!("The client CA in {query} is invalid: {error}"),
+            }
+            self.state().client_ca = client_ca.ok();
         }
     }
 
@@ -93,27 +95,7 @@ impl Guard {
 
     /// Checked on each request, so an expiry or a new CA also reaches open connections.
     fn certified(&self, peer: &[X509]) -> Option<UserInfo> {
-        let (leaf, rest) = peer.split_first()?;
-        let mut chain = Stack::new().ok()?;
-        rest.iter().try_for_each(|certificate| chain.push(certificate.clone())).ok()?;
-        let state = self.state();
-        let verified = X509StoreContext::new().ok()?.init(
-            state.client_ca.as_ref()?,
-            leaf,
-            &chain,
-            X509StoreContextRef::verify_cert,
-        );
-        verified.ok().filter(|&verified| verified)?;
-        let names = |nid| {
-            let entries = leaf.subject_name().entries_by_nid(nid);
-            entries.filter_map(|entry| String::from_utf8(entry.data().as_slice().to_vec()).ok())
-        };
-        let groups = names(Nid::ORGANIZATIONNAME).chain(["system:authenticated".into()]).collect();
-        Some(UserInfo {
-            username: Some(names(Nid::COMMONNAME).last()?),
-            groups: Some(groups),
-            ..UserInfo::default()
-        })
+        self.state().client_ca.as_ref()?.user(peer)
     }
 
     async fn authenticate(&self, token: &str) -> Result<UserInfo, StatusCode> {
@@ -181,15 +163,4 @@ impl State {
 fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.trim().split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
-}
-
-fn client_store(pem: &str) -> Result<X509Store, ErrorStack> {
-    let mut store = X509StoreBuilder::new()?;
-    store.set_purpose(X509PurposeId::SSL_CLIENT)?;
-    // As in the API server, an intermediate signer in the bundle is an anchor.
-    store.set_flags(X509VerifyFlags::PARTIAL_CHAIN)?;
-    for certificate in X509::stack_from_pem(pem.as_bytes())? {
-        store.add_cert(certificate)?;
-    }
-    Ok(store.build())
 }

@@ -4,6 +4,7 @@
 //! while this replica leads.
 
 mod auth;
+mod client_ca;
 pub mod election;
 mod follow;
 mod probes;
