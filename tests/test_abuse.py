@@ -5,6 +5,7 @@ import time
 
 from helpers import LEASE, QUICK_ELECTION, holder, leads, writes
 from lab import load
+from lab.pki import Certificate, unverified
 from lab.process import eventually
 
 
@@ -29,13 +30,19 @@ def test_an_oversized_head_is_refused(site):
         assert connection.recv(12) == b"HTTP/1.1 431"
 
 
-def test_a_flood_of_bad_tokens_costs_few_reviews_and_locks_no_known_caller_out(site):
+def test_a_flood_of_bad_tokens_costs_few_reviews_and_leaves_others_theirs(site, tmp_path):
+    def scrape_as(name):
+        certificate, tls = Certificate(tmp_path / name, name, site.plane.client_ca), unverified()
+        tls.load_cert_chain(certificate.crt, certificate.key)
+        return manager.scrape(tls=tls).status
+
     manager = site.start(*QUICK_ELECTION)
-    token = site.kube.token_for("prometheus-k8s", "openshift-monitoring")
-    assert manager.scrape(token).status == 200
+    eventually(lambda: scrape_as("first") == 403, "the client CA to be read")
     began = time.monotonic()
-    for _ in range(4):
-        assert set(load.bad_tokens(manager, 500)) <= {401, 429}
-        assert (manager.scrape(token).status, manager.probe("/healthz").status) == (200, 200)
-    assert len(writes(site, "tokenreviews")) <= 21 + 5 * (time.monotonic() - began)
+    for n in range(4):
+        assert {429} <= set(load.bad_tokens(manager, 500)) <= {401, 429}
+        # No cache knows this user, so only a review can give 403.
+        assert (scrape_as(f"user-{n}"), manager.probe("/healthz").status) == (403, 200)
+    assert len(writes(site, "tokenreviews")) <= 20 + 5 * (time.monotonic() - began)
+    eventually(lambda: len(writes(site, "subjectaccessreviews")) == 5, "a review of each user")
     assert holder(site) == manager.identity

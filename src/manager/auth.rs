@@ -21,7 +21,7 @@ use tracing::warn;
 use super::{
     client_ca::ClientCa,
     follow::Followed,
-    ttl::{Budget, Cache},
+    ttl::{Budget, Cache, Digest},
 };
 use crate::{
     api::{
@@ -100,25 +100,13 @@ impl Guard {
 
     async fn authenticate(&self, token: &str) -> Result<UserInfo, StatusCode> {
         let key = sha256(token.as_bytes());
-        {
-            let mut state = self.state();
-            if let Some(user) = state.good_tokens.fresh(&key) {
-                return Ok(user.clone());
-            } else if state.bad_tokens.fresh(&key).is_some() {
-                return Err(StatusCode::UNAUTHORIZED);
-            }
-            let known = state.good_tokens.has(&key);
-            state.spend(known)?;
+        if let Some(user) = self.state().recall(&key)? {
+            return Ok(user);
         }
         let status: TokenReviewStatus = self.review(core::TOKEN_REVIEW, json!({"token": token})).await?;
-        let mut state = self.state();
-        let Some(user) = status.user.filter(|_| status.authenticated == Some(true)) else {
-            state.good_tokens.remove(&key);
-            state.bad_tokens.insert(key, (), TOKEN_TTL);
-            return Err(StatusCode::UNAUTHORIZED);
-        };
-        state.good_tokens.insert(key, user.clone(), TOKEN_TTL);
-        Ok(user)
+        let user = status.user.filter(|_| status.authenticated == Some(true));
+        self.state().remember(key, user.clone());
+        user.ok_or(StatusCode::UNAUTHORIZED)
     }
 
     async fn authorize(&self, user: &UserInfo) -> Result<bool, StatusCode> {
@@ -130,7 +118,7 @@ impl Guard {
         if let Some(&allowed) = self.state().verdicts.fresh(&key) {
             return Ok(allowed);
         }
-        self.state().spend(true)?;
+        spend(&mut self.state().for_known)?;
         let SubjectAccessReviewStatus { allowed, .. } = self.review(core::ACCESS_REVIEW, spec).await?;
         self.state().verdicts.insert(key, allowed, if allowed { ALLOW_TTL } else { DENY_TTL });
         Ok(allowed)
@@ -154,13 +142,60 @@ impl Guard {
 }
 
 impl State {
-    fn spend(&mut self, known: bool) -> Result<(), StatusCode> {
-        let budget = if known { &mut self.for_known } else { &mut self.for_strangers };
-        if budget.spend() { Ok(()) } else { Err(StatusCode::TOO_MANY_REQUESTS) }
+    /// The token's user if that is cached. `None` allows one review, which is paid for here.
+    fn recall(&mut self, token: &Digest) -> Result<Option<UserInfo>, StatusCode> {
+        if let Some(user) = self.good_tokens.fresh(token) {
+            return Ok(Some(user.clone()));
+        }
+        if self.bad_tokens.fresh(token).is_some() {
+            return Err(StatusCode::UNAUTHORIZED);
+        }
+        let was_good = self.good_tokens.has(token);
+        spend(if was_good { &mut self.for_known } else { &mut self.for_strangers })?;
+        Ok(None)
     }
+
+    fn remember(&mut self, token: Digest, user: Option<UserInfo>) {
+        if let Some(user) = user {
+            self.good_tokens.insert(token, user, TOKEN_TTL);
+        } else {
+            self.good_tokens.remove(&token);
+            self.bad_tokens.insert(token, (), TOKEN_TTL);
+        }
+    }
+}
+
+fn spend(budget: &mut Budget) -> Result<(), StatusCode> {
+    if budget.spend() { Ok(()) } else { Err(StatusCode::TOO_MANY_REQUESTS) }
 }
 
 fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.trim().split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_known_token_is_reviewed_again_while_strangers_have_spent_their_budget() {
+        let mut state = State::default();
+        let known = sha256(b"known");
+        state.remember(known, Some(UserInfo::default()));
+        assert_eq!(state.recall(&known), Ok(Some(UserInfo::default())));
+
+        tokio::time::advance(TOKEN_TTL).await;
+        for n in 0..1000_u32 {
+            let stranger = sha256(&n.to_le_bytes());
+            if state.recall(&stranger).is_ok() {
+                state.remember(stranger, None);
+            }
+        }
+        assert_eq!(state.recall(&sha256(b"new")), Err(StatusCode::TOO_MANY_REQUESTS));
+        assert_eq!(state.recall(&known), Ok(None));
+
+        state.remember(known, None);
+        assert_eq!(state.recall(&known), Err(StatusCode::UNAUTHORIZED), "it was revoked");
+    }
 }
