@@ -2,6 +2,8 @@
 
 import socket
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 
 from helpers import LEASE, QUICK_ELECTION, holder, leads, writes
 from lab import load
@@ -20,6 +22,27 @@ def test_probes_scrapes_and_renewals_go_on_under_hostile_connections(site):
             assert manager.open_files() < 2 * 64 + 30
     eventually(lambda: site.kube.get("Lease", LEASE)["spec"]["renewTime"] != renewed, "a renewal")
     assert manager.alive and holder(site) == manager.identity
+
+
+def test_idle_connections_displace_no_scrape_that_has_begun(site):
+    manager = site.start()
+    token, address = site.kube.token_for("prometheus-k8s", "openshift-monitoring"), manager.address("metrics")
+    host, port = address.split(":")
+    with unverified().wrap_socket(socket.create_connection((host, int(port)), 30)) as scraper:
+        load.flood(address)
+        scraper.sendall(load.HEAD)
+        load.flood(address)
+        scraper.sendall(f"Authorization: Bearer {token}\r\n\r\n".encode())
+        assert scraper.recv(12) == b"HTTP/1.1 200"
+
+
+def test_half_sent_requests_displace_no_client_that_was_served(site):
+    address = site.start().address("probes")
+    with closing(HTTPConnection(address, timeout=30)) as prober:
+        for _ in range(2):
+            prober.request("GET", "/healthz")
+            assert prober.getresponse().read() == b"ok"
+            load.flood(address, load.HEAD)
 
 
 def test_an_oversized_head_is_refused(site):

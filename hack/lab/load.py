@@ -38,6 +38,18 @@ def crowd(manager: Manager, count: int) -> Iterator[None]:
         yield
 
 
+def flood(address: str, opening: bytes = b"") -> None:
+    """Opens three times as many connections as a port holds, and waits until it has dropped half of them."""
+    host, port = address.split(":")
+    with ExitStack() as stack:
+        connections = []
+        for _ in range(3 * 64):
+            connections.append(stack.enter_context(socket.create_connection((host, int(port)), 30)))
+            connections[-1].sendall(opening)
+        with suppress(ConnectionResetError):
+            connections[len(connections) // 2].recv(1)
+
+
 def scrapes(manager: Manager, tokens: Iterable[str]) -> Counter[int]:
     """The statuses of one request for each token, on one connection."""
     statuses: Counter[int] = Counter()

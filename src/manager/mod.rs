@@ -5,6 +5,7 @@
 
 mod auth;
 mod client_ca;
+mod connections;
 pub mod election;
 mod follow;
 mod probes;

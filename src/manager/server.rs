@@ -1,25 +1,26 @@
 //! A small HTTP/1 server whose memory is bounded whatever its clients do.
 
-use std::{collections::VecDeque, convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use http::{HeaderValue, StatusCode, header};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
-    task::{AbortHandle, JoinSet},
     time::{sleep, timeout},
 };
+use tower::BoxError;
 use tracing::debug;
 
-use super::tls::{Acceptor, Peer};
+use super::{
+    connections::{Connections, Progress, Stage},
+    tls::{Acceptor, Peer},
+};
+use crate::net::Stream;
 
-/// Past this, the oldest connection is closed. Refusing the newest would let idle ones lock the
-/// kubelet out.
-const CONNECTION_LIMIT: usize = 64;
 const HEAD_LIMIT: usize = 32 << 10;
-const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
+/// For the first byte and the TLS handshake.
+const OPENING_DEADLINE: Duration = Duration::from_secs(10);
 /// Also the idle time between requests, so it is above a usual scrape interval.
 const HEAD_DEADLINE: Duration = Duration::from_secs(75);
 /// Ends a client that never reads, and moves the others to a new certificate or TLS profile.
@@ -43,17 +44,11 @@ pub trait Handler: Clone + Send + Sync + 'static {
 }
 
 pub async fn serve(listener: TcpListener, tls: Option<Arc<Acceptor>>, handler: impl Handler) {
-    let mut tasks = JoinSet::new();
-    let mut open = VecDeque::<AbortHandle>::new();
+    let mut connections = Connections::default();
     loop {
         match listener.accept().await {
             Ok((tcp, _)) => {
-                while tasks.try_join_next().is_some() {}
-                open.retain(|task| !task.is_finished());
-                if open.len() >= CONNECTION_LIMIT {
-                    open.pop_front().inspect(AbortHandle::abort);
-                }
-                open.push_back(tasks.spawn(timeout(LIFETIME, connection(tcp, tls.clone(), handler.clone()))));
+                connections.spawn(|progress| connection(tcp, tls.clone(), handler.clone(), progress));
                 // The new connection gets its turn before a flood can push it out.
                 tokio::task::yield_now().await;
             }
@@ -65,24 +60,43 @@ pub async fn serve(listener: TcpListener, tls: Option<Arc<Acceptor>>, handler: i
     }
 }
 
-async fn connection(tcp: TcpStream, tls: Option<Arc<Acceptor>>, handler: impl Handler) {
-    let _ = tcp.set_nodelay(true);
-    let Some(tls) = tls else { return speak(tcp, Peer::default(), handler).await };
-    match timeout(HANDSHAKE_DEADLINE, tls.accept(tcp)).await {
-        Ok(Ok((stream, peer))) => speak(stream, peer, handler).await,
-        Ok(Err(error)) => debug!("A TLS handshake failed: {error}"),
-        Err(_) => debug!("A TLS handshake timed out"),
+async fn connection(tcp: TcpStream, tls: Option<Arc<Acceptor>>, handler: impl Handler, progress: Progress) {
+    let conversation = async {
+        let (stream, peer) = timeout(OPENING_DEADLINE, open(tcp, tls, &progress)).await??;
+        timeout(LIFETIME, speak(stream, peer, handler, &progress)).await??;
+        Ok::<_, BoxError>(())
+    };
+    if let Err(error) = conversation.await {
+        debug!("A connection ended: {error}");
     }
 }
 
-async fn speak(io: impl AsyncRead + AsyncWrite + Unpin, peer: Peer, handler: impl Handler) {
+async fn open(
+    tcp: TcpStream,
+    tls: Option<Arc<Acceptor>>,
+    progress: &Progress,
+) -> Result<(Stream, Peer), BoxError> {
+    tcp.set_nodelay(true)?;
+    tcp.peek(&mut [0]).await?;
+    progress.reach(Stage::Talking);
+    match tls {
+        Some(tls) => tls.accept(tcp).await,
+        None => Ok((Stream::new(tcp), Peer::default())),
+    }
+}
+
+async fn speak(stream: Stream, peer: Peer, handler: impl Handler, progress: &Progress) -> hyper::Result<()> {
     let service = service_fn(|request: http::Request<_>| {
         let response = handler.handle(request.map(drop), peer.clone());
-        async { Ok::<_, Infallible>(response.await) }
+        async {
+            let response = response.await;
+            if response.status().is_success() {
+                progress.reach(Stage::Served);
+            }
+            Ok::<_, Infallible>(response)
+        }
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_DEADLINE).max_buf_size(HEAD_LIMIT);
-    if let Err(error) = http.serve_connection(TokioIo::new(io), service).await {
-        debug!("A connection ended: {error}");
-    }
+    http.serve_connection(TokioIo::new(stream), service).await
 }
