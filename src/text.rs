@@ -1,6 +1,9 @@
 //! Text from outside: files as editors save them, and other programs' words in our messages.
 
-use std::{error::Error, fmt::Display};
+use std::{
+    error::Error,
+    fmt::{Display, Write},
+};
 
 /// Decodes UTF-8 or UTF-16, with or without a byte order mark. `None` if it is neither.
 pub fn decode(bytes: &[u8]) -> Option<String> {
@@ -25,6 +28,19 @@ pub fn line(text: &str, limit: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,
     }
+}
+
+/// Writes the chosen characters as JSON's `\u001b`. That form has room for none above U+FFFF.
+pub fn escape(text: &str, is_chosen: impl Fn(char) -> bool) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_chosen(c) {
+            let _ = write!(escaped, "\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
 }
 
 /// "a, b, c", or "none".

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::text;
+
 pub fn document(value: &Value) -> Result<String, serde_saphyr::SerializeError> {
     let options = serde_saphyr::ser_options! {
         // A folded line is harder to search and to compare.
@@ -28,13 +30,6 @@ pub fn is_unwritable(c: char) -> bool {
 
 /// JSON, with the characters escaped that YAML forbids or takes for the end of a line.
 pub fn compact(value: &Value) -> String {
-    let mut text = String::new();
-    for c in value.to_string().chars() {
-        if is_unwritable(c) || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}') {
-            text.extend(format!("\\u{:04x}", u32::from(c)).chars());
-        } else {
-            text.push(c);
-        }
-    }
-    text + "\n"
+    let needs_escape = |c| is_unwritable(c) || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}');
+    text::escape(&value.to_string(), needs_escape) + "\n"
 }

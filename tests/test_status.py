@@ -7,7 +7,7 @@ import subprocess
 import uuid
 from urllib.parse import urlsplit
 
-from helpers import checks, expected_spec, status, timestamp
+from helpers import LEASE, checks, expected_spec, status, timestamp
 from lab import crds
 from lab.site import NAME
 
@@ -106,3 +106,19 @@ def test_colour_only_on_a_terminal(site):
     piped = site.command("status").stdout
     assert piped.startswith("FAIL  platform") and "\x1b" not in piped
     assert on_terminal().startswith("\x1b[31mFAIL") and on_terminal(NO_COLOR="1") == piped
+
+
+def test_other_peoples_escape_sequences_are_shown_and_not_obeyed(site):
+    site.openstack()
+    hostile, shown = "a\x1b]0;title\x07\x9b2J", r"a\u001b]0;title\u0007\u009b2J"
+    degraded = {"type": "InfraClusterDegraded", "status": "True", "reason": hostile, "lastTransitionTime": timestamp(0)}
+    site.kube.patch("ClusterOperator", "cluster-api", status={"conditions": [degraded]})
+    site.kube.create("Lease", LEASE, spec={"holderIdentity": hostile, "leaseDurationSeconds": 999})
+    console, structured = site.start("--zap-encoder=console"), site.start()
+    for manager in (console, structured):
+        manager.wait_for_log("held by")
+
+    for text in (site.command("status").stdout, console.log):
+        assert shown in text and text.replace("\n", "").isprintable()
+    assert checks(status(site), "operator")[0]["reason"] == hostile
+    assert f"The Lease is held by {hostile}" in [json.loads(line)["msg"] for line in structured.log.splitlines()]

@@ -63,7 +63,7 @@ impl Design {
 
 /// One or more causes, a line each.
 #[derive(Debug, PartialEq, thiserror::Error)]
-#[error("{}", .0.join("\nerror: "))]
+#[error("{}", .0.join("\n"))]
 pub struct Error(Vec<String>);
 
 impl Error {

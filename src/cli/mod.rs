@@ -99,7 +99,7 @@ pub fn main() -> ExitCode {
             },
         );
     result.unwrap_or_else(|error| {
-        output::note(&format!("error: {error}"));
+        output::failure(&error);
         ExitCode::FAILURE
     })
 }
@@ -137,7 +137,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), NAME, &mut script);
-            output::print(&String::from_utf8_lossy(&script))?;
+            output::script(&String::from_utf8_lossy(&script))?;
             Ok(ExitCode::SUCCESS)
         }
     }

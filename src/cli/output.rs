@@ -1,4 +1,7 @@
 //! Standard output and error. A closed pipe is the reader's choice, and no failure.
+//!
+//! Messages quote other people's text, so control characters are made harmless here, for every
+//! caller. They are escaped as JSON escapes them, so a JSON document keeps its exact value.
 
 use std::io::{self, Write};
 
@@ -8,7 +11,7 @@ use serde_json::{Value, json};
 use super::Failure;
 use crate::{
     notes::{Note, Notes},
-    yaml,
+    text, yaml,
 };
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -18,16 +21,46 @@ pub enum Format {
     Json,
 }
 
+/// Lines on standard output. Each may open with one coloured word.
 pub fn print(text: &str) -> io::Result<()> {
+    write_out(&harmless_lines(text))
+}
+
+/// One line on standard error, in one write.
+pub fn note(line: &str) {
+    let _ = io::stderr().write_all(format!("{}\n", harmless(line)).as_bytes());
+}
+
+fn write_out(text: &str) -> io::Result<()> {
     match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written,
     }
 }
 
-/// One line on standard error, in one write.
-pub fn note(line: &str) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+fn harmless(line: &str) -> String {
+    text::escape(line, char::is_control)
+}
+
+fn harmless_lines(text: &str) -> String {
+    let lines = text.split('\n').map(|line| {
+        let (word, rest) = split_coloured_word(line).unwrap_or(("", line));
+        format!("{word}{}", harmless(rest))
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+fn split_coloured_word(line: &str) -> Option<(&str, &str)> {
+    const RESET: &str = "\x1b[0m";
+    let (coloured, _) = line.split_once(RESET)?;
+    let (colour, word) = coloured.strip_prefix("\x1b[")?.split_once('m')?;
+    let is_ours = colour.parse::<u8>().is_ok() && !word.contains(char::is_control);
+    is_ours.then(|| line.split_at(coloured.len() + RESET.len()))
+}
+
+/// What stopped a command, a line for each cause.
+pub fn failure(error: &Failure) {
+    error.to_string().lines().for_each(|cause| note(&format!("error: {cause}")));
 }
 
 pub fn notes(notes: &Notes) {
@@ -45,11 +78,40 @@ pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
+/// A completion script, whose tabs must stay.
+pub fn script(text: &str) -> io::Result<()> {
+    write_out(text)
+}
+
 /// In a form that `oc create -f -` takes.
 pub fn objects(objects: &[Value], format: Format) -> Result<(), Failure> {
     let text = match format {
         Format::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
         Format::Yaml => objects.iter().map(yaml::document).collect::<Result<Vec<_>, _>>()?.join("---\n"),
     };
-    Ok(print(&text)?)
+    Ok(write_out(&text)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_colour_that_opens_a_line_reaches_the_terminal() {
+        for (text, expected) in [
+            ("\x1b[31mFAIL\x1b[0m a\nb\n", "\x1b[31mFAIL\x1b[0m a\nb\n"),
+            ("\x1b[32mok\x1b[0m \x1b[31ma\x1b[0m", "\x1b[32mok\x1b[0m \\u001b[31ma\\u001b[0m"),
+            ("\x1b[2Jm\x1b[0m", r"\u001b[2Jm\u001b[0m"),
+            ("\x1b[31m\x07\x1b[0m", r"\u001b[31m\u0007\u001b[0m"),
+            ("é\r\u{9b}2J", r"é\u000d\u009b2J"),
+        ] {
+            assert_eq!(harmless_lines(text), expected);
+        }
+    }
+
+    #[test]
+    fn json_keeps_its_value() {
+        let value = json!({"all": ('\0'..='\u{ff}').collect::<String>()});
+        assert_eq!(serde_json::from_str::<Value>(&harmless_lines(&format!("{value:#}"))).unwrap(), value);
+    }
 }
