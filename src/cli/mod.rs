@@ -149,15 +149,18 @@ mod tests {
 
     #[test]
     fn every_flag_is_in_the_docs() {
-        fn check(command: &clap::Command, docs: &str) {
+        fn check(command: &clap::Command, documented: &[&str]) {
             for flag in command.get_arguments().filter_map(clap::Arg::get_long) {
-                assert!(docs.contains(&format!("`--{flag}")), "--{flag}");
+                assert!(documented.contains(&flag), "--{flag}");
             }
-            command.get_subcommands().for_each(|command| check(command, docs));
+            command.get_subcommands().for_each(|command| check(command, documented));
         }
         Cli::command().debug_assert();
         let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
         let docs: String = pages.map(|page| std::fs::read_to_string(page.unwrap().path()).unwrap()).collect();
-        check(&Cli::command(), &docs);
+        let ends_a_flag = |c: char| !c.is_ascii_alphanumeric() && c != '-';
+        let documented: Vec<_> =
+            docs.split("`--").skip(1).filter_map(|rest| rest.split(ends_a_flag).next()).collect();
+        check(&Cli::command(), &documented);
     }
 }
