@@ -42,26 +42,12 @@ pub fn boolean(text: &str) -> Result<bool, String> {
 
 /// `time.ParseDuration`, for a positive result of at most a year.
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let invalid = || "expected a positive duration with units, such as 137s, 1m30s or 500ms".to_owned();
-    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
-    let (mut rest, mut seconds) = (text.strip_prefix('+').unwrap_or(text), 0.0);
-    while !rest.is_empty() {
-        let (number, tail) = rest.split_at(rest.find(|c| !is_numeric(c)).ok_or_else(invalid)?);
-        let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
-        let unit = match unit {
-            "ns" => 1e-9,
-            "us" | "µs" | "μs" => 1e-6,
-            "ms" => 1e-3,
-            "s" => 1.0,
-            "m" => 60.0,
-            "h" => 3600.0,
-            _ => return Err(invalid()),
-        };
-        seconds += unit * number.parse::<f64>().map_err(|_| invalid())?;
-        rest = tail;
+    const YEAR: Duration = Duration::from_hours(24 * 365);
+    let parsed = text.parse::<kube::core::Duration>().ok().filter(|duration| !duration.is_negative());
+    match parsed.map(Duration::from) {
+        Some(duration) if !duration.is_zero() && duration <= YEAR => Ok(duration),
+        _ => Err("expected a positive duration with units, such as 137s, 1m30s or 500ms".into()),
     }
-    let sane = |duration: &Duration| !duration.is_zero() && *duration <= Duration::from_hours(24 * 365);
-    Duration::try_from_secs_f64(seconds).ok().filter(sane).ok_or_else(invalid)
 }
 
 /// `host:port` or `:port`. "0" and "" pass, for the flag to give them a meaning.
@@ -90,12 +76,22 @@ mod tests {
 
     #[test]
     fn durations_read_as_in_go() {
-        for (text, millis) in
-            [("137s", 137_000), ("1m30s", 90_000), ("1.5h", 5_400_000), (".5s", 500), ("+2000µs", 2)]
-        {
+        for (text, millis) in [
+            ("137s", 137_000),
+            ("1m30s", 90_000),
+            ("1.5h", 5_400_000),
+            (".5s", 500),
+            ("+2000µs", 2),
+            ("1m.5s", 60_500),
+            ("2.s", 2000),
+            ("1000μs1000us1000000ns", 3),
+            ("8760h", 31_536_000_000),
+        ] {
             assert_eq!(duration(text), Ok(Duration::from_millis(millis)), "{text}");
         }
-        for text in ["", "137", "0s", "-1s", "s", "1d", "1 s", "1..2s", "1m30", "99999999999999999999h"] {
+        for text in
+            ["", "137", "0s", "-1s", "s", "1d", "1 s", "1..2s", "1m30", "8761h", "99999999999999999999h"]
+        {
             assert!(duration(text).is_err(), "{text}");
         }
     }
