@@ -27,20 +27,37 @@ macro_rules! reasons {
 reasons! {
     may_pass:
         WaitingForPlatform, WaitingForCRD, APIServerUnavailable, ObjectTerminating, WriteFailed,
-        CredentialsMissing, NoControlPlaneServers, ServerPortsNotFound,
-        CloudUnreachable, CloudTimeout, CloudError, CloudReplyInvalid;
+        CredentialsMissing, NoControlPlaneServers, ServerPortsNotFound, ControlPlaneIncomplete,
+        CloudUnreachable, CloudTimeout, CloudError, CloudReplyInvalid, CloudRepliesDisagree;
     needs_a_person:
         AccessDenied, ObjectMalformed, InfrastructureInvalid, UnsupportedAPIVersion, WriteRejected,
         CloudsYAMLInvalid, CloudNotFound, CredentialsIncomplete, UnsupportedAuthType, LoginRefused,
         CABundleInvalid, CertificateUntrusted, ProxyInvalid, RedirectRefused, EndpointNotFound,
         CloudAccessDenied, CloudReplyTooLarge,
-        AmbiguousNetwork, AmbiguousSubnet, SubnetUnreadable, ExternalNetworkRequired, InvalidChoice,
-        ExternalControlPlane, CloudUnsupported, ProviderSpecInvalid, IdentityOutdated;
+        AmbiguousNetwork, AmbiguousSubnet, NetworkContradicted, SubnetUnreadable,
+        ExternalNetworkRequired, InvalidChoice,
+        ExternalControlPlane, CloudUnsupported, ProviderSpecInvalid, MachinesDisagree, IdentityOutdated;
 }
 
 impl Reason {
     pub fn because(self, message: impl AsRef<str>) -> Problem {
         Problem { reason: self, message: text::line(message.as_ref(), 2000) }
+    }
+
+    /// Whether it only leaves a value of the spec open, so that an administrator who has created
+    /// the InfraCluster by hand has dealt with it.
+    pub fn is_settled_by_an_existing_object(self) -> bool {
+        matches!(
+            self,
+            Self::AmbiguousNetwork
+                | Self::AmbiguousSubnet
+                | Self::NetworkContradicted
+                | Self::ExternalNetworkRequired
+                | Self::NoControlPlaneServers
+                | Self::ControlPlaneIncomplete
+                | Self::ProviderSpecInvalid
+                | Self::MachinesDisagree
+        )
     }
 }
 

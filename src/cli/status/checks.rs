@@ -103,9 +103,8 @@ fn operator(survey: &Survey) -> Check {
 /// The credentials, and what the platform made of them.
 pub fn inputs(survey: &Survey, problem: Option<&Problem>, notes: &Notes) -> Vec<Check> {
     use Reason::{
-        AmbiguousNetwork, AmbiguousSubnet, CABundleInvalid, CloudNotFound, CloudsYAMLInvalid,
-        CredentialsIncomplete, CredentialsMissing, ExternalNetworkRequired, LoginRefused,
-        NoControlPlaneServers, ProviderSpecInvalid, UnsupportedAuthType,
+        CABundleInvalid, CloudNotFound, CloudsYAMLInvalid, CredentialsIncomplete, CredentialsMissing,
+        LoginRefused, UnsupportedAuthType,
     };
     let read =
         notes.0.iter().find_map(|note| if let Note::Credentials(text) = note { Some(text) } else { None });
@@ -127,14 +126,7 @@ pub fn inputs(survey: &Survey, problem: Option<&Problem>, notes: &Notes) -> Vec<
             | CABundleInvalid,
         )) => vec![Level::Fail.problem("credentials", problem), Level::Skipped.of("cloud", "not reached")],
         // An administrator has settled it already.
-        Some((
-            problem,
-            AmbiguousNetwork
-            | AmbiguousSubnet
-            | ExternalNetworkRequired
-            | NoControlPlaneServers
-            | ProviderSpecInvalid,
-        )) if exists => {
+        Some((problem, reason)) if exists && reason.is_settled_by_an_existing_object() => {
             vec![credentials, Level::Warn.problem("cloud", problem)]
         }
         Some((problem, _)) => vec![credentials, Level::Fail.problem("cloud", problem)],
