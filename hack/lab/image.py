@@ -13,9 +13,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import tools
-from .kube import NAMESPACE
 from .lab import lab
 from .pki import LOOPBACK, Certificate
+from .pod import SERVICE_ACCOUNT, ServiceAccount, environment
 from .process import Process, free_port
 from .site import ACCOUNT, RELEASE, Site, kustomize
 from .web import fetch
@@ -88,19 +88,12 @@ def run_as_deployed(site: Site, buildah: Buildah) -> None:
         "libssl.so" in tools.run("ldd", root / "infracluster-controller", what="run ldd"),
     )
 
-    account = site.folder / "serviceaccount"
-    account.mkdir()
-    for name, text in {
-        "token": site.kube.token_for(ACCOUNT),
-        "ca.crt": site.plane.ca.pem,
-        "namespace": NAMESPACE,
-    }.items():
-        (account / name).write_text(text)
+    account = ServiceAccount(site.folder / "serviceaccount", site.kube.token_for(ACCOUNT), site.plane.ca.pem)
     serving = Certificate(site.folder / "metrics-tls", "metrics", site.plane.ca, LOOPBACK)
     env = {entry["name"]: RELEASE for entry in pod["env"]}
-    env |= {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(site.plane.port)}
+    env |= environment(site.plane.port)
     volumes = [
-        f"{account}:/var/run/secrets/kubernetes.io/serviceaccount",
+        f"{account.folder}:{SERVICE_ACCOUNT}",
         f"{serving.crt.parent}:{pod['volumeMounts'][0]['mountPath']}",
     ]
     # The container shares this machine's network, so its ports are moved to loopback.
