@@ -17,7 +17,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Gravity {
+pub enum Severity {
     /// The API server would refuse the object or a template of its class, or drop a field.
     Unwritable,
     /// The providers' source says that no cluster would come up. A later release may mend it.
@@ -27,21 +27,25 @@ pub enum Gravity {
 }
 
 /// `templates` are the kinds of those in the class, if it is not among the `objects`.
-pub fn check(objects: &[Rendered], templates: &[&str], installed: &Installed) -> BTreeSet<(Gravity, String)> {
+pub fn check(
+    objects: &[Rendered],
+    templates: &[&str],
+    installed: &Installed,
+) -> BTreeSet<(Severity, String)> {
     let kinds = objects.iter().map(|object| object.kind.name).chain(templates.iter().copied());
     let templates: Vec<_> =
         kinds.filter(|kind| kind.ends_with("Template")).filter_map(find).map(|(_, k)| k).collect();
     let mut findings: BTreeSet<_> =
-        pairings(&templates, installed).into_iter().map(|text| (Gravity::BadPairing, text)).collect();
+        pairings(&templates, installed).into_iter().map(|text| (Severity::BadPairing, text)).collect();
     if installed.is_offline() {
         return findings;
     }
     findings.extend(
-        objects.iter().filter_map(|o| unwritable(o, installed)).map(|text| (Gravity::Unwritable, text)),
+        objects.iter().filter_map(|o| unwritable(o, installed)).map(|text| (Severity::Unwritable, text)),
     );
     let (present, absent): (Vec<&Kind>, _) =
         templates.iter().partition(|kind| installed.crd(kind.name).is_some());
-    findings.extend(absent.into_iter().filter_map(not_installed).map(|text| (Gravity::Unwritable, text)));
+    findings.extend(absent.into_iter().filter_map(not_installed).map(|text| (Severity::Unwritable, text)));
     let instances =
         present.iter().flat_map(|kind| [kind.name.trim_end_matches("Template"), MACHINE_DEPLOYMENT.name]);
     let missing: BTreeSet<_> = instances
@@ -51,7 +55,7 @@ pub fn check(objects: &[Rendered], templates: &[&str], installed: &Installed) ->
         .collect();
     if !missing.is_empty() {
         let text = format!("No cluster comes up until these CRDs are installed: {}.", text::list(missing));
-        findings.insert((Gravity::NeededLater, text));
+        findings.insert((Severity::NeededLater, text));
     }
     findings
 }

@@ -14,7 +14,7 @@ use crate::{
         Error, Installed, Pin, Rendered,
         create::create,
         names,
-        preflight::{self, Gravity},
+        preflight::{self, Severity},
     },
     k8s::{ConnectError, Kube},
     notes::Notes,
@@ -77,10 +77,10 @@ impl Delivery {
         mut notes: Notes,
     ) -> Result<ExitCode, Failure> {
         let mut faults = Vec::new();
-        for (gravity, finding) in preflight::check(objects, templates, &target.installed) {
-            match gravity {
-                Gravity::Unwritable if self.create => faults.push(finding),
-                Gravity::BadPairing if self.create && !self.allow_bad_pairing => {
+        for (severity, finding) in preflight::check(objects, templates, &target.installed) {
+            match severity {
+                Severity::Unwritable if self.create => faults.push(finding),
+                Severity::BadPairing if self.create && !self.allow_bad_pairing => {
                     faults.push(format!(
                         "{finding} If your releases have mended this, add --allow-bad-pairing."
                     ));
