@@ -1,8 +1,8 @@
 //! The Cluster API providers that classes are made of, and their kinds at the newest version.
 
-use super::{INFRASTRUCTURE_GROUP as INFRASTRUCTURE, Kind};
+use super::{INFRASTRUCTURE_GROUP as INFRASTRUCTURE, Kind, cluster::CLUSTER};
 
-const CORE: &str = "cluster.x-k8s.io";
+const CORE: &str = CLUSTER.kind.group;
 const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io";
 const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io";
 const BETA: &[&str] = &["v1beta1", "v1beta2"];
@@ -10,7 +10,6 @@ const BETA: &[&str] = &["v1beta1", "v1beta2"];
 /// A CRD's label with this prefix names a version of the contract that its provider keeps.
 pub const CONTRACT_LABEL: &str = "cluster.x-k8s.io/";
 
-pub const CLUSTER: Kind = beta(CORE, "Cluster", "clusters");
 pub const CLUSTER_CLASS: Kind = beta(CORE, "ClusterClass", "clusterclasses");
 pub const MACHINE_DEPLOYMENT: Kind = beta(CORE, "MachineDeployment", "machinedeployments");
 pub const RESOURCE_SET: Kind = beta("addons.cluster.x-k8s.io", "ClusterResourceSet", "clusterresourcesets");
@@ -46,7 +45,12 @@ pub static CLUSTER_API: Provider = Provider {
     name: "cluster-api",
     versions: BETA,
     release: "Cluster API",
-    kinds: &[CLUSTER, CLUSTER_CLASS, MACHINE_DEPLOYMENT, RESOURCE_SET],
+    kinds: &[
+        beta(CORE, CLUSTER.kind.name, CLUSTER.kind.plural),
+        CLUSTER_CLASS,
+        MACHINE_DEPLOYMENT,
+        RESOURCE_SET,
+    ],
 };
 
 static KUBEADM: Provider = Provider {

@@ -17,7 +17,8 @@ use super::{
 use crate::{
     api::{
         class::{ClassSpec, ClusterClass, Variable},
-        providers::{CLUSTER, KAMAJI_TEMPLATE, KUBEADM_CONTROL_PLANE_TEMPLATE, METAL3_CLUSTER_TEMPLATE},
+        cluster::CLUSTER,
+        providers::{KAMAJI_TEMPLATE, KUBEADM_CONTROL_PLANE_TEMPLATE, METAL3_CLUSTER_TEMPLATE},
         to_json,
     },
     text,
@@ -60,7 +61,7 @@ impl Request {
             self.network_faults(&effective).into_iter().chain(self.provider_faults(class, &effective)),
         )?;
 
-        let kind = installed.kind(&CLUSTER);
+        let kind = installed.kind(&CLUSTER.kind);
         let name = &class.metadata.name;
         let (key, reference) = if kind.version == "v1beta1" {
             ("class", json!(name))

@@ -175,7 +175,7 @@ fn advice(cause: &Cause, namespace: &str) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::providers::CLUSTER;
+    use crate::api::cluster::CLUSTER;
 
     #[test]
     fn a_missing_namespace_is_known_by_the_details_and_not_by_the_wording() {
@@ -192,28 +192,28 @@ mod tests {
     fn what_a_server_adds_is_no_difference() {
         let variable = |name, value| json!({"name": name, "value": value});
         for (kind, ours, theirs, expected) in [
-            (CLUSTER, json!({"a": 1}), json!({"a": 1, "infrastructureRef": {"name": "x"}}), ""),
-            (CLUSTER, json!({"a": [1], "b": 1}), json!({"a": [1, 2]}), "spec.a spec.b"),
+            (&CLUSTER.kind, json!({"a": 1}), json!({"a": 1, "infrastructureRef": {"name": "x"}}), ""),
+            (&CLUSTER.kind, json!({"a": [1], "b": 1}), json!({"a": [1, 2]}), "spec.a spec.b"),
             (
-                CLUSTER,
+                &CLUSTER.kind,
                 json!({"topology": {"variables": [variable("b", 1), variable("c", 1)]}}),
                 json!({"topology": {"variables": [variable("a", 1), variable("b", 1), variable("c", 2)]}}),
                 "spec.topology.variables[c].value",
             ),
             (
-                CLUSTER_CLASS,
+                &CLUSTER_CLASS,
                 json!({"a": {"ref": {"name": "x"}}}),
                 json!({"a": {"ref": {"name": "x", "namespace": "n"}, "metadata": {}}}),
                 "",
             ),
             (
-                CLUSTER_CLASS,
+                &CLUSTER_CLASS,
                 json!({"v": [{"name": "x"}]}),
                 json!({"v": [{"name": "x", "default": 1}]}),
                 "spec.v[x].default",
             ),
         ] {
-            let object = Rendered::new(kind, "n", json!({"spec": ours}));
+            let object = Rendered::new(kind.clone(), "n", json!({"spec": ours}));
             assert_eq!(differences(&object, &json!({"spec": theirs})).join(" "), expected);
         }
     }

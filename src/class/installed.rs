@@ -8,8 +8,9 @@ use serde_json::Value;
 use crate::{
     api::{
         Kind, Versioned,
+        cluster::CLUSTER,
         core::Crd,
-        providers::{self, CLUSTER, CLUSTER_API, Provider},
+        providers::{self, CLUSTER_API, Provider},
     },
     k8s::{
         self, Kube, Reader,
@@ -62,7 +63,7 @@ impl Installed {
 
     /// At the flag's version, else the one that the cluster stores, else the newest that suits Cluster API's.
     pub fn kind(&self, kind: &Kind) -> Kind {
-        let Some((provider, _)) = find(kind.name) else { return kind.clone() };
+        let Some((provider, kind)) = find(kind.name) else { return kind.clone() };
         if let Some(pin) = self.pins.iter().rfind(|pin| pin.provider == provider.name) {
             return kind.at(pin.version);
         }
@@ -71,8 +72,8 @@ impl Installed {
             self.crd(kind.name),
         ) {
             (stored, Served::Writable) => stored,
-            _ if kind.name != CLUSTER.name
-                && Some(&&*self.kind(&CLUSTER).version) == CLUSTER_API.versions.first() =>
+            _ if kind.name != CLUSTER.kind.name
+                && Some(&&*self.kind(&CLUSTER.kind).version) == CLUSTER_API.versions.first() =>
             {
                 provider.versions.first().map_or_else(|| kind.clone(), |oldest| kind.at(oldest))
             }

@@ -8,9 +8,9 @@ use super::{Installed, Rendered, installed::find};
 use crate::{
     api::{
         Kind,
+        cluster::CLUSTER,
         providers::{
-            CLUSTER, CLUSTER_API, CONTRACT_LABEL, KAMAJI_TEMPLATE, MACHINE_DEPLOYMENT,
-            OPENSTACK_CLUSTER_TEMPLATE,
+            CLUSTER_API, CONTRACT_LABEL, KAMAJI_TEMPLATE, MACHINE_DEPLOYMENT, OPENSTACK_CLUSTER_TEMPLATE,
         },
     },
     text,
@@ -145,7 +145,7 @@ fn pairings(templates: &[&Kind], installed: &Installed) -> Vec<String> {
                 .into(),
         );
     }
-    let core = versions(&CLUSTER);
+    let core = versions(&CLUSTER.kind);
     for template in templates {
         let labels = installed.crd(template.name).into_iter().flat_map(|crd| crd.metadata.labels.keys());
         let mut contracts: Vec<_> = labels.filter_map(|label| label.strip_prefix(CONTRACT_LABEL)).collect();
