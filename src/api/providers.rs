@@ -5,7 +5,24 @@ use super::{INFRASTRUCTURE_GROUP as INFRASTRUCTURE, Kind, cluster::CLUSTER};
 const CORE: &str = CLUSTER.kind.group;
 const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io";
 const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io";
-const BETA: &[&str] = &["v1beta1", "v1beta2"];
+
+// The versions of each provider's templates. Those of Cluster API's own kinds are the Cluster's.
+
+pub mod kubeadm {
+    versions!(V1Beta1 = "v1beta1", V1Beta2 = "v1beta2");
+}
+
+pub mod kamaji {
+    versions!(V1Alpha1 = "v1alpha1", V1Alpha2 = "v1alpha2");
+}
+
+pub mod openstack {
+    versions!(V1Beta1 = "v1beta1", V1Beta2 = "v1beta2");
+}
+
+pub mod metal3 {
+    versions!(V1Beta1 = "v1beta1", V1Beta2 = "v1beta2");
+}
 
 /// A CRD's label with this prefix names a version of the contract that its provider keeps.
 pub const CONTRACT_LABEL: &str = "cluster.x-k8s.io/";
@@ -43,7 +60,7 @@ pub static ALL: &[&Provider] = &[&CLUSTER_API, &KUBEADM, &KAMAJI, &OPENSTACK, &M
 
 pub static CLUSTER_API: Provider = Provider {
     name: "cluster-api",
-    versions: BETA,
+    versions: CLUSTER.versions,
     release: "Cluster API",
     kinds: &[
         beta(CORE, CLUSTER.kind.name, CLUSTER.kind.plural),
@@ -55,7 +72,7 @@ pub static CLUSTER_API: Provider = Provider {
 
 static KUBEADM: Provider = Provider {
     name: "kubeadm",
-    versions: BETA,
+    versions: kubeadm::Version::NAMES,
     release: "Cluster API's kubeadm providers",
     kinds: &[
         KUBEADM_CONFIG_TEMPLATE,
@@ -67,7 +84,7 @@ static KUBEADM: Provider = Provider {
 
 static KAMAJI: Provider = Provider {
     name: "kamaji",
-    versions: &["v1alpha1", "v1alpha2"],
+    versions: kamaji::Version::NAMES,
     release: "Kamaji, with its control plane provider v0.10 or later",
     kinds: &[
         KAMAJI_TEMPLATE,
@@ -77,7 +94,7 @@ static KAMAJI: Provider = Provider {
 
 static OPENSTACK: Provider = Provider {
     name: "openstack",
-    versions: BETA,
+    versions: openstack::Version::NAMES,
     release: "the OpenStack provider v0.10 or later",
     kinds: &[
         OPENSTACK_CLUSTER_TEMPLATE,
@@ -89,7 +106,7 @@ static OPENSTACK: Provider = Provider {
 
 static METAL3: Provider = Provider {
     name: "metal3",
-    versions: BETA,
+    versions: metal3::Version::NAMES,
     release: "the Metal3 provider v1.10 or later",
     kinds: &[
         METAL3_CLUSTER_TEMPLATE,

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::{Error, Installed, Labels, Rendered, manifests::Manifest};
 use crate::{
     api::{
+        cluster::Version,
         core::{CONFIG_MAP, SECRET},
         providers::RESOURCE_SET,
     },
@@ -90,12 +91,14 @@ impl Addons {
             .collect();
         let resources: Vec<_> =
             objects.iter().map(|o| json!({"kind": o.kind.name, "name": o.name})).collect();
+        let kind = installed.kind(&RESOURCE_SET);
+        let (Version::V1Beta1 | Version::V1Beta2) = kind.version.parse()?;
         let content = json!({"spec": {
             "clusterSelector": {"matchLabels": self.selector},
             "strategy": format!("{:?}", self.strategy),
             "resources": resources,
         }});
-        objects.push(Rendered::new(installed.kind(&RESOURCE_SET), &self.name, content));
+        objects.push(Rendered::new(kind, &self.name, content));
         Ok(objects)
     }
 }

@@ -10,6 +10,7 @@ use super::{Error, Installed, Rendered, Setting, values};
 use crate::api::{
     Kind,
     class::{Schema, Variable, VariableSchema},
+    cluster::Version,
     providers::CLUSTER_CLASS,
     to_json,
 };
@@ -170,22 +171,29 @@ impl Blueprint {
     }
 
     /// The templates, and then the ClusterClass.
-    pub fn render(&self, name: &str, installed: &Installed) -> Vec<Rendered> {
+    pub fn render(&self, name: &str, installed: &Installed) -> Result<Vec<Rendered>, Error> {
         let templates: BTreeMap<_, _> =
             self.templates.iter().map(|(&role, template)| (role, template.render(name, role))).collect();
         let kind = installed.kind(&CLUSTER_CLASS);
-        let is_old = kind.version == "v1beta1";
-        let key = if is_old { "ref" } else { "templateRef" };
+        let version = kind.version.parse()?;
+        let key = match version {
+            Version::V1Beta1 => "ref",
+            Version::V1Beta2 => "templateRef",
+        };
         let reference = |role| {
             let to = |to: &Rendered| json!({"apiVersion": to.kind.api_version(), "kind": to.kind.name, "name": to.name});
             templates.get(&role).map(to)
         };
         let part = |role| reference(role).map(|reference| json!({key: reference}));
-        let (bootstrap, machine) = (part(Role::WorkerBootstrap), part(Role::WorkerMachine));
-        let worker = if is_old {
-            json!({"class": WORKER_CLASS, "template": {"bootstrap": bootstrap, "infrastructure": machine}})
-        } else {
-            json!({"class": WORKER_CLASS, "bootstrap": bootstrap, "infrastructure": machine})
+        let bootstrap = part(Role::WorkerBootstrap);
+        let machine = part(Role::WorkerMachine);
+        let worker = match version {
+            Version::V1Beta1 => {
+                json!({"class": WORKER_CLASS, "template": {"bootstrap": bootstrap, "infrastructure": machine}})
+            }
+            Version::V1Beta2 => {
+                json!({"class": WORKER_CLASS, "bootstrap": bootstrap, "infrastructure": machine})
+            }
         };
         let patches = self.templates.iter().flat_map(|(&role, template)| template.class_patches(role));
         let content = to_json(json!({"spec": {
@@ -195,7 +203,7 @@ impl Blueprint {
             "variables": self.variables,
             "patches": patches.collect::<Vec<_>>(),
         }}));
-        templates.into_values().chain([Rendered::new(kind, name, content)]).collect()
+        Ok(templates.into_values().chain([Rendered::new(kind, name, content)]).collect())
     }
 }
 

@@ -17,8 +17,8 @@ use super::{
 use crate::{
     api::{
         class::{ClassSpec, ClusterClass, Variable},
-        cluster::CLUSTER,
-        providers::{KAMAJI_TEMPLATE, KUBEADM_CONTROL_PLANE_TEMPLATE, METAL3_CLUSTER_TEMPLATE},
+        cluster::{CLUSTER, Version},
+        providers::{KAMAJI_TEMPLATE, KUBEADM_CONTROL_PLANE_TEMPLATE, METAL3_CLUSTER_TEMPLATE, kamaji},
         to_json,
     },
     text,
@@ -54,7 +54,7 @@ impl Request {
                 .filter(|variable| variable.name == "image")
                 .for_each(|image| image.schema.root.default = None);
         }
-        let (implied, mut objects) = self.implied(class, &variables, installed);
+        let (implied, mut objects) = self.implied(class, &variables, installed)?;
         let values = values::complete(&variables, &self.settings, implied)?;
         let effective = values::with_defaults(&variables, &values);
         Error::unless_none(
@@ -63,10 +63,9 @@ impl Request {
 
         let kind = installed.kind(&CLUSTER.kind);
         let name = &class.metadata.name;
-        let (key, reference) = if kind.version == "v1beta1" {
-            ("class", json!(name))
-        } else {
-            ("classRef", json!({"name": name}))
+        let (key, reference) = match kind.version.parse()? {
+            Version::V1Beta1 => ("class", json!(name)),
+            Version::V1Beta2 => ("classRef", json!({"name": name})),
         };
         let values: Vec<_> =
             values.into_iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
@@ -97,7 +96,7 @@ impl Request {
         class: &ClusterClass,
         variables: &[Variable],
         installed: &Installed,
-    ) -> (Values, Vec<Rendered>) {
+    ) -> Result<(Values, Vec<Rendered>), Error> {
         let is_open = |name: &str| {
             variables.iter().any(|variable| variable.name == name && variable.schema.root.default.is_none())
                 && self.settings.iter().all(|setting| setting.path != name)
@@ -106,16 +105,15 @@ impl Request {
         for (variable, suffix) in metal3::DATA_TEMPLATES {
             if has_metal3(class) && is_open(variable) {
                 let name = format!("{}-{suffix}", self.name);
-                objects.push(metal3::data_template(installed, &self.name, &name));
+                objects.push(metal3::data_template(installed, &self.name, &name)?);
                 values.insert(variable.into(), name.into());
             }
         }
-        let may_be_old = class.spec.control_plane.template_ref.api_version.ends_with("/v1alpha1");
         let derived: Vec<_> = self.services.iter().filter_map(tenth_address).collect();
-        if has_kamaji(class) && may_be_old && is_open(DNS_SERVICE_IPS) && derived != [OLD_DNS_DEFAULT] {
+        if may_assume_old_dns(class) && is_open(DNS_SERVICE_IPS) && derived != [OLD_DNS_DEFAULT] {
             values.insert(DNS_SERVICE_IPS.into(), json!(derived));
         }
-        (values, objects)
+        Ok((values, objects))
     }
 
     fn workers(&self, class: &ClusterClass) -> Result<Option<Value>, Error> {
@@ -246,6 +244,14 @@ fn variables(class: &ClusterClass) -> Vec<Variable> {
 
 fn has_kamaji(class: &ClusterClass) -> bool {
     class.spec.control_plane.template_ref.kind == KAMAJI_TEMPLATE.name
+}
+
+fn may_assume_old_dns(class: &ClusterClass) -> bool {
+    let api_version = &class.spec.control_plane.template_ref.api_version;
+    match api_version.rsplit('/').next().unwrap_or_default().parse() {
+        Ok(kamaji::Version::V1Alpha1) => has_kamaji(class),
+        Ok(kamaji::Version::V1Alpha2) | Err(_) => false,
+    }
 }
 
 fn has_metal3(class: &ClusterClass) -> bool {

@@ -22,8 +22,8 @@ use crate::{
 /// A provider's API version, named by a flag.
 #[derive(Clone)]
 pub struct Pin {
-    provider: &'static str,
-    version: &'static str,
+    pub(super) provider: &'static str,
+    pub(super) version: &'static str,
 }
 
 impl FromStr for Pin {

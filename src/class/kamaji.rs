@@ -3,11 +3,11 @@
 use serde_json::json;
 
 use super::{
-    Blueprint, Installed,
+    Blueprint, Error, Installed,
     blueprint::{Source, Template},
     schema::{address, host, list, matching, object, string},
 };
-use crate::api::providers::KAMAJI_TEMPLATE;
+use crate::api::providers::{KAMAJI_TEMPLATE, kamaji::Version};
 
 pub const DNS_SERVICE_IPS: &str = "dns_service_ips";
 
@@ -21,7 +21,11 @@ const OIDC_FLAGS: [(&str, &str); 6] = [
 ];
 
 /// Declares its variables too. It has no endpoint, since Kamaji writes its Service's.
-pub fn control_plane(class: &mut Blueprint, installed: &Installed, has_cloud_provider: bool) -> Template {
+pub fn control_plane(
+    class: &mut Blueprint,
+    installed: &Installed,
+    has_cloud_provider: bool,
+) -> Result<Template, Error> {
     class.required("data_store", string().about("The Kamaji DataStore that holds the cluster's state."));
     class.optional(
         DNS_SERVICE_IPS,
@@ -45,6 +49,8 @@ pub fn control_plane(class: &mut Blueprint, installed: &Installed, has_cloud_pro
         object(&["issuer_url", "client_id"], oidc).about("Lets users log in with OpenID Connect."),
     );
 
+    let kind = installed.kind(&KAMAJI_TEMPLATE);
+    let (Version::V1Alpha1 | Version::V1Alpha2) = kind.version.parse()?;
     let mut spec = json!({
         // The port is the default. Naming it exposes a CRD that is older than its controller.
         "addons": {"coreDNS": {}, "kubeProxy": {}, "konnectivity": {"server": {"port": 8132}}},
@@ -55,11 +61,13 @@ pub fn control_plane(class: &mut Blueprint, installed: &Installed, has_cloud_pro
         // Never for the API server, which does not start with it from Kubernetes 1.33.
         spec.insert("controllerManager".into(), json!({"extraArgs": ["--cloud-provider=external"]}));
     }
-    let template = Template::new(installed.kind(&KAMAJI_TEMPLATE), spec)
+    let mut template = Template::new(kind, spec)
         .always("dataStoreName", "data_store")
         .if_set("addons/coreDNS/dnsServiceIPs", DNS_SERVICE_IPS)
         .if_set("network/certSANs", "certSANs");
-    OIDC_FLAGS.into_iter().fold(template, |template, (flag, variable)| {
-        template.patch(Some("oidc_config"), "apiServer/extraArgs/-", Source::Prefixed(flag, variable))
-    })
+    for (flag, variable) in OIDC_FLAGS {
+        template =
+            template.patch(Some("oidc_config"), "apiServer/extraArgs/-", Source::Prefixed(flag, variable));
+    }
+    Ok(template)
 }

@@ -2,11 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Installed, blueprint::Template};
-use crate::api::{
-    Kind,
-    providers::{KUBEADM_CONFIG_TEMPLATE, KUBEADM_CONTROL_PLANE_TEMPLATE},
-};
+use super::{Error, Installed, blueprint::Template};
+use crate::api::providers::{KUBEADM_CONFIG_TEMPLATE, KUBEADM_CONTROL_PLANE_TEMPLATE, kubeadm::Version};
 
 /// The braces in these are cloud-init's, and are filled in on the machine.
 pub struct Node {
@@ -15,27 +12,24 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn worker(&self, installed: &Installed) -> Template {
+    pub fn worker(&self, installed: &Installed) -> Result<Template, Error> {
         let kind = installed.kind(&KUBEADM_CONFIG_TEMPLATE);
-        let spec = json!({"joinConfiguration": self.registration(&kind)});
-        Template::new(kind, spec)
+        let node = self.registration(kind.version.parse()?);
+        Ok(Template::new(kind, json!({"joinConfiguration": node})))
     }
 
-    pub fn control_plane(&self, installed: &Installed) -> Template {
+    pub fn control_plane(&self, installed: &Installed) -> Result<Template, Error> {
         let kind = installed.kind(&KUBEADM_CONTROL_PLANE_TEMPLATE);
-        let node = self.registration(&kind);
-        Template::new(
-            kind,
-            json!({"kubeadmConfigSpec": {"initConfiguration": node, "joinConfiguration": node}}),
-        )
+        let node = self.registration(kind.version.parse()?);
+        let spec = json!({"kubeadmConfigSpec": {"initConfiguration": node, "joinConfiguration": node}});
+        Ok(Template::new(kind, spec))
     }
 
-    fn registration(&self, kind: &Kind) -> Value {
+    fn registration(&self, version: Version) -> Value {
         let flags = self.kubelet_flags.iter().copied();
-        let flags: Value = if kind.version == "v1beta1" {
-            flags.collect()
-        } else {
-            flags.map(|(name, value)| json!({"name": name, "value": value})).collect()
+        let flags: Value = match version {
+            Version::V1Beta1 => flags.collect(),
+            Version::V1Beta2 => flags.map(|(name, value)| json!({"name": name, "value": value})).collect(),
         };
         json!({"nodeRegistration": {"name": self.name, "kubeletExtraArgs": flags}})
     }

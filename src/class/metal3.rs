@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{
-    Blueprint, Installed, Rendered,
+    Blueprint, Error, Installed, Rendered,
     blueprint::{PATCHED, Role, Source, Template},
     kamaji,
     kubeadm::Node,
@@ -12,7 +12,7 @@ use super::{
 use crate::api::{
     class::Schema,
     cluster::NAME_LABEL,
-    providers::{METAL3_CLUSTER_TEMPLATE, METAL3_DATA_TEMPLATE, METAL3_MACHINE_TEMPLATE},
+    providers::{METAL3_CLUSTER_TEMPLATE, METAL3_DATA_TEMPLATE, METAL3_MACHINE_TEMPLATE, metal3::Version},
 };
 
 const CONTROL_PLANE_DATA: &str = "controlPlaneDataTemplate";
@@ -27,9 +27,9 @@ const NODE: Node = Node {
     kubelet_flags: &[("node-labels", "metal3.io/uuid={{ ds.meta_data.uuid }}")],
 };
 
-pub fn with_kubeadm(installed: &Installed) -> Blueprint {
+pub fn with_kubeadm(installed: &Installed) -> Result<Blueprint, Error> {
     let host = host().about("A name or address that something, such as kube-vip, leads to the API servers.");
-    let mut class = workers(installed, host);
+    let mut class = workers(installed, host)?;
     class
         .required(CONTROL_PLANE_DATA, string().about("The Metal3DataTemplate of the control plane's hosts."));
     class.optional(
@@ -47,33 +47,35 @@ pub fn with_kubeadm(installed: &Installed) -> Blueprint {
             .about("Files for the control plane's hosts, such as a static pod."),
     );
     let control_plane = NODE
-        .control_plane(installed)
+        .control_plane(installed)?
         .if_set("kubeadmConfigSpec/files", "controlPlaneFiles")
         .if_set("kubeadmConfigSpec/preKubeadmCommands", "preKubeadmCommands");
     class.add(Role::ControlPlane, control_plane);
-    class.add(Role::ControlPlaneMachine, machine(installed, CONTROL_PLANE_DATA, "controlPlaneHostLabels"));
-    class
+    class.add(Role::ControlPlaneMachine, machine(installed, CONTROL_PLANE_DATA, "controlPlaneHostLabels")?);
+    Ok(class)
 }
 
-pub fn with_kamaji(installed: &Installed) -> Blueprint {
+pub fn with_kamaji(installed: &Installed) -> Result<Blueprint, Error> {
     let mut class =
-        workers(installed, address().about("The IP address that Kamaji's LoadBalancer Service asks for."));
+        workers(installed, address().about("The IP address that Kamaji's LoadBalancer Service asks for."))?;
     // Kamaji writes no endpoint into a Metal3Cluster. It only insists that the two agree.
-    let control_plane = kamaji::control_plane(&mut class, installed, false)
+    let control_plane = kamaji::control_plane(&mut class, installed, false)?
         .always("network/serviceAddress", "controlPlaneEndpoint.host");
     class.add(Role::ControlPlane, control_plane);
-    class
+    Ok(class)
 }
 
 /// One for each cluster: through v1.13, CAPM3 serves only the cluster that it names.
-pub fn data_template(installed: &Installed, cluster: &str, name: &str) -> Rendered {
+pub fn data_template(installed: &Installed, cluster: &str, name: &str) -> Result<Rendered, Error> {
+    let kind = installed.kind(&METAL3_DATA_TEMPLATE);
+    let (Version::V1Beta1 | Version::V1Beta2) = kind.version.parse()?;
     let names = ["name", "local_hostname"].map(|key| json!({"key": key, "object": "baremetalhost"}));
     let content = json!({"spec": {"clusterName": cluster, "metaData": {"objectNames": names}}});
     let labels = [(NAME_LABEL.into(), cluster.into())].into();
-    Rendered { labels, ..Rendered::new(installed.kind(&METAL3_DATA_TEMPLATE), name, content) }
+    Ok(Rendered { labels, ..Rendered::new(kind, name, content) })
 }
 
-fn workers(installed: &Installed, host: Schema) -> Blueprint {
+fn workers(installed: &Installed, host: Schema) -> Result<Blueprint, Error> {
     let mut class = Blueprint::default();
     let endpoint = [("host", host), ("port", integer(1, Some(65535)).about("Its port.").or(6443))];
     class.required(
@@ -92,29 +94,37 @@ fn workers(installed: &Installed, host: Schema) -> Blueprint {
     class
         .optional("preKubeadmCommands", list(string()).about("Commands that each host runs before kubeadm."));
 
+    let kind = installed.kind(&METAL3_CLUSTER_TEMPLATE);
+    let (Version::V1Beta1 | Version::V1Beta2) = kind.version.parse()?;
     let spec =
         json!({"controlPlaneEndpoint": {"host": PATCHED, "port": 6443}, "cloudProviderEnabled": false});
-    let cluster = Template::new(installed.kind(&METAL3_CLUSTER_TEMPLATE), spec)
-        .always("controlPlaneEndpoint", "controlPlaneEndpoint");
+    let cluster = Template::new(kind, spec).always("controlPlaneEndpoint", "controlPlaneEndpoint");
     class.add(Role::Infrastructure, cluster);
     class.add(
         Role::WorkerBootstrap,
-        NODE.worker(installed).if_set("preKubeadmCommands", "preKubeadmCommands"),
+        NODE.worker(installed)?.if_set("preKubeadmCommands", "preKubeadmCommands"),
     );
-    class.add(Role::WorkerMachine, machine(installed, WORKER_DATA, "workerHostLabels"));
-    class
+    class.add(Role::WorkerMachine, machine(installed, WORKER_DATA, "workerHostLabels")?);
+    Ok(class)
 }
 
-fn machine(installed: &Installed, data_template: &'static str, host_labels: &'static str) -> Template {
+fn machine(
+    installed: &Installed,
+    data_template: &'static str,
+    host_labels: &'static str,
+) -> Result<Template, Error> {
     let kind = installed.kind(&METAL3_MACHINE_TEMPLATE);
-    let format = if kind.version == "v1beta1" { "image/format" } else { "image/diskFormat" };
+    let format = match kind.version.parse()? {
+        Version::V1Beta1 => "image/format",
+        Version::V1Beta2 => "image/diskFormat",
+    };
     let image = json!({"url": format!("https://{PATCHED}.invalid"), "checksum": PATCHED});
-    Template::new(kind, json!({"image": image}))
+    Ok(Template::new(kind, json!({"image": image}))
         .patch(None, "image", Source::Fixed(json!({})))
         .always("image/url", "image.url")
         .always("dataTemplate/name", data_template)
         .if_set("image/checksum", "image.checksum")
         .if_set("image/checksumType", "image.checksumType")
         .if_set(format, "image.format")
-        .if_set("hostSelector/matchLabels", host_labels)
+        .if_set("hostSelector/matchLabels", host_labels))
 }

@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 
 use crate::{
     NAME,
-    api::{Kind, MANAGED_BY, to_json},
+    api::{Kind, MANAGED_BY, UnknownVersion, to_json},
     k8s::{self, Query},
     text,
 };
@@ -52,7 +52,7 @@ impl Design {
         }
     }
 
-    pub fn blueprint(self, installed: &Installed) -> Blueprint {
+    pub fn blueprint(self, installed: &Installed) -> Result<Blueprint, Error> {
         match self {
             Self::OpenStackKamaji => openstack::with_kamaji(installed),
             Self::Metal3 => metal3::with_kubeadm(installed),
@@ -80,6 +80,12 @@ impl Error {
 
 impl From<k8s::Error> for Error {
     fn from(error: k8s::Error) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+impl From<UnknownVersion> for Error {
+    fn from(error: UnknownVersion) -> Self {
         Self::new(error.to_string())
     }
 }
@@ -115,5 +121,20 @@ impl Rendered {
 
     fn query(&self, namespace: &str) -> Query {
         Query::named(self.kind.clone(), &self.name).within(namespace)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_that_we_do_not_know_is_an_error_and_gets_no_other_versions_shape() {
+        for provider in ["cluster-api", "kubeadm", "kamaji", "openstack", "metal3"] {
+            let installed = Installed::offline(vec![Pin { provider, version: "v9" }]);
+            let render = |design: Design| design.blueprint(&installed)?.render("c", &installed);
+            let error = Design::ALL.into_iter().find_map(|design| render(design).err());
+            assert_eq!(error, Some(UnknownVersion("v9".into()).into()), "{provider}");
+        }
     }
 }

@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use super::{
-    Blueprint, Installed,
+    Blueprint, Error, Installed,
     blueprint::{PATCHED, Role, Source, Template},
     kamaji,
     kubeadm::Node,
     schema::{address, formatted, integer, list, string},
 };
-use crate::api::providers::{OPENSTACK_CLUSTER_TEMPLATE, OPENSTACK_MACHINE_TEMPLATE};
+use crate::api::providers::{OPENSTACK_CLUSTER_TEMPLATE, OPENSTACK_MACHINE_TEMPLATE, openstack::Version};
 
 pub const NODE_CIDR: &str = "node_cidr";
 pub const EXTERNAL_ID: &str = "external_id";
@@ -22,15 +22,15 @@ const NODE: Node = Node {
     kubelet_flags: &[("cloud-provider", "external"), ("provider-id", "openstack:///{{ instance_id }}")],
 };
 
-pub fn with_kamaji(installed: &Installed) -> Blueprint {
+pub fn with_kamaji(installed: &Installed) -> Result<Blueprint, Error> {
     let mut class = Blueprint::default();
-    let control_plane = kamaji::control_plane(&mut class, installed, true);
+    let control_plane = kamaji::control_plane(&mut class, installed, true)?;
     class.add(Role::ControlPlane, control_plane);
     declare(&mut class);
-    class.add(Role::Infrastructure, cluster(installed));
-    class.add(Role::WorkerBootstrap, NODE.worker(installed));
-    class.add(Role::WorkerMachine, machine(installed));
-    class
+    class.add(Role::Infrastructure, cluster(installed)?);
+    class.add(Role::WorkerBootstrap, NODE.worker(installed)?);
+    class.add(Role::WorkerMachine, machine(installed)?);
+    Ok(class)
 }
 
 fn declare(class: &mut Blueprint) {
@@ -73,12 +73,11 @@ fn declare(class: &mut Blueprint) {
 }
 
 /// Has no load balancer, floating IP or endpoint: CAPO then lets Kamaji set the address, once.
-fn cluster(installed: &Installed) -> Template {
+fn cluster(installed: &Installed) -> Result<Template, Error> {
     let kind = installed.kind(&OPENSTACK_CLUSTER_TEMPLATE);
-    let (switch, off) = if kind.version == "v1beta1" {
-        ("disableAPIServerFloatingIP", json!(true))
-    } else {
-        ("apiServer", json!({"enableFloatingIP": false}))
+    let (switch, off) = match kind.version.parse()? {
+        Version::V1Beta1 => ("disableAPIServerFloatingIP", json!(true)),
+        Version::V1Beta2 => ("apiServer", json!({"enableFloatingIP": false})),
     };
     let spec = json!({
         switch: off,
@@ -86,7 +85,7 @@ fn cluster(installed: &Installed) -> Template {
         "managedSubnets": [{"cidr": "192.0.2.0/24"}],
         "managedSecurityGroups": {"allowAllInClusterTraffic": true},
     });
-    Template::new(kind, spec)
+    Ok(Template::new(kind, spec)
         .always("identityRef/name", "secret_name")
         .always("identityRef/cloudName", "cloud_name")
         .always("managedSubnets/0/cidr", NODE_CIDR)
@@ -96,26 +95,25 @@ fn cluster(installed: &Installed) -> Template {
             Some(SECURITY_GROUPS),
             "managedSecurityGroups/allowAllInClusterTraffic",
             Source::Fixed(json!(false)),
-        )
+        ))
 }
 
 /// Has no identityRef, so it uses the cluster's and a change of credentials replaces no machine.
-fn machine(installed: &Installed) -> Template {
+fn machine(installed: &Installed) -> Result<Template, Error> {
     let kind = installed.kind(&OPENSTACK_MACHINE_TEMPLATE);
     let by_name = json!({"filter": {"name": PATCHED}});
-    let (flavor, path) = if kind.version == "v1beta1" {
-        (json!(PATCHED), "flavor")
-    } else {
-        (by_name.clone(), "flavor/filter/name")
+    let (flavor, path) = match kind.version.parse()? {
+        Version::V1Beta1 => (json!(PATCHED), "flavor"),
+        Version::V1Beta2 => (by_name.clone(), "flavor/filter/name"),
     };
     // The Cluster's own version changes first in an upgrade, and would give old workers the new image.
     let image = Source::Prefixed("ubuntu-capi-image-", "builtin.machineDeployment.version");
-    Template::new(kind, json!({"flavor": flavor, "image": by_name}))
+    Ok(Template::new(kind, json!({"flavor": flavor, "image": by_name}))
         .always(path, WORKER_FLAVOR)
         .patch(None, "image/filter/name", image)
         .if_set("image/filter/name", "worker_image")
         .if_set("rootVolume/sizeGiB", WORKER_ROOT_DISK)
         .if_set("serverGroup/id", "worker_server_group_id")
         .if_set("sshKeyName", "ssh_key")
-        .patch(Some(SECURITY_GROUPS), "securityGroups", Source::NameFilters(SECURITY_GROUPS))
+        .patch(Some(SECURITY_GROUPS), "securityGroups", Source::NameFilters(SECURITY_GROUPS)))
 }

@@ -11,6 +11,7 @@ use crate::{
         cluster::CLUSTER,
         providers::{
             CLUSTER_API, CONTRACT_LABEL, KAMAJI_TEMPLATE, MACHINE_DEPLOYMENT, OPENSTACK_CLUSTER_TEMPLATE,
+            kamaji, openstack,
         },
     },
     text,
@@ -128,35 +129,20 @@ fn find_unknown(schema: Option<&Value>, path: &str, value: &Value, unknown: &mut
 }
 
 fn pairings(templates: &[&Kind], installed: &Installed) -> Vec<String> {
-    // What is served, or with no CRD what we assume.
-    let versions = |kind: &Kind| match installed.served(kind.name).as_slice() {
-        [] => vec![installed.kind(kind).version.into_owned()],
-        served => served.iter().map(ToString::to_string).collect(),
-    };
     let has = |kind: &Kind| templates.iter().any(|template| template.name == kind.name);
     let mut faults = Vec::new();
-    if has(&KAMAJI_TEMPLATE)
-        && has(&OPENSTACK_CLUSTER_TEMPLATE)
-        && versions(&OPENSTACK_CLUSTER_TEMPLATE).contains(&"v1beta2".into())
-    {
+    if has(&KAMAJI_TEMPLATE) && has(&OPENSTACK_CLUSTER_TEMPLATE) && !kamaji_can_set_the_endpoint(installed) {
         faults.push(
             "Kamaji's provider, through v0.20, writes the API's address into fields that OpenStackCluster v1beta2 \
              lacks, so the cluster would get no endpoint. Install the OpenStack provider v0.14, which has v1beta1."
                 .into(),
         );
     }
-    let core = versions(&CLUSTER.kind);
+    let core = versions(&CLUSTER.kind, installed);
     for template in templates {
-        let labels = installed.crd(template.name).into_iter().flat_map(|crd| crd.metadata.labels.keys());
-        let mut contracts: Vec<_> = labels.filter_map(|label| label.strip_prefix(CONTRACT_LABEL)).collect();
-        contracts.retain(|contract| CLUSTER_API.versions.contains(contract));
-        if contracts.is_empty() && template.name == KAMAJI_TEMPLATE.name && versions(template) == ["v1alpha2"]
-        {
-            contracts.push("v1beta2");
-        }
-        if !contracts.is_empty()
-            && !contracts.iter().any(|contract| core.iter().any(|served| served == contract))
-        {
+        let contracts = contracts(template, installed);
+        let has_one_in_common = core.iter().any(|served| contracts.contains(&served.as_str()));
+        if !contracts.is_empty() && !has_one_in_common {
             faults.push(format!(
                 "The provider of {} keeps Cluster API's contract {}, but Cluster API has {}. Install a Cluster API \
                  that has both (v1.11 does), or another release of that provider.",
@@ -167,4 +153,34 @@ fn pairings(templates: &[&Kind], installed: &Installed) -> Vec<String> {
         }
     }
     faults
+}
+
+/// What is served, or with no CRD what we assume.
+fn versions(kind: &Kind, installed: &Installed) -> Vec<String> {
+    match installed.served(kind.name).as_slice() {
+        [] => vec![installed.kind(kind).version.into_owned()],
+        served => served.iter().map(ToString::to_string).collect(),
+    }
+}
+
+fn kamaji_can_set_the_endpoint(installed: &Installed) -> bool {
+    versions(&OPENSTACK_CLUSTER_TEMPLATE, installed).iter().all(|version| match version.parse() {
+        Ok(openstack::Version::V1Beta1) | Err(_) => true,
+        Ok(openstack::Version::V1Beta2) => false,
+    })
+}
+
+/// The versions of Cluster API's contract that the template's provider keeps. Empty if nothing says.
+fn contracts<'a>(template: &Kind, installed: &'a Installed) -> Vec<&'a str> {
+    let labels = installed.crd(template.name).into_iter().flat_map(|crd| crd.metadata.labels.keys());
+    let mut labelled: Vec<_> = labels.filter_map(|label| label.strip_prefix(CONTRACT_LABEL)).collect();
+    labelled.retain(|contract| CLUSTER_API.versions.contains(contract));
+    if !labelled.is_empty() || template.name != KAMAJI_TEMPLATE.name {
+        return labelled;
+    }
+    let [only] = &versions(template, installed)[..] else { return Vec::new() };
+    match only.parse() {
+        Ok(kamaji::Version::V1Alpha2) => vec!["v1beta2"],
+        Ok(kamaji::Version::V1Alpha1) | Err(_) => Vec::new(),
+    }
 }

@@ -83,9 +83,9 @@ impl Class {
             let kube = target.kube.as_ref().ok_or(ConnectError::NoCluster)?;
             set.extend(discover::openstack(kube, &set, &mut notes).await?);
         }
-        let mut class = design.blueprint(&target.installed);
+        let mut class = design.blueprint(&target.installed)?;
         class.set_defaults(&set)?;
-        let objects = class.render(name.as_deref().unwrap_or(design.name()), &target.installed);
+        let objects = class.render(name.as_deref().unwrap_or(design.name()), &target.installed)?;
         delivery.deliver(&target, &objects, &[], notes).await
     }
 }

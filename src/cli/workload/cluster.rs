@@ -124,18 +124,14 @@ impl Cluster {
         if self.delivery.create {
             return Err(format!("{absence} Create it first, with `class --create`.").into());
         }
-        let ours = Design::ALL.into_iter().find(|design| design.name() == name);
-        let ours =
-            ours.and_then(|design| design.blueprint(&target.installed).render(name, &target.installed).pop());
-        let ours = ours.ok_or_else(|| {
-            format!(
-                "{absence} Add --class-file, or name one of {}.",
-                text::list(Design::ALL.map(Design::name))
-            )
-        })?;
+        let Some(design) = Design::ALL.into_iter().find(|design| design.name() == name) else {
+            let ours = text::list(Design::ALL.map(Design::name));
+            return Err(format!("{absence} Add --class-file, or name one of {ours}.").into());
+        };
+        let objects = design.blueprint(&target.installed)?.render(name, &target.installed)?;
         if target.kube.is_some() {
             notes.warn(format!("{absence} The values were checked against what `class` prints."));
         }
-        Ok(ours.json(None))
+        Ok(objects.last().map(|class| class.json(None)).unwrap_or_default())
     }
 }
