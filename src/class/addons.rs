@@ -42,7 +42,7 @@ const SET_BY_A_SERVER: [&str; 7] = [
     "ownerReferences",
 ];
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]
 #[value(rename_all = "PascalCase")]
 pub enum Strategy {
     /// Create what is missing, once
@@ -95,7 +95,7 @@ impl Addons {
         let (Version::V1Beta1 | Version::V1Beta2) = kind.version.parse()?;
         let content = json!({"spec": {
             "clusterSelector": {"matchLabels": self.selector},
-            "strategy": format!("{:?}", self.strategy),
+            "strategy": self.strategy,
             "resources": resources,
         }});
         objects.push(Rendered::new(kind, &self.name, content));
