@@ -7,6 +7,7 @@ mod backoff;
 mod class;
 pub mod cli;
 mod controller;
+mod diff;
 mod k8s;
 mod manager;
 mod metrics;

@@ -1,12 +1,11 @@
 //! `--create`: everything is looked at and tried before anything is created, and nothing is changed.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
 
 use super::{Error, Rendered};
 use crate::{
-    api::{self, providers::CLUSTER_CLASS},
+    api::{self, Kind, providers::CLUSTER_CLASS},
+    diff::{self, Difference, Pairing, Path, Step},
     k8s::{self, Cause, Kube, Query, Reader},
     text,
 };
@@ -93,58 +92,38 @@ fn conflict(object: &Rendered, namespace: &str, existing: &Value) -> Option<Stri
 
 /// Only paths: the values may be secret.
 fn differences(object: &Rendered, existing: &Value) -> Vec<String> {
-    // Servers and controllers add to the other kinds.
-    let is_whole = object.kind.name == CLUSTER_CLASS.name || object.kind.group.is_empty();
-    let mut found = Vec::new();
-    for (key, ours) in object.content.as_object().into_iter().flatten() {
-        compare(key, ours, existing.get(key).unwrap_or(&Value::Null), is_whole, &mut found);
-    }
+    let differences = diff::between(&object.content, existing, pairing);
+    let mut found: Vec<_> = differences
+        .iter()
+        .filter(|difference| !is_added_by_a_server(&object.kind, difference))
+        .filter(|difference| !(is_blank(difference.desired) && is_blank(difference.existing)))
+        .map(|difference| difference.path.to_string())
+        .collect();
+    let labels = existing.pointer("/metadata/labels");
     for (key, ours) in &object.labels {
-        let theirs = existing.pointer("/metadata/labels").and_then(|labels| labels.get(key));
-        found.extend(theirs.is_none_or(|theirs| theirs != ours).then(|| format!("the label {key}")));
+        if labels.and_then(|labels| labels.get(key)).is_none_or(|theirs| theirs != ours) {
+            found.push(format!("the label {key}"));
+        }
     }
     found
 }
 
-fn compare(path: &str, ours: &Value, theirs: &Value, is_whole: bool, found: &mut Vec<String>) {
-    let name = |item: &Value| Some(item.get("name")?.as_str()?.to_owned());
-    match (ours, theirs) {
-        (Value::Object(left), Value::Object(right)) => {
-            // A webhook gives each reference its namespace.
-            let added = right
-                .keys()
-                .filter(|key| is_whole && !(*key == "namespace" && path.rsplit('.').next() == Some("ref")));
-            for key in left.keys().chain(added).collect::<BTreeSet<_>>() {
-                let [ours, theirs] = [left, right].map(|side| side.get(key).unwrap_or(&Value::Null));
-                compare(&format!("{path}.{key}"), ours, theirs, is_whole, found);
-            }
-        }
-        // A webhook adds the class's defaults to a Cluster's variables.
-        (Value::Array(left), Value::Array(right)) if path == "spec.topology.variables" => {
-            for ours in left {
-                let theirs = right.iter().find(|theirs| name(theirs) == name(ours)).unwrap_or(&Value::Null);
-                compare(
-                    &format!("{path}[{}]", name(ours).unwrap_or_default()),
-                    ours,
-                    theirs,
-                    is_whole,
-                    found,
-                );
-            }
-        }
-        (Value::Array(left), Value::Array(right)) if left.len() == right.len() => {
-            for (n, (ours, theirs)) in left.iter().zip(right).enumerate() {
-                compare(
-                    &format!("{path}[{}]", name(ours).unwrap_or(n.to_string())),
-                    ours,
-                    theirs,
-                    is_whole,
-                    found,
-                );
-            }
-        }
-        _ if ours == theirs || (is_blank(ours) && is_blank(theirs)) => {}
-        _ => found.push(path.into()),
+/// A webhook adds the class's defaults to a Cluster's variables.
+fn pairing(path: &Path) -> Pairing {
+    if path.to_string() == "spec.topology.variables" { Pairing::ByName } else { Pairing::ByPosition }
+}
+
+fn is_added_by_a_server(kind: &Kind, difference: &Difference) -> bool {
+    if !difference.desired.is_null() {
+        return false;
+    }
+    match difference.path.0.as_slice() {
+        // The metadata and the status.
+        [_] => true,
+        // A webhook gives each reference its namespace.
+        [.., Step::Field(parent), Step::Field(field)] if parent == "ref" && field == "namespace" => true,
+        // Nothing else is added to a class, a ConfigMap or a Secret.
+        _ => kind.name != CLUSTER_CLASS.name && !kind.group.is_empty(),
     }
 }
 

@@ -1,9 +1,9 @@
 //! Where an existing spec differs from the one that would be created now.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 use serde_json::Value;
+
+use crate::diff::{self, Pairing, Path, Step};
 
 /// A side that lacks the field has null.
 #[derive(Debug, PartialEq, Serialize)]
@@ -16,31 +16,30 @@ pub struct Difference {
 
 /// `schema` is the CRD's for the spec. What it would fill in by default is no difference.
 pub fn compare(kind: &'static str, existing: &Value, desired: &Value, schema: &Value) -> Vec<Difference> {
-    fn walk(
-        field: String,
-        [existing, desired, schema]: [&Value; 3],
-        found: &mut impl FnMut(String, &Value, &Value),
-    ) {
-        if let (Value::Object(left), Value::Object(right)) = (existing, desired) {
-            for key in left.keys().chain(right.keys()).collect::<BTreeSet<_>>() {
-                let inner = [Some(existing), Some(desired), schema.get("properties")];
-                walk(
-                    format!("{field}.{key}"),
-                    inner.map(|value| value.and_then(|value| value.get(key)).unwrap_or(&Value::Null)),
-                    found,
-                );
-            }
-        } else if existing != desired
-            && !(desired.is_null() && (existing == "" || schema.get("default") == Some(existing)))
-        {
-            found(field, existing, desired);
-        }
+    let is_default = |found: &diff::Difference| {
+        found.desired.is_null()
+            && (found.existing == "" || default(schema, &found.path) == Some(found.existing))
+    };
+    diff::between(desired, existing, |_| Pairing::Whole)
+        .into_iter()
+        .filter(|found| !is_default(found))
+        .map(|found| Difference {
+            kind,
+            field: found.path.below("spec").to_string(),
+            existing: found.existing.clone(),
+            desired: found.desired.clone(),
+        })
+        .collect()
+}
+
+fn default<'a>(mut schema: &'a Value, path: &Path) -> Option<&'a Value> {
+    for step in &path.0 {
+        schema = match step {
+            Step::Field(name) => schema.get("properties")?.get(name)?,
+            Step::Item(_) => schema.get("items")?,
+        };
     }
-    let mut differences = Vec::new();
-    walk("spec".into(), [existing, desired, schema], &mut |field, existing, desired| {
-        differences.push(Difference { kind, field, existing: existing.clone(), desired: desired.clone() });
-    });
-    differences
+    schema.get("default")
 }
 
 #[cfg(test)]
