@@ -76,7 +76,7 @@ impl Guard {
             match &client_ca {
                 Ok(ClientCa { broken: 0, .. }) => {}
                 Ok(ClientCa { broken, .. }) => {
-                    warn!("Skipping {broken} broken certificate(s) of the client CA in {query}")
+                    warn!("Skipping {broken} broken certificate(s) of the client CA in {query}");
                 }
                 Err(error) => warn!("The client CA in {query} is invalid: {error}"),
             }

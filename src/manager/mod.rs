@@ -30,6 +30,7 @@ use crate::{
 };
 use election::{Elector, Lost, Timings};
 pub use probes::Health;
+use scrape::Scrape;
 
 pub struct Options {
     /// `host:port`, where an empty host is every interface. `None` is off.
@@ -62,7 +63,7 @@ pub async fn run<Work: Future<Output = Infallible>>(
     timings: impl Future<Output = Timings>,
     work: impl FnOnce(Kube, Arc<Health>) -> Work,
 ) -> Result<(), Error> {
-    let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
+    let mut signals = Signals::new()?;
     metrics::BUILD.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
     let health = Arc::new(Health::new(options.lease.is_some()));
     let _servers = serve(&kube, &options, &health).await?;
@@ -97,18 +98,15 @@ async fn serve(kube: &Kube, options: &Options, health: &Arc<Health>) -> Result<J
     }
     if let Some(listener) = scrapes {
         info!(address = %listener.local_addr()?, secure = options.metrics_tls.is_some(), "Serving metrics");
-        let (mut acceptor, mut guard) = (None, None);
         if let Some((folder, overrides)) = options.metrics_tls.clone() {
-            let tls = acceptor.insert(Arc::new(tls::Acceptor::new(folder, overrides)?));
-            tasks.spawn(tls.clone().follow_profile(kube.clone()));
-            tasks.spawn(
-                guard
-                    .insert(Arc::new(auth::Guard::new(kube.clone(), scrape::PATH)))
-                    .clone()
-                    .follow_client_ca(),
-            );
+            let acceptor = Arc::new(tls::Acceptor::new(folder, overrides)?);
+            let guard = Arc::new(auth::Guard::new(kube.clone(), scrape::PATH));
+            tasks.spawn(acceptor.clone().follow_profile(kube.clone()));
+            tasks.spawn(guard.clone().follow_client_ca());
+            tasks.spawn(server::serve(listener, Some(acceptor), Scrape::Guarded(guard)));
+        } else {
+            tasks.spawn(server::serve(listener, None, Scrape::Open));
         }
-        tasks.spawn(server::serve(listener, acceptor, scrape::Scrape(guard)));
     }
     Ok(tasks)
 }
@@ -129,14 +127,20 @@ async fn listen(flag: &'static str, address: Option<&str>) -> Result<Option<TcpL
     bound.map(Some).map_err(|cause| Error::Listen { flag, address: address.into(), cause })
 }
 
-struct Signals([Signal; 2]);
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
 
 impl Signals {
+    fn new() -> io::Result<Self> {
+        Ok(Self { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
+    }
+
     async fn next(&mut self) {
-        let [terminate, interrupt] = &mut self.0;
         tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
         }
     }
 }

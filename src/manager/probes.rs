@@ -59,8 +59,12 @@ pub struct Health {
 
 impl Health {
     pub(super) fn new(elects: bool) -> Self {
-        let (controller, election) = (Heartbeat::new(), Heartbeat::new());
-        Self { controller, election, elects, has_read_the_cluster: AtomicBool::new(false) }
+        Self {
+            controller: Heartbeat::new(),
+            election: Heartbeat::new(),
+            elects,
+            has_read_the_cluster: AtomicBool::new(false),
+        }
     }
 
     /// A replica that has never read the cluster is not ready, so it cannot replace one that has.
@@ -102,15 +106,17 @@ impl Handler for Arc<Health> {
 fn summarize(checks: &[(&str, bool)], query: &str) -> Response {
     let query = form_urlencoded::parse(query.as_bytes());
     let excluded: Vec<_> = query.filter(|(key, _)| key == "exclude").map(|(_, name)| name).collect();
-    let (mut body, mut passed) = (String::new(), true);
+    let mut body = String::new();
+    let mut passed = true;
     for &(name, ok) in checks {
-        let skipped = excluded.iter().any(|excluded| excluded == name);
-        passed &= ok || skipped;
-        let _ = match (skipped, ok) {
-            (true, _) => writeln!(body, "[+]{name} excluded: ok"),
-            (false, true) => writeln!(body, "[+]{name} ok"),
-            (false, false) => writeln!(body, "[-]{name} failed: reason withheld"),
-        };
+        if excluded.iter().any(|excluded| excluded == name) {
+            let _ = writeln!(body, "[+]{name} excluded: ok");
+        } else if ok {
+            let _ = writeln!(body, "[+]{name} ok");
+        } else {
+            let _ = writeln!(body, "[-]{name} failed: reason withheld");
+            passed = false;
+        }
     }
     let unknown = excluded.iter().filter(|excluded| checks.iter().all(|(name, _)| name != excluded));
     let unknown: Vec<_> = unknown.map(|name| format!("{name:?}")).collect();

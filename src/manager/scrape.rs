@@ -13,9 +13,12 @@ use crate::metrics;
 
 pub const PATH: &str = "/metrics";
 
-/// Without a guard, anyone may read.
 #[derive(Clone)]
-pub struct Scrape(pub Option<Arc<Guard>>);
+pub enum Scrape {
+    /// Anyone may read.
+    Open,
+    Guarded(Arc<Guard>),
+}
 
 impl Handler for Scrape {
     async fn handle(&self, request: Request, peer: Peer) -> Response {
@@ -25,7 +28,7 @@ impl Handler for Scrape {
         if !matches!(*request.method(), Method::GET | Method::HEAD) {
             return refuse(StatusCode::METHOD_NOT_ALLOWED);
         }
-        if let Some(guard) = &self.0
+        if let Self::Guarded(guard) = self
             && let Err(status) = guard.admit(request.headers(), &peer).await
         {
             return refuse(status);

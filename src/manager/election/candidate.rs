@@ -96,24 +96,28 @@ impl Candidate {
     pub fn observe(&mut self, record: Option<LeaseSpec>, now: Instant) {
         self.deleted = record.is_none();
         if let Some(record) = record.filter(|record| *record != self.record) {
-            (self.record, self.changed_at) = (record, now);
+            self.record = record;
+            self.changed_at = now;
         }
     }
 
     pub fn next(&self, now: Instant) -> Move {
-        let due = match (self.renewed_at, self.is_ours(&self.record)) {
-            (Some(at), _) if now >= at + self.timings.renew_deadline => {
+        let due = match self.renewed_at {
+            Some(at) if now >= at + self.timings.renew_deadline => {
                 return Move::Stop(Lost::Deadline(self.timings.renew_deadline));
             }
-            (Some(_), false) => return Move::Stop(Lost::Taken(self.holder().into())),
-            (Some(at), true) if !self.deleted => at + self.timings.retry,
-            (None, false) if !self.holder().is_empty() => {
-                let seconds = self.record.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
-                self.changed_at + Duration::from_secs(seconds.unwrap_or(0))
-            }
-            _ => now,
+            Some(_) if !self.is_ours(&self.record) => return Move::Stop(Lost::Taken(self.holder().into())),
+            Some(_) if self.deleted => now,
+            Some(at) => at + self.timings.retry,
+            None if self.holder().is_empty() || self.is_ours(&self.record) => now,
+            None => self.record_expires_at(),
         };
         if now < due { Move::Wait(due) } else { Move::Claim }
+    }
+
+    fn record_expires_at(&self) -> Instant {
+        let seconds = self.record.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
+        self.changed_at + Duration::from_secs(seconds.unwrap_or(0))
     }
 
     pub fn claim(&self, wall: Timestamp) -> LeaseSpec {

@@ -125,41 +125,46 @@ impl Elector {
         let is_ours = lease.as_ref().is_some_and(|lease| self.candidate.is_ours(&lease.spec));
         if self.candidate.leads_until().is_none() {
             self.observe(lease);
-        } else if !is_ours && let Err(error) = self.read().await {
-            self.complain(&error);
+        } else if !is_ours {
+            self.refresh().await;
         }
     }
 
     async fn claim(&mut self) {
-        let (sent_at, record) = (Instant::now(), self.candidate.claim(Timestamp::now()));
+        let sent_at = Instant::now();
+        let record = self.candidate.claim(Timestamp::now());
         self.has_claimed = true;
-        let mut error = match self.write(record.clone()).await {
-            Ok(()) => {
-                if self.candidate.leads_until().is_none() {
-                    info!("This replica leads");
-                    let (event, kube) = (self.event("became leader"), self.kube.clone());
-                    self.events.spawn(async move { event.emit(&kube).await });
-                }
-                let stored = self.lease.as_ref().map(|lease| lease.spec.clone());
-                self.candidate.claimed(stored.unwrap_or(record), sent_at);
-                self.retry.reset();
-                self.last_error.forget();
-                return;
-            }
-            Err(error) => Some(error),
-        };
-        // Our copy is stale, which is no fault.
-        if error
-            .take_if(|error| error.is_conflict() || (error.code() == Some(404) && self.lease.is_some()))
-            .is_some()
-        {
-            error = self.read().await.err();
-        }
-        if let Some(error) = error {
-            self.complain(&error);
+        match self.write(record.clone()).await {
+            Ok(()) => return self.claimed(record, sent_at),
+            Err(error) if self.is_stale_copy(&error) => self.refresh().await,
+            Err(error) => self.complain(&error),
         }
         if self.candidate.next(Instant::now()) == Move::Claim {
             tokio::time::sleep(self.retry.next()).await;
+        }
+    }
+
+    fn claimed(&mut self, sent: LeaseSpec, sent_at: Instant) {
+        if self.candidate.leads_until().is_none() {
+            info!("This replica leads");
+            let event = self.event("became leader");
+            let kube = self.kube.clone();
+            self.events.spawn(async move { event.emit(&kube).await });
+        }
+        let stored = self.lease.as_ref().map_or(sent, |lease| lease.spec.clone());
+        self.candidate.claimed(stored, sent_at);
+        self.retry.reset();
+        self.last_error.forget();
+    }
+
+    /// Whether a write failed only because the Lease has changed or gone since we saw it.
+    fn is_stale_copy(&self, error: &Error) -> bool {
+        error.is_conflict() || (error.code() == Some(404) && self.lease.is_some())
+    }
+
+    async fn refresh(&mut self) {
+        if let Err(error) = self.read().await {
+            self.complain(&error);
         }
     }
 

@@ -91,8 +91,15 @@ struct Replica {
 struct Flight {
     record: LeaseSpec,
     sent_at: Instant,
-    /// Whether the server took it, once it has arrived.
-    accepted: Option<bool>,
+    fate: Fate,
+}
+
+#[derive(PartialEq)]
+enum Fate {
+    OnItsWay,
+    Confirmed,
+    /// It was refused, or the answer was lost.
+    Failed,
 }
 
 struct Simulation {
@@ -126,16 +133,22 @@ impl Simulation {
     /// With `stormy`, messages are late, stale or lost, and replicas freeze, crash and resign.
     fn step(&mut self, replica: &mut Replica, stormy: bool) {
         let mut mishap = |one_in: u32| stormy && self.rng.u32(..one_in) == 0;
-        let (late, lost, freezes, crashes, resigns) =
-            (mishap(2), mishap(8), mishap(60), mishap(200), mishap(100));
+        let late = mishap(2);
+        let lost = mishap(8);
+        let freezes = mishap(60);
+        let crashes = mishap(200);
+        let resigns = mishap(100);
         let latest = self.history.len() - 1;
         // The network delivers even while the sender is frozen.
-        if let Some(flight) = replica.flight.as_mut().filter(|flight| flight.accepted.is_none() && !late) {
-            flight.accepted = Some(replica.version == latest);
+        if let Some(flight) = replica.flight.as_mut().filter(|flight| flight.fate == Fate::OnItsWay && !late)
+        {
+            flight.fate = Fate::Failed;
             if replica.version == latest {
                 self.history.push(Some(flight.record.clone()));
-                replica.version += usize::from(!lost);
-                flight.accepted = Some(!lost);
+                if !lost {
+                    replica.version += 1;
+                    flight.fate = Fate::Confirmed;
+                }
             }
             return;
         }
@@ -149,7 +162,7 @@ impl Simulation {
         match (replica.candidate.next(self.now), replica.flight.take()) {
             (Move::Stop(_), _) => *replica = self.replica(),
             _ if crashes => *replica = self.replica(),
-            (_, Some(flight)) if flight.accepted == Some(true) => {
+            (_, Some(flight)) if flight.fate == Fate::Confirmed => {
                 replica.candidate.claimed(flight.record, flight.sent_at);
             }
             (_, Some(_)) => self.show(replica, latest),
@@ -159,8 +172,11 @@ impl Simulation {
                 *replica = self.replica();
             }
             (Move::Claim, None) => {
-                replica.flight =
-                    Some(Flight { record: replica.candidate.claim(wall), sent_at: self.now, accepted: None });
+                replica.flight = Some(Flight {
+                    record: replica.candidate.claim(wall),
+                    sent_at: self.now,
+                    fate: Fate::OnItsWay,
+                });
             }
             (Move::Wait(_), None) if replica.candidate.leads_until().is_none() => {
                 let version = if lost { self.rng.usize(..=latest) } else { latest };

@@ -16,34 +16,38 @@ use openssl::{
 
 use super::Error;
 
-const NAMES: [&str; 2] = ["tls.crt", "tls.key"];
+const CERTIFICATE: &str = "tls.crt";
+const KEY: &str = "tls.key";
 
 /// The two files as last read, to notice a change by.
 #[derive(PartialEq)]
-pub struct Files([Result<Vec<u8>, io::ErrorKind>; 2]);
+pub struct Files {
+    certificate: Result<Vec<u8>, io::ErrorKind>,
+    key: Result<Vec<u8>, io::ErrorKind>,
+}
 
 impl Files {
     pub fn read(folder: &Path) -> Self {
-        Self(NAMES.map(|name| fs::read(folder.join(name)).map_err(|error| error.kind())))
+        let read = |name| fs::read(folder.join(name)).map_err(|error| error.kind());
+        Self { certificate: read(CERTIFICATE), key: read(KEY) }
     }
 
     /// `None` if neither file exists.
     pub fn identity(&self, folder: &Path) -> Result<Option<Identity>, Error> {
         let fault = |name, what: &str| Error::Identity(format!("{}: {what}", folder.join(name).display()));
-        let [certificate_name, key_name] = NAMES;
-        let (certificate, key) = match &self.0 {
-            [Err(io::ErrorKind::NotFound), Err(io::ErrorKind::NotFound)] => return Ok(None),
-            [Err(kind), _] => return Err(fault(certificate_name, &kind.to_string())),
-            [_, Err(kind)] => return Err(fault(key_name, &kind.to_string())),
-            [Ok(certificate), Ok(key)] => (certificate, key),
-        };
+        let absent = Err(io::ErrorKind::NotFound);
+        if self.certificate == absent && self.key == absent {
+            return Ok(None);
+        }
+        let certificate = self.certificate.as_ref().map_err(|kind| fault(CERTIFICATE, &kind.to_string()))?;
+        let key = self.key.as_ref().map_err(|kind| fault(KEY, &kind.to_string()))?;
         let mut chain = X509::stack_from_pem(certificate).unwrap_or_default().into_iter();
-        let leaf = chain.next().ok_or_else(|| fault(certificate_name, "no PEM certificate"))?;
+        let leaf = chain.next().ok_or_else(|| fault(CERTIFICATE, "no PEM certificate"))?;
         // Given no passphrase at all, OpenSSL would prompt for one.
         let key = PKey::private_key_from_pem_passphrase(key, b"")
-            .map_err(|_| fault(key_name, "no unencrypted PEM key"))?;
+            .map_err(|_| fault(KEY, "no unencrypted PEM key"))?;
         if !leaf.public_key()?.public_eq(&key) {
-            return Err(fault(key_name, "not the certificate's key"));
+            return Err(fault(KEY, "not the certificate's key"));
         }
         Ok(Some(Identity { leaf, chain: chain.collect(), key }))
     }

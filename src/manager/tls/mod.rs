@@ -40,8 +40,12 @@ pub type Peer = Arc<[X509]>;
 pub enum Error {
     #[error("{0}")]
     Identity(String),
-    #[error("OpenSSL refuses the certificate or the settings: {}", .0.errors().first().and_then(openssl::error::Error::reason).unwrap_or("no reason given"))]
+    #[error("OpenSSL refuses the certificate or the settings: {}", first_reason(.0))]
     OpenSsl(#[from] ErrorStack),
+}
+
+fn first_reason(stack: &ErrorStack) -> &'static str {
+    stack.errors().first().and_then(openssl::error::Error::reason).unwrap_or("no reason given")
 }
 
 pub struct Acceptor {
@@ -62,16 +66,15 @@ impl Acceptor {
     pub fn new(folder: PathBuf, overrides: Overrides) -> Result<Self, Error> {
         let policy = Policy::new(None, &overrides);
         let files = Files::read(&folder);
-        let identity = files.identity(&folder)?.map_or_else(
-            || {
-                info!(
-                    "There is no certificate in {}, so a self-signed one serves until there is",
-                    folder.display()
-                );
-                Identity::self_signed()
-            },
-            Ok,
-        )?;
+        let identity = if let Some(identity) = files.identity(&folder)? {
+            identity
+        } else {
+            info!(
+                "There is no certificate in {}, so a self-signed one serves until there is",
+                folder.display()
+            );
+            Identity::self_signed()?
+        };
         let context = context(&identity, &policy)?;
         let state = Mutex::new(State { files, checked: Instant::now(), identity, policy, context });
         Ok(Self { folder, overrides, state })
@@ -87,7 +90,8 @@ impl Acceptor {
                 match context(&state.identity, &policy) {
                     Ok(context) => {
                         info!("The metrics port now uses {policy}");
-                        (state.policy, state.context) = (policy, context);
+                        state.policy = policy;
+                        state.context = context;
                     }
                     Err(error) => {
                         warn!("Keeping the TLS settings, as the cluster's profile cannot be used: {error}");

@@ -39,15 +39,20 @@ pub struct Overrides {
 
 /// OpenSSL's name for a cipher suite's IANA name.
 pub fn cipher(iana: &str) -> Result<String, String> {
-    let iana = iana.trim();
+    const UNKNOWN: &str = "not the IANA name of a cipher suite that OpenSSL has";
+    let mut iana = iana.trim().to_owned();
+    // `cipher_name` would panic.
+    if iana.contains('\0') {
+        return Err(UNKNOWN.into());
+    }
     // Go also takes the two ChaCha20 suites without their hash.
-    let spellings = [iana.to_owned(), format!("{iana}_SHA256")];
-    let spellings = spellings.iter().take(if iana.ends_with("POLY1305") { 2 } else { 1 });
-    let known = spellings
-        .filter(|name| !name.contains('\0'))
-        .map(|name| cipher_name(name))
-        .find(|name| *name != "(NONE)");
-    known.map(Into::into).ok_or_else(|| "not the IANA name of a cipher suite that OpenSSL has".into())
+    if iana.ends_with("POLY1305") {
+        iana.push_str("_SHA256");
+    }
+    match cipher_name(&iana) {
+        "(NONE)" => Err(UNKNOWN.into()),
+        name => Ok(name.into()),
+    }
 }
 
 #[derive(Debug, PartialEq)]
