@@ -132,7 +132,8 @@ fn make_creatable(manifest: &mut Manifest, notes: &mut Notes) {
         notes.warn(
             "Objects that were saved from a cluster lose their status, owners, uid and resourceVersion.",
         );
-        if let (Some(Value::Object(spec)), true) = (manifest.fields.get_mut("spec"), is_service)
+        if is_service
+            && let Some(Value::Object(spec)) = manifest.fields.get_mut("spec")
             && spec.get("clusterIP").is_some_and(|address| address != "None")
         {
             spec.retain(|key, _| !key.starts_with("clusterIP"));

@@ -101,7 +101,8 @@ impl Request {
             variables.iter().any(|variable| variable.name == name && variable.schema.root.default.is_none())
                 && self.settings.iter().all(|setting| setting.path != name)
         };
-        let (mut values, mut objects) = (Values::new(), Vec::new());
+        let mut values = Values::new();
+        let mut objects = Vec::new();
         for (variable, suffix) in metal3::DATA_TEMPLATES {
             if has_metal3(class) && is_open(variable) {
                 let name = format!("{}-{suffix}", self.name);
@@ -144,11 +145,8 @@ impl Request {
 
     fn network_faults(&self, values: &Value) -> Vec<String> {
         let mut faults = Vec::new();
-        let families =
-            |ranges: &[IpNet]| ranges.iter().map(|range| range.addr().is_ipv4()).collect::<Vec<_>>();
-        if families(&self.pods) != families(&self.services)
-            || !matches!(*families(&self.pods), [_] | [true, false] | [false, true])
-        {
+        let pod_families = Families::of(&self.pods);
+        if pod_families.is_none() || pod_families != Families::of(&self.services) {
             faults.push(
                 "--pod-cidr and --service-cidr need one range for each IP family, in the same order.".into(),
             );
@@ -188,28 +186,41 @@ impl Request {
         let has_kubeadm = class.spec.control_plane.template_ref.kind == KUBEADM_CONTROL_PLANE_TEMPLATE.name;
         let can_name_a_service =
             names::namespace(&self.name).is_ok() && self.name.starts_with(char::is_alphabetic);
-        [
-            (
-                has_kamaji(class) && !can_name_a_service,
-                "Kamaji names a Service after the cluster, so the name must begin with a letter and have no dot.",
-            ),
-            (
-                has_kubeadm && self.control_plane_replicas.is_multiple_of(2),
-                "--control-plane-replicas must be odd, because each host runs a member of etcd.",
-            ),
-            (
-                has_image && !is_oci && image("format") != Some("live-iso") && image("checksum").is_none(),
-                "image.checksum is required: add --set image.checksum=VALUE.",
-            ),
-            (
-                has_image && is_oci && image("checksum").or(image("checksumType")).is_some(),
-                "An oci:// image takes no image.checksum or image.checksumType.",
-            ),
-        ]
-        .into_iter()
-        .filter(|&(applies, _)| applies)
-        .map(|(_, fault)| fault.into())
-        .collect()
+        let mut faults = Vec::new();
+        if has_kamaji(class) && !can_name_a_service {
+            faults.push("Kamaji names a Service after the cluster, so the name must begin with a letter and have no dot.");
+        }
+        if has_kubeadm && self.control_plane_replicas.is_multiple_of(2) {
+            faults.push("--control-plane-replicas must be odd, because each host runs a member of etcd.");
+        }
+        if has_image && !is_oci && image("format") != Some("live-iso") && image("checksum").is_none() {
+            faults.push("image.checksum is required: add --set image.checksum=VALUE.");
+        }
+        if has_image && is_oci && image("checksum").or(image("checksumType")).is_some() {
+            faults.push("An oci:// image takes no image.checksum or image.checksumType.");
+        }
+        faults.into_iter().map(Into::into).collect()
+    }
+}
+
+#[derive(PartialEq)]
+enum Families {
+    V4,
+    V6,
+    V4ThenV6,
+    V6ThenV4,
+}
+
+impl Families {
+    /// `None` unless there is one range, or one of each family.
+    fn of(ranges: &[IpNet]) -> Option<Self> {
+        match ranges {
+            [IpNet::V4(_)] => Some(Self::V4),
+            [IpNet::V6(_)] => Some(Self::V6),
+            [IpNet::V4(_), IpNet::V6(_)] => Some(Self::V4ThenV6),
+            [IpNet::V6(_), IpNet::V4(_)] => Some(Self::V6ThenV4),
+            _ => None,
+        }
     }
 }
 

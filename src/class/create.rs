@@ -1,5 +1,7 @@
 //! `--create`: everything is looked at and tried before anything is created, and nothing is changed.
 
+use std::{collections::HashSet, fmt};
+
 use serde_json::{Value, json};
 
 use super::{Error, Rendered};
@@ -30,38 +32,69 @@ const WEBHOOK_REFUSALS: [(&str, &str); 2] = [
     ),
 ];
 
-/// Calls `done` with each object, and whether it was created.
+pub enum Outcome {
+    Created,
+    Unchanged,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Created => "created",
+            Self::Unchanged => "unchanged",
+        })
+    }
+}
+
+/// Calls `done` after each object.
 pub async fn create(
     kube: &Kube,
     namespace: &str,
     objects: &[Rendered],
-    mut done: impl FnMut(&Query, bool),
+    mut done: impl FnMut(&Query, Outcome),
 ) -> Result<(), Error> {
-    let (mut faults, mut looked_at) = (Vec::new(), Vec::new());
+    let mut faults = Vec::new();
+    let mut missing = HashSet::new();
     for object in objects {
-        let existing = Reader::Live(kube).get(&object.query(namespace)).await?;
-        faults.extend(existing.as_ref().and_then(|existing| conflict(object, namespace, existing)));
-        looked_at.push((object, existing.is_none()));
+        let query = object.query(namespace);
+        if let Some(existing) = Reader::Live(kube).get(&query).await? {
+            faults.extend(conflict(object, namespace, &existing));
+        } else {
+            missing.insert(query);
+        }
     }
     Error::unless_none(faults)?;
     // The last object is the one that the others are for, and its refusal says the most.
-    for (object, _) in looked_at.iter().rev().filter(|(_, is_missing)| *is_missing) {
-        match kube.dry_run_create(&object.query(namespace), &appliable(object, namespace)).await {
-            Err(error) if !error.already_exists() => return Err(explain(&error, namespace)),
-            _ => {}
+    for object in objects.iter().rev() {
+        let query = object.query(namespace);
+        if missing.contains(&query)
+            && let Err(error) = kube.dry_run_create(&query, &appliable(object, namespace)).await
+            && !error.already_exists()
+        {
+            return Err(explain(&error, namespace));
         }
     }
-    for (object, was_missing) in looked_at {
+    for object in objects {
         let query = object.query(namespace);
-        let created =
-            was_missing && kube.create_if_absent(&query, &appliable(object, namespace)).await?.is_some();
-        if was_missing && !created {
-            let winner = Reader::Live(kube).get(&query).await?.unwrap_or_default();
-            Error::unless_none(conflict(object, namespace, &winner))?;
-        }
-        done(&query, created);
+        let outcome = if missing.contains(&query) {
+            create_one(kube, namespace, object).await?
+        } else {
+            Outcome::Unchanged
+        };
+        done(&query, outcome);
     }
     Ok(())
+}
+
+/// Losing a race is success only if the winner made the same object.
+async fn create_one(kube: &Kube, namespace: &str, object: &Rendered) -> Result<Outcome, Error> {
+    let query = object.query(namespace);
+    if kube.create_if_absent(&query, &appliable(object, namespace)).await?.is_some() {
+        return Ok(Outcome::Created);
+    }
+    let winner = Reader::Live(kube).get(&query).await?.unwrap_or_default();
+    Error::unless_none(conflict(object, namespace, &winner))?;
+    Ok(Outcome::Unchanged)
 }
 
 fn appliable(object: &Rendered, namespace: &str) -> Value {
@@ -79,15 +112,18 @@ fn conflict(object: &Rendered, namespace: &str, existing: &Value) -> Option<Stri
         return Some(format!("{query} is being deleted. Try again once it is gone."));
     }
     let fields = differences(object, existing);
-    let more = fields.len().checked_sub(FIELDS_SHOWN + 1).map(|n| format!(" and {} more", n + 1));
-    (!fields.is_empty()).then(|| {
-        format!(
-            "{query} exists and differs in {}{}. It was not changed. To change it, leave --create out and pipe \
-             the output to `oc apply --server-side --force-conflicts -f -`.",
-            text::list(fields.iter().take(FIELDS_SHOWN)),
-            more.unwrap_or_default()
-        )
-    })
+    if fields.is_empty() {
+        return None;
+    }
+    let shown = text::list(fields.iter().take(FIELDS_SHOWN));
+    let more = match fields.len().saturating_sub(FIELDS_SHOWN) {
+        0 => String::new(),
+        hidden => format!(" and {hidden} more"),
+    };
+    Some(format!(
+        "{query} exists and differs in {shown}{more}. It was not changed. To change it, leave --create out and \
+         pipe the output to `oc apply --server-side --force-conflicts -f -`."
+    ))
 }
 
 /// Only paths: the values may be secret.

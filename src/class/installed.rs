@@ -8,9 +8,9 @@ use serde_json::Value;
 use crate::{
     api::{
         Kind, Versioned,
-        cluster::CLUSTER,
+        cluster::{CLUSTER, Version},
         core::Crd,
-        providers::{self, CLUSTER_API, Provider},
+        providers::{self, Provider},
     },
     k8s::{
         self, Kube, Reader,
@@ -67,17 +67,20 @@ impl Installed {
         if let Some(pin) = self.pins.iter().rfind(|pin| pin.provider == provider.name) {
             return kind.at(pin.version);
         }
-        match crd::choose_version(
-            &Versioned { kind: kind.clone(), versions: provider.versions },
-            self.crd(kind.name),
-        ) {
-            (stored, Served::Writable) => stored,
-            _ if kind.name != CLUSTER.kind.name
-                && Some(&&*self.kind(&CLUSTER.kind).version) == CLUSTER_API.versions.first() =>
-            {
-                provider.versions.first().map_or_else(|| kind.clone(), |oldest| kind.at(oldest))
-            }
+        let versioned = Versioned { kind: kind.clone(), versions: provider.versions };
+        if let (stored, Served::Writable) = crd::choose_version(&versioned, self.crd(kind.name)) {
+            return stored;
+        }
+        match provider.versions.first() {
+            Some(oldest) if kind.name != CLUSTER.kind.name && self.has_old_cluster_api() => kind.at(oldest),
             _ => kind.clone(),
+        }
+    }
+
+    fn has_old_cluster_api(&self) -> bool {
+        match self.kind(&CLUSTER.kind).version.parse() {
+            Ok(Version::V1Beta1) => true,
+            Ok(Version::V1Beta2) | Err(_) => false,
         }
     }
 

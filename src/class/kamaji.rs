@@ -57,7 +57,7 @@ pub fn control_plane(
         "kubelet": {"cgroupfs": "systemd", "preferredAddressTypes": ["InternalIP", "ExternalIP", "Hostname"]},
         "network": {"serviceType": "LoadBalancer"},
     });
-    if let Some(spec) = spec.as_object_mut().filter(|_| has_cloud_provider) {
+    if has_cloud_provider && let Some(spec) = spec.as_object_mut() {
         // Never for the API server, which does not start with it from Kubernetes 1.33.
         spec.insert("controllerManager".into(), json!({"extraArgs": ["--cloud-provider=external"]}));
     }

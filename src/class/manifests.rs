@@ -33,7 +33,8 @@ impl fmt::Display for Manifest {
 pub fn load(path: &std::path::Path) -> Result<Vec<Manifest>, Error> {
     let is_stdin = path.as_os_str() == "-";
     let file = if is_stdin { "standard input".into() } else { path.display().to_string() };
-    let (mut bytes, most) = (Vec::new(), SIZE_LIMIT as u64 + 1);
+    let mut bytes = Vec::new();
+    let most = SIZE_LIMIT as u64 + 1;
     let read = if is_stdin {
         std::io::stdin().take(most).read_to_end(&mut bytes)
     } else {
@@ -73,13 +74,15 @@ fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Error> {
 
 /// Each document that has content, with the line on which that begins.
 fn documents(text: &str) -> Vec<(usize, String)> {
-    let (mut documents, mut is_open) = (Vec::<(usize, String)>::new(), false);
+    let mut documents: Vec<(usize, String)> = Vec::new();
+    let mut is_open = false;
     for (n, line) in text.split_inclusive('\n').enumerate() {
         // Files that were joined with `cat` keep their byte order marks.
         let mut line = line.trim_start_matches('\u{feff}');
         let after_marker = line.strip_prefix("---").or_else(|| line.strip_prefix("..."));
         if let Some(rest) = after_marker.filter(|rest| rest.chars().next().is_none_or(char::is_whitespace)) {
-            (line, is_open) = (rest, false);
+            line = rest;
+            is_open = false;
         }
         let is_content =
             !(line.trim().is_empty() || line.trim_start().starts_with('#') || line.starts_with('%'));
@@ -95,12 +98,13 @@ fn documents(text: &str) -> Vec<(usize, String)> {
 
 /// JSON may be several values in a row, as `jq` prints them. An error has its line in the document.
 fn values(document: &str) -> Result<Vec<Value>, (usize, &'static str)> {
-    let json = document
-        .trim_start()
-        .starts_with(['{', '['])
-        .then(|| serde_json::Deserializer::from_str(document).into_iter().collect::<Result<Vec<Value>, _>>());
-    if let Some(Ok(values)) = json {
-        return Ok(values);
+    let mut json_error = None;
+    if document.trim_start().starts_with(['{', '[']) {
+        match serde_json::Deserializer::from_str(document).into_iter().collect() {
+            Ok(values) => return Ok(values),
+            // YAML's flow style begins in the same way.
+            Err(error) => json_error = Some(error),
+        }
     }
     let options = serde_saphyr::options! {
         legacy_octal_numbers: true,
@@ -108,13 +112,18 @@ fn values(document: &str) -> Result<Vec<Value>, (usize, &'static str)> {
         with_snippet: false,
         budget: serde_saphyr::budget! { max_nodes: NODE_LIMIT, max_events: 2 * NODE_LIMIT, max_depth: 100 },
     };
-    serde_saphyr::from_str_with_options(document, options).map(|value| vec![value]).map_err(|error| match json {
-        Some(Err(error)) => (error.line(), "not valid JSON"),
-        _ => (
-            error.location().and_then(|at| at.line().try_into().ok()).unwrap_or(1),
-            "not valid YAML, or past the limits on nesting and aliases. A Helm chart must be rendered first",
-        ),
-    })
+    let yaml_error = match serde_saphyr::from_str_with_options(document, options) {
+        Ok(value) => return Ok(vec![value]),
+        Err(error) => error,
+    };
+    if let Some(error) = json_error {
+        return Err((error.line(), "not valid JSON"));
+    }
+    let line = yaml_error.location().and_then(|at| at.line().try_into().ok()).unwrap_or(1);
+    Err((
+        line,
+        "not valid YAML, or past the limits on nesting and aliases. A Helm chart must be rendered first",
+    ))
 }
 
 fn flatten(value: Value, origin: &str, manifests: &mut Vec<Manifest>) -> Result<(), Error> {

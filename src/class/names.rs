@@ -57,7 +57,8 @@ pub fn kubernetes_version(text: &str) -> Result<String, &'static str> {
     let bare = text.strip_prefix('v').unwrap_or(text);
     let (numbers, suffix) = bare.split_at(bare.find(['-', '+']).unwrap_or(bare.len()));
     let is_number = |part: &str| part.parse::<u32>().is_ok_and(|number| number.to_string() == part);
-    let is_right = numbers.split('.').map(is_number).eq([true; 3])
+    let is_right = numbers.split('.').count() == 3
+        && numbers.split('.').all(is_number)
         && suffix.len() != 1
         && suffix.chars().all(|c| c.is_ascii_alphanumeric() || "-+.".contains(c));
     is_right.then(|| format!("v{bare}")).ok_or("expected three numbers, such as 1.33.2")

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Installed, Rendered, installed::find};
 use crate::{
@@ -27,38 +27,48 @@ pub enum Severity {
     NeededLater,
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Finding {
+    pub severity: Severity,
+    pub message: String,
+}
+
 /// `templates` are the kinds of those in the class, if it is not among the `objects`.
-pub fn check(
-    objects: &[Rendered],
-    templates: &[&str],
-    installed: &Installed,
-) -> BTreeSet<(Severity, String)> {
-    let kinds = objects.iter().map(|object| object.kind.name).chain(templates.iter().copied());
-    let templates: Vec<_> =
-        kinds.filter(|kind| kind.ends_with("Template")).filter_map(find).map(|(_, k)| k).collect();
-    let mut findings: BTreeSet<_> =
-        pairings(&templates, installed).into_iter().map(|text| (Severity::BadPairing, text)).collect();
+pub fn check(objects: &[Rendered], templates: &[&str], installed: &Installed) -> BTreeSet<Finding> {
+    let names = objects.iter().map(|object| object.kind.name).chain(templates.iter().copied());
+    let templates: Vec<_> = names.filter(|name| name.ends_with("Template")).filter_map(known_kind).collect();
+    let mut findings = BTreeSet::new();
+    let mut add = |severity, message| {
+        findings.insert(Finding { severity, message });
+    };
+    for message in pairings(&templates, installed) {
+        add(Severity::BadPairing, message);
+    }
     if installed.is_offline() {
         return findings;
     }
-    findings.extend(
-        objects.iter().filter_map(|o| unwritable(o, installed)).map(|text| (Severity::Unwritable, text)),
-    );
-    let (present, absent): (Vec<&Kind>, _) =
-        templates.iter().partition(|kind| installed.crd(kind.name).is_some());
-    findings.extend(absent.into_iter().filter_map(not_installed).map(|text| (Severity::Unwritable, text)));
-    let instances =
-        present.iter().flat_map(|kind| [kind.name.trim_end_matches("Template"), MACHINE_DEPLOYMENT.name]);
-    let missing: BTreeSet<_> = instances
-        .filter(|kind| installed.crd(kind).is_none())
-        .filter_map(find)
-        .map(|(_, k)| k.crd_name())
-        .collect();
-    if !missing.is_empty() {
-        let text = format!("No cluster comes up until these CRDs are installed: {}.", text::list(missing));
-        findings.insert((Severity::NeededLater, text));
+    for message in objects.iter().filter_map(|object| unwritable(object, installed)) {
+        add(Severity::Unwritable, message);
+    }
+    let mut needed_later = BTreeSet::new();
+    for template in templates {
+        if installed.crd(template.name).is_some() {
+            let made_from_it = [template.name.trim_end_matches("Template"), MACHINE_DEPLOYMENT.name];
+            let missing = made_from_it.into_iter().filter(|name| installed.crd(name).is_none());
+            needed_later.extend(missing.filter_map(known_kind).map(Kind::crd_name));
+        } else if let Some(message) = not_installed(template) {
+            add(Severity::Unwritable, message);
+        }
+    }
+    if !needed_later.is_empty() {
+        let crds = text::list(needed_later);
+        add(Severity::NeededLater, format!("No cluster comes up until these CRDs are installed: {crds}."));
     }
     findings
+}
+
+fn known_kind(name: &str) -> Option<&'static Kind> {
+    find(name).map(|(_, kind)| kind)
 }
 
 fn not_installed(kind: &Kind) -> Option<String> {
@@ -68,7 +78,8 @@ fn not_installed(kind: &Kind) -> Option<String> {
 
 fn unwritable(object: &Rendered, installed: &Installed) -> Option<String> {
     let (provider, _) = find(object.kind.name)?;
-    let (crd, release) = (object.kind.crd_name(), provider.release);
+    let crd = object.kind.crd_name();
+    let release = provider.release;
     let Some(schema) = installed.schema(&object.kind) else {
         return Some(match installed.served(object.kind.name).as_slice() {
             [] => not_installed(&object.kind)?,
@@ -84,15 +95,7 @@ fn unwritable(object: &Rendered, installed: &Installed) -> Option<String> {
     find_unknown(Some(schema), "", &object.content, &mut unknown);
     // No dry run sees these: they are written when a Cluster is made.
     for (pointer, value) in &object.patched {
-        let nested =
-            pointer.rsplit('/').filter(|step| !step.is_empty()).fold(value.clone(), |inner, step| {
-                if matches!(step, "0" | "-") {
-                    vec![inner].into()
-                } else {
-                    [(step, inner)].into_iter().collect()
-                }
-            });
-        find_unknown(Some(schema), "", &nested, &mut unknown);
+        find_unknown(Some(schema), "", &nest(pointer, value.clone()), &mut unknown);
     }
     (!unknown.is_empty()).then(|| {
         format!(
@@ -102,6 +105,14 @@ fn unwritable(object: &Rendered, installed: &Installed) -> Option<String> {
             text::list(unknown)
         )
     })
+}
+
+/// The smallest document that has `value` at the JSON pointer.
+fn nest(pointer: &str, mut value: Value) -> Value {
+    for step in pointer.rsplit('/').filter(|step| !step.is_empty()) {
+        value = if matches!(step, "0" | "-") { json!([value]) } else { json!({step: value}) };
+    }
+    value
 }
 
 fn find_unknown(schema: Option<&Value>, path: &str, value: &Value, unknown: &mut BTreeSet<String>) {

@@ -46,7 +46,9 @@ pub fn with_defaults(variables: &[Variable], values: &Values) -> Value {
             if let Some(default) = &inner.default {
                 fields.entry(name).or_insert_with(|| default.clone());
             }
-            fields.get_mut(name).into_iter().for_each(|field| fill(inner, field));
+            if let Some(field) = fields.get_mut(name) {
+                fill(inner, field);
+            }
         }
     }
     let mut values = Value::Object(values.clone());
@@ -86,7 +88,10 @@ fn read(class: &Schema, settings: &[Setting]) -> Result<Values, Error> {
 fn insert(schema: &Schema, path: &str, rest: &str, text: &str, into: &mut Values) -> Result<(), String> {
     // The keys of a map of scalars are labels, say, and may hold dots.
     let is_flat = schema.additional_properties.as_ref().is_some_and(|values| values.r#type != "object");
-    let (name, rest) = rest.split_once('.').filter(|_| !is_flat).map_or((rest, None), |(a, b)| (a, Some(b)));
+    let (name, rest) = match rest.split_once('.') {
+        Some((name, below)) if !is_flat => (name, Some(below)),
+        _ => (rest, None),
+    };
     let untyped = Schema { preserve_unknown_fields: Some(true), ..Schema::default() };
     let inner = schema.field(path, name)?.unwrap_or(&untyped);
     let Some(rest) = rest else {

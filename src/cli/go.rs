@@ -4,21 +4,26 @@ use std::{ffi::OsString, time::Duration};
 
 /// Gives `-flag` and `-flag=value` their second dash.
 pub fn normalize(command: &clap::Command, arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    let mut ended = false;
-    let fix = |argument: OsString| {
-        ended |= argument == "--";
-        let name =
-            argument.to_str().and_then(|text| text.strip_prefix('-')).and_then(|text| text.split('=').next());
-        let is_long = name.is_some_and(|name| {
-            let is_word = name.len() > 1 && name.starts_with(|c: char| c.is_ascii_alphabetic());
-            is_word
-                && (["help", "version"].contains(&name)
-                    || has_long(command, name)
-                    || !has_short(command, name))
-        });
-        if is_long && !ended { [OsString::from("-"), argument].into_iter().collect() } else { argument }
-    };
-    arguments.map(fix).collect()
+    let mut normalized = Vec::new();
+    let mut flags_ended = false;
+    for argument in arguments {
+        flags_ended |= argument == "--";
+        match argument.to_str() {
+            Some(text) if !flags_ended && lacks_a_dash(command, text) => {
+                normalized.push(format!("-{text}").into());
+            }
+            _ => normalized.push(argument),
+        }
+    }
+    normalized
+}
+
+fn lacks_a_dash(command: &clap::Command, argument: &str) -> bool {
+    let Some(flag) = argument.strip_prefix('-') else { return false };
+    let name = flag.split_once('=').map_or(flag, |(name, _)| name);
+    let is_word = name.len() > 1 && name.starts_with(|c: char| c.is_ascii_alphabetic());
+    let is_long = matches!(name, "help" | "version") || has_long(command, name);
+    is_word && (is_long || !has_short(command, name))
 }
 
 fn has_long(command: &clap::Command, name: &str) -> bool {

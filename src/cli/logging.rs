@@ -35,7 +35,7 @@ pub struct Logging {
     zap_time_encoding: TimeEncoding,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Encoder {
     Json,
     Console,
@@ -79,7 +79,8 @@ struct Zap {
 
 impl<S: Subscriber> Layer<S> for Zap {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let (mut message, mut fields) = (String::new(), Map::new());
+        let mut message = String::new();
+        let mut fields = Map::new();
         event.record(&mut |field: &Field, value: &dyn Debug| {
             let text = format!("{value:?}");
             if field.name() == "message" {
@@ -90,22 +91,39 @@ impl<S: Subscriber> Layer<S> for Zap {
                     .insert(field.name().into(), serde_json::from_str(&text).unwrap_or(Value::String(text)));
             }
         });
-        let (level, time) = (event.metadata().level().as_str(), self.time.encode(Timestamp::now()));
-        let mut line;
-        if self.encoder == Encoder::Json {
-            line =
-                format!(r#"{{"level":{},"ts":{time},"msg":{}"#, json!(level.to_lowercase()), json!(message));
-            for (name, value) in &fields {
-                let _ = write!(line, r#","{name}":{value}"#);
-            }
-            line.push('}');
-        } else {
-            line = format!("{} {level:5} {message}", output::plain(&time));
-            for (name, value) in &fields {
-                let _ = write!(line, "  {name}={}", output::plain(value));
-            }
+        let level = event.metadata().level().as_str();
+        let entry = Entry { level, time: self.time.encode(Timestamp::now()), message, fields };
+        output::note(&match self.encoder {
+            Encoder::Json => entry.json(),
+            Encoder::Console => entry.console(),
+        });
+    }
+}
+
+struct Entry {
+    level: &'static str,
+    time: Value,
+    message: String,
+    fields: Map<String, Value>,
+}
+
+impl Entry {
+    /// Written out, because a map would sort the keys.
+    fn json(&self) -> String {
+        let level = self.level.to_lowercase();
+        let mut line = format!(r#"{{"level":"{level}","ts":{},"msg":{}"#, self.time, json!(self.message));
+        for (name, value) in &self.fields {
+            let _ = write!(line, r#","{name}":{value}"#);
         }
-        output::note(&line);
+        line + "}"
+    }
+
+    fn console(&self) -> String {
+        let mut line = format!("{} {:5} {}", output::plain(&self.time), self.level, self.message);
+        for (name, value) in &self.fields {
+            let _ = write!(line, "  {name}={}", output::plain(value));
+        }
+        line
     }
 }
 

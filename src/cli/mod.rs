@@ -76,32 +76,31 @@ pub fn main() -> ExitCode {
     let cli = match parse() {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => {
-            // clap's first paragraph is the cause, and a second may suggest a spelling.
-            let rendered = error.to_string();
-            let paragraphs = rendered
-                .split("\n\n")
-                .take_while(|part| !part.starts_with("Usage") && !part.starts_with("For more"));
-            output::note(&format!(
-                "{} (see --help)",
-                text::line(&paragraphs.collect::<Vec<_>>().join("; "), 500)
-            ));
+            output::note(&format!("{} (see --help)", usage_error(&error)));
             return ExitCode::from(2);
         }
         Err(help) => help.exit(),
     };
-    let result =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::from).and_then(
-            |runtime| {
-                let result = runtime.block_on(dispatch(cli));
-                // A name lookup that hangs must not hold up the exit.
-                runtime.shutdown_background();
-                result
-            },
-        );
-    result.unwrap_or_else(|error| {
+    execute(cli).unwrap_or_else(|error| {
         output::failure(&error);
         ExitCode::FAILURE
     })
+}
+
+/// clap's first paragraph is the cause, and a second may suggest a spelling.
+fn usage_error(error: &clap::Error) -> String {
+    let rendered = error.to_string();
+    let is_boilerplate = |part: &str| part.starts_with("Usage") || part.starts_with("For more");
+    let paragraphs: Vec<_> = rendered.split("\n\n").take_while(|part| !is_boilerplate(part)).collect();
+    text::line(&paragraphs.join("; "), 500)
+}
+
+fn execute(cli: Cli) -> Result<ExitCode, Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(dispatch(cli));
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
 }
 
 fn parse() -> Result<Cli, clap::Error> {

@@ -54,7 +54,10 @@ impl Proxies {
 fn exemption(entry: &str, port: u16) -> Option<&str> {
     let host = match entry.rsplit_once(':') {
         Some((host, only)) if !host.contains(':') || host.ends_with(']') => {
-            (only.parse() == Ok(port)).then_some(host)?
+            if only.parse() != Ok(port) {
+                return None;
+            }
+            host
         }
         _ => entry,
     };

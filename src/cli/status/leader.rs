@@ -8,7 +8,7 @@ use super::checks::{Check, Level};
 use crate::{
     NAME,
     api::{self, core::LEASE, lease::Lease},
-    k8s::{self, Kube, Query, Raw, Verb},
+    k8s::{self, Kube, Query, Raw},
     text,
 };
 
@@ -32,7 +32,7 @@ async fn leases(kube: &Kube) -> Result<Vec<Lease>, k8s::Error> {
 
 fn parse(raw: &Raw) -> Result<Lease, k8s::Error> {
     let query = Query::named(LEASE, &raw.identity.name).within(api::NAMESPACE);
-    raw.parse().map_err(|cause| k8s::Error::new(Verb::Read, &query, cause))
+    raw.parse().map_err(|cause| k8s::Error::reading(&query, cause))
 }
 
 fn judge(leases: &[Lease], now: Timestamp) -> Check {

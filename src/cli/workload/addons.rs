@@ -47,7 +47,8 @@ impl Addons {
             selector: names::labels(self.selector)?,
             strategy: self.strategy,
         };
-        let (target, mut notes) = (self.delivery.target(connection).await?, Notes::default());
+        let target = self.delivery.target(connection).await?;
+        let mut notes = Notes::default();
         let objects = set.render(all, &target.installed, &mut notes)?;
         self.delivery.deliver(&target, &objects, &[], notes).await
     }

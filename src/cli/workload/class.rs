@@ -67,18 +67,24 @@ struct Common {
     delivery: Delivery,
 }
 
+impl Choice {
+    fn design(&self) -> Design {
+        match self {
+            Self::OpenstackKamaji { .. } => Design::OpenStackKamaji,
+            Self::Metal3 { control_plane: ControlPlane::Kubeadm, .. } => Design::Metal3,
+            Self::Metal3 { control_plane: ControlPlane::Kamaji, .. } => Design::Metal3Kamaji,
+        }
+    }
+}
+
 impl Class {
     pub async fn run(self, connection: &Connection) -> Result<ExitCode, Failure> {
-        let (design, discovers, Common { name, mut set, delivery }) = match self.choice {
-            Choice::OpenstackKamaji { discover, common } => (Design::OpenStackKamaji, discover, common),
-            Choice::Metal3 { control_plane: ControlPlane::Kubeadm, common } => {
-                (Design::Metal3, false, common)
-            }
-            Choice::Metal3 { control_plane: ControlPlane::Kamaji, common } => {
-                (Design::Metal3Kamaji, false, common)
-            }
-        };
-        let (target, mut notes) = (delivery.target(connection).await?, Notes::default());
+        let design = self.choice.design();
+        let discovers = matches!(self.choice, Choice::OpenstackKamaji { discover: true, .. });
+        let (Choice::OpenstackKamaji { common, .. } | Choice::Metal3 { common, .. }) = self.choice;
+        let Common { name, mut set, delivery } = common;
+        let target = delivery.target(connection).await?;
+        let mut notes = Notes::default();
         if discovers {
             let kube = target.kube.as_ref().ok_or(ConnectError::NoCluster)?;
             set.extend(discover::openstack(kube, &set, &mut notes).await?);

@@ -77,7 +77,8 @@ pub struct Cluster {
 
 impl Cluster {
     pub async fn run(self, connection: &Connection) -> Result<ExitCode, Failure> {
-        let (target, mut notes) = (self.delivery.target(connection).await?, Notes::default());
+        let target = self.delivery.target(connection).await?;
+        let mut notes = Notes::default();
         let class = match &self.class_file {
             Some(path) => self.class_in_file(path)?,
             None => self.class_at(&target, &mut notes).await?,

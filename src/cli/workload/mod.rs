@@ -8,13 +8,13 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::{Failure, output};
+use super::{Connection, Failure, output};
 use crate::{
     class::{
         Error, Installed, Pin, Rendered,
         create::create,
         names,
-        preflight::{self, Severity},
+        preflight::{self, Finding, Severity},
     },
     k8s::{ConnectError, Kube},
     notes::Notes,
@@ -54,13 +54,22 @@ struct Target {
 }
 
 impl Delivery {
-    async fn target(&self, cluster: &super::Connection) -> Result<Target, Failure> {
-        let (namespace, pins) = (self.namespace.clone(), self.api_version.clone());
-        let kube = match if self.offline { Err(ConnectError::NoCluster) } else { cluster.connect().await } {
-            Err(ConnectError::NoCluster) if !self.create => {
-                return Ok(Target { kube: None, namespace, installed: Installed::offline(pins) });
-            }
-            connected => connected?,
+    /// `None` with `--offline`, or where there is no cluster and printing needs none.
+    async fn connect(&self, connection: &Connection) -> Result<Option<Kube>, ConnectError> {
+        if self.offline {
+            return Ok(None);
+        }
+        match connection.connect().await {
+            Err(ConnectError::NoCluster) if !self.create => Ok(None),
+            connected => connected.map(Some),
+        }
+    }
+
+    async fn target(&self, connection: &Connection) -> Result<Target, Failure> {
+        let namespace = self.namespace.clone();
+        let pins = self.api_version.clone();
+        let Some(kube) = self.connect(connection).await? else {
+            return Ok(Target { kube: None, namespace, installed: Installed::offline(pins) });
         };
         let hint = if self.create { "" } else { " Add --offline to print without the cluster." };
         let installed = Installed::read(&kube, pins).await.map_err(|error| format!("{error}{hint}"))?;
@@ -77,23 +86,25 @@ impl Delivery {
         mut notes: Notes,
     ) -> Result<ExitCode, Failure> {
         let mut faults = Vec::new();
-        for (severity, finding) in preflight::check(objects, templates, &target.installed) {
+        for Finding { severity, message } in preflight::check(objects, templates, &target.installed) {
             match severity {
-                Severity::Unwritable if self.create => faults.push(finding),
+                Severity::Unwritable if self.create => faults.push(message),
                 Severity::BadPairing if self.create && !self.allow_bad_pairing => {
                     faults.push(format!(
-                        "{finding} If your releases have mended this, add --allow-bad-pairing."
+                        "{message} If your releases have mended this, add --allow-bad-pairing."
                     ));
                 }
-                _ => notes.warn(finding),
+                _ => notes.warn(message),
             }
         }
         output::notes(&notes);
         Error::unless_none(faults)?;
-        if let (Some(kube), Some(namespace), true) = (&target.kube, &target.namespace, self.create) {
-            let tell = |query: &_, created| {
-                let _ =
-                    output::print(&format!("{query} {}\n", if created { "created" } else { "unchanged" }));
+        if self.create
+            && let Some(kube) = &target.kube
+            && let Some(namespace) = &target.namespace
+        {
+            let tell = |query: &_, outcome| {
+                let _ = output::print(&format!("{query} {outcome}\n"));
             };
             create(kube, namespace, objects, tell).await?;
         } else {
