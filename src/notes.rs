@@ -28,6 +28,10 @@ impl Notes {
         self.add(Note::Warning, text.as_ref());
     }
 
+    pub fn extend(&mut self, other: &Self) {
+        other.0.iter().for_each(|note| self.push(note.clone()));
+    }
+
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.0
             .iter()
@@ -35,7 +39,10 @@ impl Notes {
     }
 
     fn add(&mut self, kind: fn(String) -> Note, text: &str) {
-        let note = kind(text::line(text, 1000));
+        self.push(kind(text::line(text, 1000)));
+    }
+
+    fn push(&mut self, note: Note) {
         if !self.0.contains(&note) {
             self.0.push(note);
         }

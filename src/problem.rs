@@ -26,7 +26,7 @@ macro_rules! reasons {
 
 reasons! {
     may_pass:
-        WaitingForPlatform, WaitingForCRD, APIServerUnavailable, ObjectTerminating, WriteFailed,
+        WaitingForPlatform, WaitingForCRD, APIServerUnavailable, ObjectTerminating, WriteFailed, StillWorking,
         CredentialsMissing, NoControlPlaneServers, ServerPortsNotFound, ControlPlaneIncomplete,
         CloudUnreachable, CloudTimeout, CloudError, CloudReplyInvalid, CloudRepliesDisagree;
     needs_a_person:

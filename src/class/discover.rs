@@ -11,21 +11,23 @@ use super::{
 use crate::{
     api::machine::{self, Machine},
     controller::survey::Survey,
-    k8s::{Kube, Query},
+    k8s::{Kube, Query, Reader},
     notes::Notes,
     platform::{self, Choice},
 };
 
 /// Looks for what `given` does not set already.
 pub async fn openstack(kube: &Kube, given: &[Setting], notes: &mut Notes) -> Result<Vec<Setting>, Error> {
-    let survey = Survey::take(kube).await.map_err(|error| Error::new(format!("Cannot discover: {error}")))?;
+    let survey = Survey::take(Reader::Live(kube))
+        .await
+        .map_err(|error| Error::new(format!("Cannot discover: {error}")))?;
     if survey.platform.name != platform::openstack::PLATFORM.name {
         return Err(Error::new(format!("Cannot discover: this cluster runs on {}.", survey.platform.name)));
     }
     let is_open = |variable: &str| given.iter().all(|setting| setting.path != variable);
     let mut found = Vec::new();
     if is_open(EXTERNAL_ID) {
-        found.push((EXTERNAL_ID, external_network(kube, &survey).await?));
+        found.push((EXTERNAL_ID, external_network(&survey).await?));
     }
     // A flavor may have no disk of its own, so the two go together.
     if is_open(WORKER_FLAVOR) {
@@ -47,7 +49,7 @@ pub async fn openstack(kube: &Kube, given: &[Setting], notes: &mut Notes) -> Res
 }
 
 /// From the OpenStackCluster if it exists, and else from the cloud. With its source.
-async fn external_network(kube: &Kube, survey: &Survey) -> Result<Option<(String, String)>, Error> {
+async fn external_network(survey: &Survey) -> Result<Option<(String, String)>, Error> {
     let id = |spec: &Value| {
         Some(
             spec.pointer("/externalNetwork/id")
@@ -56,13 +58,12 @@ async fn external_network(kube: &Kube, survey: &Survey) -> Result<Option<(String
                 .to_owned(),
         )
     };
-    if let Some(id) = id(survey.pair.standing_spec()) {
+    if let Some(id) = id(survey.pair.existing_spec()) {
         return Ok(Some((id, survey.pair.infra_cluster.query.to_string())));
     }
-    let desired =
-        survey.desired(kube, Choice::default(), &mut Notes::default()).await.map_err(|problem| {
-            Error::new(format!("Cannot discover: {problem} Or add --set {EXTERNAL_ID}=ID."))
-        })?;
+    let desired = survey.desired(Choice::default(), &mut Notes::default()).await.map_err(|problem| {
+        Error::new(format!("Cannot discover: {problem} Or add --set {EXTERNAL_ID}=ID."))
+    })?;
     Ok(desired
         .infra_cluster
         .get("spec")

@@ -6,8 +6,9 @@ use clap::Args;
 
 use super::{Failure, output};
 use crate::{
-    controller::survey::Survey,
-    k8s::{Kube, crd::Served},
+    api::core::SECRET,
+    controller::{GateState, survey::Survey},
+    k8s::{Kube, Reader, crd::Served},
     notes::Notes,
     platform::Choice,
 };
@@ -37,7 +38,7 @@ pub struct Plan {
 
 impl Plan {
     pub async fn run(self, kube: &Kube) -> Result<ExitCode, Failure> {
-        let survey = Survey::take(kube).await?;
+        let survey = Survey::take(Reader::Live(kube)).await?;
         let id = |id: String| id.trim().to_lowercase();
         let choice = Choice {
             network: self.network.map(id),
@@ -45,8 +46,8 @@ impl Plan {
             external_network: self.external_network.map(id),
         };
         let mut notes = Notes::default();
-        let desired = survey.desired(kube, choice, &mut notes).await;
-        if survey.gate.on != Some(true) {
+        let desired = survey.desired(choice, &mut notes).await;
+        if survey.gate.state != GateState::On {
             notes.warn(format!("The manager creates nothing now, because {}.", survey.gate.why));
         }
         for target in survey.pair.both() {
@@ -63,14 +64,11 @@ impl Plan {
         }
         output::notes(&notes);
         let desired = desired?;
-        let mut objects = Vec::new();
-        for (found, object) in desired.companions {
-            if !found.is_secret() {
-                objects.extend(object);
-            } else if object.is_some() {
-                output::note(&format!("{} is left out, and the manager creates it.", found.query));
-            }
+        for (target, _) in survey.companions().iter().filter(|(target, _)| target.is_secret()) {
+            output::note(&format!("{} is left out, and the manager creates it.", target.query));
         }
+        let mut objects = desired.companions;
+        objects.retain(|object| object.get("kind").is_some_and(|kind| kind != SECRET.name));
         objects.extend([desired.infra_cluster, desired.cluster]);
         output::objects(&objects, self.output)?;
         Ok(ExitCode::SUCCESS)

@@ -89,12 +89,7 @@ impl Election {
 
     async fn timings(&self, kube: &Kube) -> Timings {
         let mut watch = Watch::start(kube, observe::infrastructure_query());
-        let infrastructure = loop {
-            match watch.next::<Infrastructure>().await {
-                Err(error) if error.may_pass() => {}
-                answer => break answer.ok().flatten().unwrap_or_default(),
-            }
-        };
+        let infrastructure = watch.next::<Infrastructure>().await.unwrap_or_default();
         let single = self.over(Timings::SINGLE_NODE);
         let is_single = infrastructure.status.control_plane_topology == "SingleReplica";
         // Flags that were checked against the usual defaults may not fit the single node's.

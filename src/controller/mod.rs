@@ -1,143 +1,133 @@
-//! The control loop: observe, decide, ensure, report.
+//! The control loop: observe, decide, report, apply. Start at [`Reconciler::reconcile`].
 //!
-//! There is one object of each kind, so there is no work queue. Any change to anything that the
-//! last pass read starts another pass, and a pass that finds nothing to do calls nobody.
+//! There is one object of each kind, so there is no work queue. Any change to anything that the last
+//! reconcile read starts another, and one that finds nothing to do calls nobody.
 
+mod apply;
 pub mod decide;
-mod ensure;
+mod decision;
+mod discovery;
+mod key;
+mod memory;
 pub mod observe;
-mod publish;
 mod report;
-mod retry;
 pub mod survey;
-mod tend;
-mod write;
+#[cfg(test)]
+mod tests;
+pub mod world;
 
 use std::{convert::Infallible, time::Duration};
 
-use tokio::time::{Instant, sleep_until};
-
-use crate::{
-    k8s::{Cache, Kube, Reader},
-    metrics,
-    platform::{self, Platform},
-    problem::{Problem, Reason},
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep_until},
 };
-use decide::Mandate;
-pub use decide::{companions, conditions, desired, status_patches};
-use ensure::Ensurer;
-use publish::Publisher;
-use report::{Reporter, State};
 
-/// The Go original's value of the `controller` label, so that its dashboards keep working.
-const LABEL: &str = "clusteroperator";
+use crate::k8s::{Cache, Kube, Reader};
+use decide::decide;
+pub use decision::GateState;
+use decision::{Action, Now};
+use memory::Memory;
+use observe::observe;
+use report::Reporter;
+use world::Role;
+pub use world::Settings;
+
 /// The longest sleep. It proves the loop alive and costs no request.
 const TICK: Duration = Duration::from_secs(30);
 
-#[derive(Clone)]
-pub struct Settings {
-    pub platforms: Vec<&'static Platform>,
-    /// `None` means the one in ClusterVersion.
-    pub release_version: Option<String>,
-    pub mark_control_plane_initialized: bool,
-}
-
-impl Settings {
-    pub fn from_env() -> Self {
-        // A payload replaces the placeholder with its version. Elsewhere it stays.
-        let is_real = |version: &String| !matches!(version.as_str(), "" | "0.0.1-snapshot");
-        Self {
-            platforms: platform::ALL.to_vec(),
-            release_version: std::env::var("RELEASE_VERSION").ok().filter(is_real),
-            mark_control_plane_initialized: false,
-        }
+/// Runs on every replica, and acts only while `kube`'s fence is open. `on_reconcile` learns of each
+/// reconcile, and whether the cluster's configuration could be read.
+pub async fn run(kube: Kube, settings: Settings, on_reconcile: impl Fn(bool)) -> Infallible {
+    let mut reconciler = Reconciler::new(kube, settings);
+    loop {
+        let role = if reconciler.kube.fence().is_open() { Role::Leader } else { Role::Standby };
+        let timer = report::Timer::start();
+        let requeue = Box::pin(reconciler.reconcile(role, &on_reconcile)).await;
+        drop(timer);
+        reconciler.wait(role, requeue).await;
     }
 }
 
-/// Where the job stands after a pass.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Outcome {
-    /// Whether both objects exist and stay. `None` if they could not be read.
-    pub available: Option<bool>,
-    pub activity: Activity,
+struct Reconciler {
+    kube: Kube,
+    settings: Settings,
+    cache: Cache,
+    memory: Memory,
+    reporter: Reporter,
+    /// Discovery asks the cloud in a task of its own, so that it holds up no reconcile.
+    discovery: JoinSet<discovery::Answer>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Activity {
-    Done,
-    Paused,
-    /// Under way, with nothing to tell yet.
-    Working,
-    Blocked(Problem),
-}
+impl Reconciler {
+    fn new(kube: Kube, settings: Settings) -> Self {
+        Self {
+            cache: Cache::new(kube.clone()),
+            memory: Memory::default(),
+            reporter: Reporter::new(kube.clone()),
+            discovery: JoinSet::new(),
+            kube,
+            settings,
+        }
+    }
 
-/// Runs on every replica, and acts only while `kube`'s fence is open. `on_pass` learns of each
-/// pass, and whether the cluster could be read.
-pub async fn run(kube: Kube, settings: Settings, on_pass: impl Fn(bool)) -> Infallible {
-    metrics::MAX_WORKERS.with_label_values(&[LABEL]).set(1);
-    let errors = metrics::RECONCILE_ERRORS.with_label_values(&[LABEL]);
-    let active = metrics::ACTIVE_WORKERS.with_label_values(&[LABEL]);
-    let [success, error, _, later] = ["success", "error", "requeue", "requeue_after"]
-        .map(|result| metrics::RECONCILES.with_label_values(&[LABEL, result]));
+    /// Takes the next step towards both objects existing, and returns when to come back.
+    async fn reconcile(&mut self, role: Role, on_reconcile: impl Fn(bool)) -> Option<Instant> {
+        let cached = observe(Reader::Cached(&self.cache), &self.settings, role).await;
+        on_reconcile(cached.is_configuration_read());
+        let mut decision = decide(&cached, &self.memory, Now::read());
 
-    let cache = Cache::new(kube.clone());
-    let mut ensurer = Ensurer::new(kube.clone(), settings.clone());
-    let mut publisher = Publisher::new(kube.clone());
-    let mut reporter = Reporter::new(kube.clone());
-    loop {
-        active.set(1);
-        let timer = metrics::RECONCILE_SECONDS.with_label_values(&[LABEL]).start_timer();
-        let leading = kube.fence().is_open();
-        let snapshot = observe::snapshot(Reader::Cached(&cache), &settings).await;
-        on_pass(snapshot.is_ok());
-        let mandate = snapshot.map_or_else(
-            |error| Mandate::Wait(error.into()),
-            |snapshot| {
-                report::gate(&snapshot, &settings);
-                decide::mandate(snapshot, &settings)
-            },
-        );
+        // The cache only proposes. A watch that lags must not defeat a pause, or hide a new input.
+        if !decision.actions.is_empty() {
+            let live = observe(Reader::Refreshing(&self.cache), &self.settings, role).await;
+            decision = decide(&live, &self.memory, Now::read()).confirming(&decision);
+            self.memory.record_live_read(&live, Instant::now());
+        }
+        self.cache.sweep();
 
-        let (mut wake, mut failed) = (Vec::new(), false);
-        match mandate {
-            Mandate::Serve(site) if leading => {
-                let outcome = ensurer.ensure(&cache, &site).await;
-                let degraded = publisher.publish(&site.operator, &outcome).await;
-                reporter.outcome(&site, &outcome, degraded).await;
-                failed = ensurer.failed() | publisher.take_failed();
-                wake.extend(ensurer.wake_at().into_iter().chain(publisher.wake_at()));
+        self.memory.record_decision(&decision, Instant::now());
+        self.reporter.report(&decision);
+        if decision.actions.is_empty() {
+            return decision.requeue;
+        }
+        for action in decision.actions {
+            self.apply(action).await;
+        }
+        // What came of the actions is in memory now, for the next decision to judge.
+        Some(Instant::now())
+    }
+
+    async fn apply(&mut self, action: Action) {
+        match action {
+            Action::Discover(request) => {
+                self.memory.discovery.start(&request);
+                self.discovery = JoinSet::new();
+                self.discovery.spawn(request.run());
             }
-            idle => {
-                ensurer.rest();
-                publisher.rest();
-                failed |=
-                    matches!(&idle, Mandate::Wait(problem) if problem.reason != Reason::WaitingForPlatform);
-                reporter.idle(match &idle {
-                    Mandate::Serve(_) => (State::Standby, "Standing by until this replica leads"),
-                    Mandate::Wait(problem) => (State::Waiting, &problem.message),
-                    Mandate::GateOff(why) => (State::Disabled, why),
-                    Mandate::NotServed(why) => (State::Unsupported, why),
-                });
+            Action::Write(write) => {
+                let result = apply::write(&self.kube, &write).await;
+                if let Ok(Some(written)) = &result
+                    && !self.memory.repeats_a_patch(&write, Instant::now())
+                {
+                    self.reporter.written(&write, written);
+                }
+                self.memory.record_write(&write, result.map(drop), Instant::now());
             }
         }
-        cache.sweep();
-        drop(timer);
-        active.set(0);
-        errors.inc_by(failed.into());
-        (if failed {
-            &error
-        } else if wake.is_empty() {
-            &success
-        } else {
-            &later
-        })
-        .inc();
+    }
 
+    /// Returns when there is a reason to reconcile again.
+    async fn wait(&mut self, role: Role, requeue: Option<Instant>) {
+        if !self.memory.discovery.is_running() {
+            self.discovery = JoinSet::new();
+        }
+        let tick = Instant::now() + TICK;
         tokio::select! {
-            () = cache.changed() => {}
-            () = ensurer.planned() => {}
-            () = kube.fence().opened(), if !leading => {}
-            () = sleep_until(wake.into_iter().fold(Instant::now() + TICK, Ord::min)) => {}
+            biased;
+            Some(Ok(answer)) = self.discovery.join_next() => self.memory.discovery.finish(answer, Instant::now()),
+            () = self.cache.changed() => {}
+            () = self.kube.fence().opened(), if role == Role::Standby => {}
+            () = sleep_until(requeue.map_or(tick, |requeue| requeue.min(tick))) => {}
         }
     }
 }

@@ -1,163 +1,221 @@
-//! Tells the log, the metrics and the Events where the job stands, once per change.
+//! Turns a decision's report into log lines, metrics and Events, once for each change.
 
+use prometheus::HistogramTimer;
 use tracing::{error, info, warn};
 
 use super::{
-    Activity, Outcome, Settings,
-    decide::{self, Site},
-    observe::{Pair, Snapshot},
+    apply::Written,
+    decision::{Decision, GateState, Outcome, Report, Step, Write},
 };
 use crate::{
-    api,
-    k8s::{Event, Kube, Query},
+    k8s::{Error, Event, Kube, Recorder},
     metrics,
+    news::News,
     notes::{Note, Notes},
     problem::{Problem, Reason},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum State {
-    Waiting,
-    Unsupported,
-    Disabled,
-    Standby,
-    Paused,
-    Progressing,
-    Degraded,
-    Ready,
-}
-
-impl State {
-    const ALL: [Self; 8] = [
-        Self::Waiting,
-        Self::Unsupported,
-        Self::Disabled,
-        Self::Standby,
-        Self::Paused,
-        Self::Progressing,
-        Self::Degraded,
-        Self::Ready,
-    ];
-
-    fn export(self) {
-        for state in Self::ALL {
-            metrics::STATE
-                .with_label_values(&[format!("{state:?}").to_lowercase()])
-                .set((state == self).into());
-        }
-    }
-}
+/// The Go original's value of the `controller` label, so that its dashboards keep working.
+const CONTROLLER: &str = "clusteroperator";
+const STATES: [&str; 8] =
+    ["waiting", "unsupported", "disabled", "standby", "paused", "progressing", "degraded", "ready"];
 
 pub struct Reporter {
-    kube: Kube,
-    said: Option<(State, String)>,
-    problem: Option<Problem>,
+    events: Recorder,
+    outcome: News<Outcome>,
+    problems: Vec<Problem>,
+    recent_errors: Vec<Error>,
+    notes: Notes,
 }
 
 impl Reporter {
     pub fn new(kube: Kube) -> Self {
-        State::Waiting.export();
-        Self { kube, said: None, problem: None }
-    }
-
-    pub fn idle(&mut self, (state, why): (State, &str)) {
-        self.problem = None;
-        metrics::PROBLEM.reset();
-        metrics::OBJECT_EXISTS.reset();
-        if self.is_news(state, why) {
-            info!("{why}");
+        export_state("waiting");
+        metrics::MAX_WORKERS.with_label_values(&[CONTROLLER]).set(1);
+        metrics::RECONCILE_ERRORS.with_label_values(&[CONTROLLER]);
+        for result in ["success", "error", "requeue", "requeue_after"] {
+            metrics::RECONCILES.with_label_values(&[CONTROLLER, result]);
+        }
+        Self {
+            events: Recorder::new(kube),
+            outcome: News::default(),
+            problems: Vec::new(),
+            recent_errors: Vec::new(),
+            notes: Notes::default(),
         }
     }
 
-    pub async fn outcome(&mut self, site: &Site, outcome: &Outcome, degraded: bool) {
-        let (state, message) = match &outcome.activity {
-            Activity::Blocked(problem) => return self.blocked(site, problem, degraded).await,
-            Activity::Working if self.problem.is_some() => return,
-            Activity::Working => (State::Progressing, "Working on what is missing"),
-            Activity::Paused => {
-                (State::Paused, "Creation is paused by the annotation on the ClusterOperator")
-            }
-            Activity::Done => (State::Ready, "The InfraCluster and the Cluster exist"),
-        };
-        self.problem = None;
-        metrics::PROBLEM.reset();
-        if self.is_news(state, message) {
-            info!("{message}");
+    pub fn report(&mut self, decision: &Decision) {
+        let report = &decision.report;
+        count(decision);
+        export_gate(report.gate);
+        for error in report.recent_errors.iter().filter(|error| !self.recent_errors.contains(error)) {
+            warn!("{error} Retrying");
         }
-    }
-
-    async fn blocked(&mut self, site: &Site, problem: &Problem, degraded: bool) {
-        let Problem { reason, message } = problem;
-        match (self.is_news(if degraded { State::Degraded } else { State::Progressing }, message), degraded) {
-            (true, true) => error!(%reason, "{message}"),
-            (true, false) => warn!(%reason, "{message}"),
-            (false, _) => {}
-        }
-        if self.problem.replace(problem.clone()).as_ref() == Some(problem) {
+        self.recent_errors.clone_from(&report.recent_errors);
+        self.report_notes(report);
+        if report.outcome == Outcome::Retrying {
             return;
         }
+        export_objects(report);
+        // Another try is no recovery, so the problems stand until it has an answer.
+        if report.outcome != Outcome::Working || self.problems.is_empty() {
+            self.report_outcome(report);
+        }
+    }
+
+    /// Tells of a write that changed an object.
+    pub fn written(&mut self, write: &Write, written: &Written) {
+        let query = &write.query;
+        let (reason, message) = match write.step {
+            Step::CreateCompanion | Step::CreateInfraCluster | Step::CreateCluster => {
+                metrics::CREATED.with_label_values(&[query.kind.name]).inc();
+                ("Created", format!("Created {query} at {}", query.kind.version))
+            }
+            Step::MarkProvisioned => ("Updated", format!("Updated {query} as ready")),
+            Step::MarkControlPlaneInitialized => {
+                ("Updated", format!("Updated {query} with the condition ControlPlaneInitialized"))
+            }
+            Step::RotateSecret => ("Updated", format!("Updated {query} with the rotated credentials")),
+            Step::WriteConditions => return,
+        };
+        info!("{message}");
+        self.events.record(Event {
+            about: query.clone(),
+            uid: Some(written.uid.clone()),
+            warning: false,
+            reason: reason.into(),
+            message,
+        });
+    }
+
+    fn report_outcome(&mut self, report: &Report) {
+        let is_new_outcome = self.outcome.update(&report.outcome);
+        if is_new_outcome {
+            announce(&report.outcome);
+        }
         metrics::PROBLEM.reset();
-        metrics::PROBLEM.with_label_values(&[reason.to_string()]).set(1);
-        if *reason != Reason::APIServerUnavailable {
-            // An Event about the ClusterOperator would have to live in the namespace `default`.
-            let name = decide::name(&site.infrastructure).unwrap_or("unknown");
-            let about = Query::named(site.platform.infra_cluster.kind.clone(), name).within(api::NAMESPACE);
-            let (reason, message) = (reason.to_string(), message.clone());
-            Event { about, uid: None, warning: true, reason, message }.emit(&self.kube).await;
+        for problem in &report.problems {
+            metrics::PROBLEM.with_label_values(&[problem.reason.to_string()]).set(1);
         }
-    }
-
-    fn is_news(&mut self, state: State, message: &str) -> bool {
-        let news = Some((state, message.to_owned()));
-        if self.said == news {
-            return false;
+        for problem @ Problem { reason, message } in &report.problems {
+            let is_new = !self.problems.contains(problem);
+            match report.outcome {
+                Outcome::Degraded if is_new || is_new_outcome => error!(%reason, "{message}"),
+                _ if is_new => warn!(%reason, "{message}"),
+                _ => {}
+            }
+            if is_new && *reason != Reason::APIServerUnavailable {
+                self.warning_event(report, reason.to_string(), message);
+            }
         }
-        state.export();
-        self.said = news;
-        true
-    }
-}
-
-/// Logs the notes that the last attempt did not have.
-pub struct Teller {
-    kube: Kube,
-    told: Notes,
-}
-
-impl Teller {
-    pub fn new(kube: Kube) -> Self {
-        Self { kube, told: Notes::default() }
+        self.problems.clone_from(&report.problems);
     }
 
-    pub async fn tell(&mut self, notes: Notes, about: &Query) {
-        for note in notes.0.iter().filter(|note| !self.told.0.contains(note)) {
+    fn report_notes(&mut self, report: &Report) {
+        // Between two tries there are none, and the next would repeat them all.
+        if report.notes.0.is_empty() {
+            return;
+        }
+        let told = std::mem::replace(&mut self.notes, report.notes.clone());
+        for note in report.notes.0.iter().filter(|note| !told.0.contains(note)) {
             match note {
                 Note::Evidence(text) => info!("Evidence: {text}"),
                 Note::Credentials(text) => info!("Using {text}"),
                 Note::Warning(text) => {
                     warn!("{text}");
-                    let (reason, message) = ("ConfigurationWarning".into(), text.clone());
-                    Event { about: about.clone(), uid: None, warning: true, reason, message }
-                        .emit(&self.kube)
-                        .await;
+                    self.warning_event(report, "ConfigurationWarning".into(), text);
                 }
             }
         }
-        self.told = notes;
+    }
+
+    fn warning_event(&mut self, report: &Report, reason: String, message: &str) {
+        if let Some(about) = report.subject.clone() {
+            self.events.record(Event { about, uid: None, warning: true, reason, message: message.into() });
+        }
+    }
+}
+
+/// Measures a reconcile, from its start until it is dropped.
+pub struct Timer {
+    _seconds: HistogramTimer,
+}
+
+impl Timer {
+    pub fn start() -> Self {
+        metrics::ACTIVE_WORKERS.with_label_values(&[CONTROLLER]).set(1);
+        Self { _seconds: metrics::RECONCILE_SECONDS.with_label_values(&[CONTROLLER]).start_timer() }
+    }
+}
+
+impl Drop for Timer {
+    fn drop(&mut self) {
+        metrics::ACTIVE_WORKERS.with_label_values(&[CONTROLLER]).set(0);
+    }
+}
+
+/// The `result` label of a reconcile, with controller-runtime's values.
+pub fn result(Decision { actions, report, requeue, .. }: &Decision) -> &'static str {
+    let is_failure = |problem: &Problem| problem.reason != Reason::WaitingForPlatform;
+    if !report.recent_errors.is_empty() || report.problems.iter().any(is_failure) {
+        "error"
+    } else if !actions.is_empty() {
+        "requeue"
+    } else if requeue.is_some() || !report.problems.is_empty() {
+        "requeue_after"
+    } else {
+        "success"
+    }
+}
+
+fn count(decision: &Decision) {
+    let result = result(decision);
+    metrics::RECONCILES.with_label_values(&[CONTROLLER, result]).inc();
+    if result == "error" {
+        metrics::RECONCILE_ERRORS.with_label_values(&[CONTROLLER]).inc();
+    }
+}
+
+/// An outcome with problems has no line of its own: the problems have.
+fn announce(outcome: &Outcome) {
+    let (state, line) = match outcome {
+        Outcome::Retrying => return,
+        Outcome::Waiting => ("waiting", None),
+        Outcome::NotServed(why) => ("unsupported", Some(why.as_str())),
+        Outcome::GateOff(why) => ("disabled", Some(why.as_str())),
+        Outcome::Standby => ("standby", Some("Standing by until this replica leads")),
+        Outcome::Paused => ("paused", Some("Creation is paused by the annotation on the ClusterOperator")),
+        Outcome::Working => ("progressing", Some("Working on what is missing")),
+        Outcome::Blocked => ("progressing", None),
+        Outcome::Degraded => ("degraded", None),
+        Outcome::Done => ("ready", Some("The InfraCluster and the Cluster exist")),
+    };
+    export_state(state);
+    if let Some(line) = line {
+        info!("{line}");
+    }
+}
+
+fn export_state(current: &str) {
+    for state in STATES {
+        metrics::STATE.with_label_values(&[state]).set((state == current).into());
     }
 }
 
 /// Standbys export this too, so that an alert can tell "no leader" from "nothing to do".
-pub fn gate(snapshot: &Snapshot, settings: &Settings) {
-    let platform = decide::platform(snapshot, settings).ok().and_then(Result::ok);
-    match platform.and_then(|platform| decide::gate(snapshot, platform).on) {
-        Some(on) => metrics::GATE.with_label_values::<&str>(&[]).set(on.into()),
-        None => metrics::GATE.reset(),
+fn export_gate(gate: Option<GateState>) {
+    match gate {
+        Some(GateState::On) => metrics::GATE.with_label_values::<&str>(&[]).set(1),
+        Some(GateState::Off) => metrics::GATE.with_label_values::<&str>(&[]).set(0),
+        Some(GateState::Unknown) => metrics::GATE.reset(),
+        None => {}
     }
 }
 
-pub fn objects(pair: &Pair) {
-    for target in pair.both() {
-        metrics::OBJECT_EXISTS.with_label_values(&[target.query.kind.name]).set(target.is_live().into());
+fn export_objects(report: &Report) {
+    metrics::OBJECT_EXISTS.reset();
+    for object in &report.objects {
+        metrics::OBJECT_EXISTS.with_label_values(&[object.kind]).set(object.is_live.into());
     }
 }

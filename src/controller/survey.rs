@@ -1,24 +1,25 @@
-//! One look at the cluster through the manager's own path, for `plan` and `status`. It writes nothing.
+//! One look at the cluster for `plan` and `status`, through the manager's own `observe` and `decide`.
+//! It writes nothing.
 
 use serde_json::Value;
 
 use super::{
-    Settings,
-    companions::{self, Found},
-    decide,
-    decide::gate::Verdict,
-    desired,
-    observe::{self, Pair},
+    decide::{
+        companions, decide,
+        eligibility::{self, Eligibility},
+        gate::Verdict,
+    },
+    decision::{Action, Change, Now, Step},
+    memory::Memory,
+    observe::observe,
+    world::{CompanionObject, CompanionTarget, Pair, Read, Role, Settings, World},
 };
 use crate::{
-    api::{
-        Endpoint,
-        config::{ClusterOperator, Infrastructure},
-    },
-    k8s::{Kube, Reader, crd::Served},
+    api::{Endpoint, Object, config::ClusterOperator},
+    k8s::{Reader, crd::Served},
     notes::Notes,
     platform::{self, Choice, Platform},
-    problem::Problem,
+    problem::{Problem, Reason},
 };
 
 pub struct Survey {
@@ -26,7 +27,8 @@ pub struct Survey {
     pub gate: Verdict,
     pub operator: Option<ClusterOperator>,
     pub pair: Pair,
-    infrastructure: Infrastructure,
+    pub internal_endpoint: Option<Endpoint>,
+    world: World,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -38,52 +40,114 @@ pub enum Error {
 }
 
 /// What would be created if nothing existed.
+#[derive(Default)]
 pub struct Desired {
-    /// Each with its object, unless these credentials need none.
-    pub companions: Vec<(Found, Option<Value>)>,
+    pub companions: Vec<Value>,
     pub infra_cluster: Value,
     pub cluster: Value,
 }
 
 impl Survey {
-    pub async fn take(kube: &Kube) -> Result<Self, Error> {
-        let (live, settings) = (Reader::Live(kube), Settings::from_env());
-        let snapshot = observe::snapshot(live, &settings).await.map_err(Problem::from)?;
-        let platform = decide::platform(&snapshot, &settings)?.map_err(Error::NotServed)?;
-        let gate = decide::gate(&snapshot, platform);
-        let infrastructure = snapshot.infrastructure.unwrap_or_default();
-        let pair = observe::pair(live, live, platform, decide::name(&infrastructure)?)
-            .await
-            .map_err(Problem::from)?;
-        Ok(Self { platform, gate, operator: snapshot.operator, pair, infrastructure })
-    }
-
-    pub fn internal_endpoint(&self) -> Option<Endpoint> {
-        platform::internal_endpoint(&self.infrastructure.status).ok()
-    }
-
-    pub async fn desired(&self, kube: &Kube, choice: Choice, notes: &mut Notes) -> Result<Desired, Problem> {
-        decide::has_own_control_plane(&self.infrastructure)?;
-        // A missing CRD is usual while the gate is off, and the assumed version then stands in.
-        self.pair
-            .both()
-            .into_iter()
-            .filter(|target| target.served != Served::No)
-            .try_for_each(decide::creatable)?;
-        let live = Reader::Live(kube);
-        let mut inputs = observe::inputs(live, self.platform, &self.infrastructure).await?;
-        inputs.choice = choice;
-        let mut companions = Vec::new();
-        for found in companions::find(live, live, self.platform, &self.pair).await? {
-            let object = found.desired(&inputs, &self.pair, notes)?;
-            companions.push((found, object));
+    pub async fn take(reader: Reader<'_>) -> Result<Self, Error> {
+        let world = Box::pin(observe(reader, &Settings::from_env(), Role::DryRun)).await;
+        match (eligibility::of(&world), &world.config, &world.operator, world.pair.value()) {
+            (Eligibility::NotServed(why), ..) => Err(Error::NotServed(why)),
+            (Eligibility::Eligible(context), Ok(config), Ok(operator), Some(pair)) => Ok(Self {
+                platform: context.platform,
+                gate: eligibility::gate(config, context.platform),
+                operator: operator.clone(),
+                pair: pair.clone(),
+                internal_endpoint: platform::internal_endpoint(&context.infrastructure.status).ok(),
+                world: world.clone(),
+            }),
+            _ => Err(dry_run(world, None, &mut Notes::default()).await.err().unwrap_or_else(stuck).into()),
         }
-        let spec = self.platform.spec(&inputs, &self.pair.infra_cluster.query.kind.version, notes).await?;
-        let standing = self.pair.infra_cluster.object.as_ref().map_or(&spec, |object| &object.spec);
-        Ok(Desired {
-            companions,
-            infra_cluster: desired::infra_cluster(self.platform, &self.pair, &spec),
-            cluster: desired::cluster(&self.pair, standing),
-        })
     }
+
+    /// Each companion that these credentials need, with the object that it should be.
+    pub fn companions(&self) -> Vec<(&CompanionTarget, Value)> {
+        let (Some(targets), Some(inputs)) = (self.world.companions.value(), self.world.inputs.value()) else {
+            return Vec::new();
+        };
+        let with_object = |target| {
+            let desired = companions::desired(target, &self.pair, inputs, &mut Notes::default());
+            Some((target, desired.ok()??))
+        };
+        targets.iter().filter_map(with_object).collect()
+    }
+
+    pub async fn desired(&self, choice: Choice, notes: &mut Notes) -> Result<Desired, Problem> {
+        let mut world = self.world.clone();
+        // A missing CRD is usual while the gate is off, and the assumed version then stands in.
+        let assume = |served: &mut Served| {
+            if *served == Served::No {
+                *served = Served::Writable;
+            }
+        };
+        if let Read::Done(pair) = &mut world.pair {
+            for target in [&mut pair.infra_cluster, &mut pair.cluster] {
+                target.object = None;
+                assume(&mut target.served);
+            }
+        }
+        if let Read::Done(companions) = &mut world.companions {
+            for target in companions {
+                target.object = None;
+                assume(&mut target.served);
+            }
+        }
+        if let Read::Done(inputs) = &mut world.inputs {
+            inputs.choice = choice;
+        }
+        let existing_spec = self.pair.infra_cluster.object.as_ref().map(|object| &object.spec);
+        dry_run(world, existing_spec, notes).await
+    }
+}
+
+/// Decides again and again, and makes each create in `world` alone. What it puts there lacks our
+/// label, so no patch follows. The Cluster gets its endpoint from `existing_spec`, if there is one.
+async fn dry_run(
+    mut world: World,
+    existing_spec: Option<&Value>,
+    notes: &mut Notes,
+) -> Result<Desired, Problem> {
+    let mut memory = Memory::default();
+    let mut desired = Desired::default();
+    loop {
+        let decision = decide(&world, &memory, Now::read());
+        notes.extend(&decision.report.notes);
+        // A command cannot wait for an error to pass.
+        let errors = decision.report.recent_errors.into_iter().map(Problem::from);
+        if let Some(problem) = errors.chain(decision.report.problems).next() {
+            return Err(problem);
+        }
+        let write = match decision.actions.into_iter().next().ok_or_else(stuck)? {
+            Action::Write(write) => write,
+            Action::Discover(request) => {
+                memory.discovery.start(&request);
+                memory.discovery.finish(Box::pin(request.run()).await, Now::read().instant);
+                continue;
+            }
+        };
+        match (write.step, write.change, &mut world.pair, &mut world.companions) {
+            (Step::CreateCompanion, Change::Create(object), _, Read::Done(companions)) => {
+                for target in companions.iter_mut().filter(|target| target.query == write.query) {
+                    target.object = Some(CompanionObject::default());
+                }
+                desired.companions.push(object);
+            }
+            (Step::CreateInfraCluster, Change::Create(object), Read::Done(pair), _) => {
+                let spec = existing_spec.or(object.get("spec")).cloned().unwrap_or_default();
+                pair.infra_cluster.object = Some(Object { spec, ..Object::default() });
+                desired.infra_cluster = object;
+            }
+            (Step::CreateCluster, Change::Create(cluster), ..) => return Ok(Desired { cluster, ..desired }),
+            _ => return Err(stuck()),
+        }
+    }
+}
+
+/// A decision always has a problem or a next create, so nobody should see this.
+fn stuck() -> Problem {
+    Reason::StillWorking.because("The dry run found no next step. Report this as a bug.")
 }

@@ -1,30 +1,47 @@
-//! Reads that are either live or from watches, behind one interface.
+//! Watches on whatever was read since the last sweep.
 //!
-//! The cache watches whatever was asked of it since the last sweep. So the manager holds a Secret
-//! only while it needs one, and wakes for exactly the objects that its last pass looked at.
+//! So the manager holds a Secret only while it needs one, and wakes for exactly the objects that its
+//! last reconcile looked at.
 
 use std::{cell::RefCell, collections::HashMap, sync::Arc};
 
-use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
 
-use super::{Error, Kube, Query, Raw, Watch};
+use super::{
+    Kube, Query, Watch,
+    watch::{Answer, answer_of},
+};
 
 pub struct Cache {
     kube: Kube,
-    /// Each watch, and whether it was read since the last sweep.
-    watches: RefCell<HashMap<Query, (Watch, bool)>>,
+    entries: RefCell<HashMap<Query, Entry>>,
     changed: Arc<Notify>,
+}
+
+struct Entry {
+    watch: Watch,
+    usage: Usage,
+}
+
+/// What has happened to a watch since the last sweep.
+#[derive(Clone, Copy, PartialEq)]
+enum Usage {
+    Unread,
+    Read,
+    /// It was started, so its answer is as good as a live read.
+    Listed,
 }
 
 impl Cache {
     pub fn new(kube: Kube) -> Self {
-        Self { kube, watches: RefCell::default(), changed: Arc::default() }
+        Self { kube, entries: RefCell::default(), changed: Arc::default() }
     }
 
     /// Ends the watches that nobody has read since the last sweep.
     pub fn sweep(&self) {
-        self.watches.borrow_mut().retain(|_, (_, read)| std::mem::take(read));
+        self.entries
+            .borrow_mut()
+            .retain(|_, entry| std::mem::replace(&mut entry.usage, Usage::Unread) != Usage::Unread);
     }
 
     /// Returns once any answer has changed since the last return.
@@ -32,34 +49,33 @@ impl Cache {
         self.changed.notified().await;
     }
 
-    fn list(&self, query: &Query) -> impl Future<Output = Result<Vec<Raw>, Error>> + use<> {
-        let mut watches = self.watches.borrow_mut();
-        let start = || (Watch::notifying(&self.kube, query.clone(), self.changed.clone()), true);
-        let (watch, read) = watches.entry(query.clone()).or_insert_with(start);
-        *read = true;
-        watch.answer()
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Reader<'a> {
-    Live(&'a Kube),
-    Cached(&'a Cache),
-}
-
-impl Reader<'_> {
-    pub async fn list(self, query: &Query) -> Result<Vec<Raw>, Error> {
-        match self {
-            Self::Live(kube) => Box::pin(kube.list(query)).await,
-            Self::Cached(cache) => cache.list(query).await,
+    pub(super) fn list(&self, query: &Query) -> impl Future<Output = Answer> + use<> {
+        let mut entries = self.entries.borrow_mut();
+        let entry = entries.entry(query.clone()).or_insert_with(|| Entry {
+            watch: Watch::notifying(&self.kube, query.clone(), None, self.changed.clone()),
+            usage: Usage::Listed,
+        });
+        if entry.usage == Usage::Unread {
+            entry.usage = Usage::Read;
         }
+        entry.watch.answer()
     }
 
-    pub async fn get<T: DeserializeOwned>(self, query: &Query) -> Result<Option<T>, Error> {
-        first(query, &self.list(query).await?)
+    /// Lists live. A watch that says otherwise is lagging or dead, and starts over from this list.
+    pub(super) async fn refresh(&self, query: &Query) -> Answer {
+        let usage = self.entries.borrow().get(query).map(|entry| entry.usage);
+        if matches!(usage, None | Some(Usage::Listed)) {
+            return self.list(query).await;
+        }
+        let listed = self.kube.list_versioned(query).await;
+        let answer = answer_of(&listed);
+        if let Some(entry) = self.entries.borrow_mut().get_mut(query) {
+            entry.usage = Usage::Read;
+            if !entry.watch.has(&answer) {
+                entry.watch = Watch::notifying(&self.kube, query.clone(), Some(listed), self.changed.clone());
+                self.changed.notify_one();
+            }
+        }
+        answer
     }
-}
-
-pub(super) fn first<T: DeserializeOwned>(query: &Query, objects: &[Raw]) -> Result<Option<T>, Error> {
-    objects.first().map(Raw::parse).transpose().map_err(|cause| Error::reading(query, cause))
 }

@@ -28,6 +28,12 @@ pub enum Verb {
     UpdateStatus,
 }
 
+impl Verb {
+    pub fn of_patch(patch: &Value) -> Self {
+        if patch.get("status").is_some() { Self::UpdateStatus } else { Self::Update }
+    }
+}
+
 impl fmt::Display for Verb {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -54,6 +60,8 @@ pub enum Cause {
     Timeout,
     #[error("the object is malformed: {0}")]
     Malformed(String),
+    #[error("the write was accepted, but the object does not show it")]
+    NotKept,
     #[error("this replica does not hold the Lease")]
     NotLeader,
 }
@@ -72,11 +80,6 @@ impl Error {
             Cause::Status { code, .. } => Some(code),
             _ => None,
         }
-    }
-
-    /// Whether asking again could help, without anyone changing anything.
-    pub fn may_pass(&self) -> bool {
-        !Problem::from(self.clone()).reason.needs_a_person()
     }
 
     /// Someone else created the object first. A webhook can answer 409 too, so the code is not enough.
@@ -140,6 +143,7 @@ impl From<Error> for Problem {
             (_, Cause::Status { code: 400 | 403 | 422, .. }) => {
                 (Reason::WriteRejected, "Change the webhook, policy or RBAC that refuses it.")
             }
+            (_, Cause::NotKept) => (Reason::WriteFailed, "Find the webhook or controller that undoes it."),
             (_, _) => (Reason::WriteFailed, "Check the API server and its admission webhooks."),
         };
         reason.because(format!("{error} {advice}"))

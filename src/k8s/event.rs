@@ -1,6 +1,7 @@
 //! Kubernetes Events. They are a courtesy: one that cannot be written is logged and dropped.
 
 use serde_json::json;
+use tokio::task::JoinSet;
 use tracing::warn;
 
 use super::{Kube, Query};
@@ -37,5 +38,23 @@ impl Event {
         if let Err(error) = kube.create(&events, &event).await {
             warn!("{error}");
         }
+    }
+}
+
+/// Emits Events in the background, so that none delays a write. Dropping it drops those under way.
+pub struct Recorder {
+    kube: Kube,
+    tasks: JoinSet<()>,
+}
+
+impl Recorder {
+    pub fn new(kube: Kube) -> Self {
+        Self { kube, tasks: JoinSet::new() }
+    }
+
+    pub fn record(&mut self, event: Event) {
+        while self.tasks.try_join_next().is_some() {}
+        let kube = self.kube.clone();
+        self.tasks.spawn(async move { event.emit(&kube).await });
     }
 }

@@ -9,8 +9,11 @@ mod connect;
 pub mod crd;
 mod error;
 mod event;
+#[cfg(test)]
+pub mod fake;
 mod fence;
 mod raw;
+mod reader;
 mod watch;
 
 use std::time::Duration;
@@ -21,12 +24,13 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{NAME, api::Kind};
-pub use cache::{Cache, Reader};
+pub use cache::Cache;
 pub use connect::{ConnectError, connect};
 pub use error::{Cause, Error, Verb};
-pub use event::Event;
+pub use event::{Event, Recorder};
 pub use fence::Fence;
 pub use raw::Raw;
+pub use reader::Reader;
 pub use watch::Watch;
 
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -143,14 +147,16 @@ impl Kube {
     }
 
     /// Merges `patch` in, unless the object has changed since `resource_version`. A patch with a
-    /// status goes to that subresource.
-    pub async fn patch(&self, query: &Query, resource_version: &str, mut patch: Value) -> Result<Raw, Error> {
-        let (verb, subresource) =
-            if patch.get("status").is_some() { (Verb::UpdateStatus, "/status") } else { (Verb::Update, "") };
-        if let Value::Object(fields) = &mut patch {
-            fields.insert("metadata".into(), json!({"resourceVersion": resource_version}));
-        }
-        self.write(verb, query, Method::PATCH, query.object_path() + subresource, encode(&patch)).await
+    /// status goes to that subresource. It fails if the stored object does not show the patch.
+    pub async fn patch(&self, query: &Query, resource_version: &str, patch: &Value) -> Result<(), Error> {
+        let verb = Verb::of_patch(patch);
+        let subresource = if verb == Verb::UpdateStatus { "/status" } else { "" };
+        let mut body = patch.as_object().cloned().unwrap_or_default();
+        body.insert("metadata".into(), json!({"resourceVersion": resource_version}));
+        let stored =
+            self.write(verb, query, Method::PATCH, query.object_path() + subresource, encode(&body)).await?;
+        let is_kept = stored.parse().is_ok_and(|stored| includes(&stored, patch));
+        if is_kept { Ok(()) } else { Err(Error::new(verb, query, Cause::NotKept)) }
     }
 
     async fn list_versioned(&self, query: &Query) -> Result<List, Error> {
@@ -205,6 +211,24 @@ impl Kube {
         serde_json::from_slice(&body)
             .map_err(|_| Cause::Transport("the reply is not a Kubernetes object".into()))
     }
+}
+
+/// Whether `whole` has every value of `part`. The server may have added defaults.
+fn includes(whole: &Value, part: &Value) -> bool {
+    match (whole, part) {
+        (_, Value::Object(fields)) => {
+            fields.iter().all(|(key, field)| includes(whole.get(key).unwrap_or(&Value::Null), field))
+        }
+        (Value::Array(all), Value::Array(items)) => {
+            items.iter().all(|item| all.iter().any(|stored| includes(stored, item)))
+        }
+        // A webhook written in Go drops empty text.
+        _ => whole == part || (whole.is_null() && part == ""),
+    }
+}
+
+fn first<T: DeserializeOwned>(query: &Query, objects: &[Raw]) -> Result<Option<T>, Error> {
+    objects.first().map(Raw::parse).transpose().map_err(|cause| Error::reading(query, cause))
 }
 
 fn none_if_not_served(listed: Result<Vec<Raw>, Error>) -> Result<Vec<Raw>, Error> {

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use super::Cause;
 use crate::text;
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Identity {
     pub name: String,
@@ -32,9 +32,10 @@ impl Raw {
     }
 }
 
+/// Not by the text, which differs between a list and a watch.
 impl PartialEq for Raw {
     fn eq(&self, other: &Self) -> bool {
-        self.json.get() == other.json.get()
+        self.identity == other.identity
     }
 }
 

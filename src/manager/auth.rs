@@ -20,7 +20,6 @@ use tracing::warn;
 
 use super::{
     client_ca::ClientCa,
-    follow::Followed,
     ttl::{Budget, Cache, Digest},
 };
 use crate::{
@@ -28,7 +27,7 @@ use crate::{
         Kind, Object, Unused,
         core::{self, ConfigMap},
     },
-    k8s::{Kube, Query},
+    k8s::{Kube, Query, Watch},
     news::News,
 };
 
@@ -64,10 +63,10 @@ impl Guard {
     pub async fn follow_client_ca(self: Arc<Self>) {
         let query =
             Query::named(core::CONFIG_MAP, "extension-apiserver-authentication").within("kube-system");
-        let mut followed = Followed::start(&self.kube, query.clone());
+        let mut watch = Watch::start(&self.kube, query.clone());
         let mut bundles = News::default();
         loop {
-            let mut config = followed.next::<ConfigMap>().await.unwrap_or_default();
+            let mut config = watch.next::<ConfigMap>().await.unwrap_or_default();
             let bundle = config.data.remove("client-ca-file").unwrap_or_default();
             if !bundles.update(&bundle) {
                 continue;

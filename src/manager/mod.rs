@@ -7,7 +7,6 @@ mod auth;
 mod client_ca;
 mod connections;
 pub mod election;
-mod follow;
 mod probes;
 mod scrape;
 mod server;

@@ -6,6 +6,8 @@
 mod aws;
 mod azure;
 mod baremetal;
+#[cfg(test)]
+pub mod fake;
 mod gcp;
 mod inputs;
 pub mod openstack;

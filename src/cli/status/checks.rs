@@ -8,13 +8,16 @@ use crate::{
     NAME,
     api::{MANAGED_BY, cluster::EXTERNALLY_MANAGED, config::Condition},
     controller::{
-        companions::{Found, Standing},
-        conditions,
-        decide::{self, PAUSE_ANNOTATION},
-        desired,
-        observe::Target,
-        status_patches,
+        GateState,
+        decide::{
+            companions::{self, Standing},
+            conditions, desired,
+            eligibility::{self, PAUSE_ANNOTATION},
+            status_patches::{self, CLUSTER_READY, ControlPlane, INFRA_CLUSTER_READY},
+            steps,
+        },
         survey::{self, Survey},
+        world::{CompanionTarget, Target},
     },
     notes::{Note, Notes},
     problem::{Problem, Reason},
@@ -57,14 +60,14 @@ pub fn no_survey(error: &survey::Error) -> Check {
 }
 
 pub fn cluster(survey: &Survey) -> Vec<Check> {
-    let gate = match survey.gate.on {
-        Some(true) => Level::Ok.of("gate", format!("on: {}", survey.gate.why)),
-        Some(false) => Level::Warn.of("gate", format!("off: {}", survey.gate.why)),
-        None => Level::Warn.of("gate", format!("unknown: {}", survey.gate.why)),
+    let gate = match survey.gate.state {
+        GateState::On => Level::Ok.of("gate", format!("on: {}", survey.gate.why)),
+        GateState::Off => Level::Warn.of("gate", format!("off: {}", survey.gate.why)),
+        GateState::Unknown => Level::Warn.of("gate", format!("unknown: {}", survey.gate.why)),
     };
     let targets = survey.pair.both();
     let versions = targets.map(|target| format!("{} {}", target.query.kind.name, target.query.kind.version));
-    let crds = match targets.into_iter().try_for_each(decide::creatable) {
+    let crds = match targets.into_iter().try_for_each(steps::creatable) {
         Ok(()) => Level::Ok.of("crds", text::list(versions)),
         Err(problem) => Level::Fail.problem("crds", &problem),
     };
@@ -86,7 +89,7 @@ fn operator(survey: &Survey) -> Check {
     };
     if let Some(condition) = is_true(conditions::DEGRADED) {
         quote(Level::Fail, condition)
-    } else if decide::is_paused(operator) {
+    } else if eligibility::is_paused(operator) {
         Level::Warn.of("operator", format!("creation is paused by the annotation {PAUSE_ANNOTATION}"))
     } else if let Some(condition) = is_true(conditions::PROGRESSING) {
         quote(Level::Warn, condition)
@@ -138,59 +141,54 @@ pub fn inputs(survey: &Survey, problem: Option<&Problem>, notes: &Notes) -> Vec<
 pub fn objects(survey: &Survey) -> Vec<Check> {
     let (infra, cluster) = (&survey.pair.infra_cluster, &survey.pair.cluster);
     let mut checks = vec![
-        object("infracluster", infra, &["/ready", "/initialization/provisioned"]),
+        object("infracluster", infra, &INFRA_CLUSTER_READY),
         // The Cluster's phase is no guide: one passing error leaves it Failed for good.
-        object("cluster", cluster, &["/infrastructureReady", "/initialization/infrastructureProvisioned"]),
+        object("cluster", cluster, &CLUSTER_READY),
     ];
     checks.extend(control_plane(cluster));
-    let mut warn = |target: &Target, danger: &str| {
-        checks.push(Level::Warn.of("danger", format!("{}: {danger}", target.query.kind.name)));
+    let warn = |target: &Target, danger: &str| {
+        Level::Warn.of("danger", format!("{}: {danger}", target.query.kind.name))
     };
     for target in [infra, cluster] {
-        if target
-            .object
-            .iter()
-            .flat_map(|object| &object.metadata.owner_references)
-            .any(|owner| owner.kind == "ClusterOperator")
-        {
-            warn(
-                target,
-                "it has an ownerReference to the ClusterOperator, so deleting that deletes it, and with a Cluster go its workers' servers. Remove the reference.",
-            );
+        let mut owners = target.object.iter().flat_map(|object| &object.metadata.owner_references);
+        if owners.any(|owner| owner.kind == "ClusterOperator") {
+            let danger = "it has an ownerReference to the ClusterOperator, so deleting that deletes it, and with a \
+                          Cluster go its workers' servers. Remove the reference.";
+            checks.push(warn(target, danger));
         }
     }
-    for danger in infra.object.iter().flat_map(|object| (survey.platform.dangers)(&object.spec)) {
-        warn(infra, &danger);
-    }
-    let is_annotated =
-        infra.object.as_ref().map(|object| object.metadata.annotations.contains_key(EXTERNALLY_MANAGED));
-    match (is_annotated, survey.platform.externally_managed) {
-        (Some(false), true) => warn(
-            infra,
-            &format!(
+    if let Some(object) = &infra.object {
+        let mut dangers = (survey.platform.dangers)(&object.spec);
+        let is_annotated = object.metadata.annotations.contains_key(EXTERNALLY_MANAGED);
+        if survey.platform.externally_managed && !is_annotated {
+            dangers.push(format!(
                 "it lacks the annotation {EXTERNALLY_MANAGED}, so its provider manages the cloud's resources"
-            ),
-        ),
-        (Some(true), false) => warn(
-            infra,
-            &format!("it has the annotation {EXTERNALLY_MANAGED}, so its provider never fills in its status"),
-        ),
-        _ => {}
+            ));
+        } else if is_annotated && !survey.platform.externally_managed {
+            dangers.push(format!(
+                "it has the annotation {EXTERNALLY_MANAGED}, so its provider never fills in its status"
+            ));
+        }
+        checks.extend(dangers.iter().map(|danger| warn(infra, danger)));
     }
     checks
 }
 
 /// cluster-capi-operator sets the condition only while it is absent, so False can last for ever.
 fn control_plane(cluster: &Target) -> Option<Check> {
-    if status_patches::is_control_plane_initialized(cluster)? {
-        return Some(Level::Ok.of("controlplane", "ControlPlaneInitialized is True"));
+    match status_patches::control_plane(cluster) {
+        ControlPlane::Unmentioned => return None,
+        ControlPlane::Initialized => {
+            return Some(Level::Ok.of("controlplane", "ControlPlaneInitialized is True"));
+        }
+        ControlPlane::NotInitialized => {}
     }
     let remedy = "Run the manager with --mark-control-plane-initialized, which the kustomize component \
                   control-plane-initialized adds.";
     let also = if desired::is_ours(&cluster.object.as_ref()?.metadata) {
         String::new()
     } else {
-        format!(" It writes only to its own Cluster, so also label this one {}={NAME}.", MANAGED_BY)
+        format!(" It writes only to its own Cluster, so also label this one {MANAGED_BY}={NAME}.")
     };
     Some(Level::Fail.of(
         "controlplane",
@@ -200,22 +198,22 @@ fn control_plane(cluster: &Target) -> Option<Check> {
     ))
 }
 
-pub fn companion(survey: &Survey, found: &Found, wanted: Option<&Value>) -> Option<Check> {
-    let query = &found.query;
+pub fn companion(survey: &Survey, target: &CompanionTarget, wanted: &Value) -> Option<Check> {
+    let query = &target.query;
     let is_needed =
         survey.pair.infra_cluster.object.as_ref().is_none_or(|object| desired::is_ours(&object.metadata));
-    Some(match found.standing(Some(wanted?)) {
-        Standing::Well => Level::Ok.of("companion", format!("{query} matches the credentials")),
+    Some(match companions::standing(target, wanted) {
+        Standing::Current => Level::Ok.of("companion", format!("{query} matches the credentials")),
         Standing::Missing if is_needed => Level::Fail.of("companion", format!("{query} does not exist")),
         Standing::Missing => return None,
-        Standing::Stale if !found.is_ours() => Level::Warn.of(
+        Standing::Stale if !companions::is_ours(target) => Level::Warn.of(
             "companion",
             format!("{query} does not match the credentials. Someone else made it, so it is left as it is."),
         ),
-        Standing::Stale if found.is_secret() => {
+        Standing::Stale if target.is_secret() => {
             Level::Fail.of("companion", format!("{query} is behind its source"))
         }
-        Standing::Stale => Level::Fail.problem("companion", &found.outdated()),
+        Standing::Stale => Level::Fail.problem("companion", &companions::outdated(target)),
     })
 }
 
@@ -223,7 +221,7 @@ fn object(name: &'static str, target: &Target, ready_fields: &[&str]) -> Check {
     let query = &target.query;
     let Some(object) = &target.object else { return Level::Fail.of(name, format!("{query} does not exist")) };
     if target.is_terminating() {
-        return Level::Fail.problem(name, &decide::terminating(target));
+        return Level::Fail.problem(name, &steps::terminating(target));
     }
     if ready_fields.iter().any(|field| object.status.pointer(field) == Some(&Value::Bool(true))) {
         return Level::Ok.of(name, format!("{query} is ready"));

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::{Failure, output};
 use crate::{
     api::core::Crd,
-    controller::{observe::Target, survey::Survey},
+    controller::{survey::Survey, world::Target},
     k8s::{Kube, Reader, crd},
     notes::Notes,
     platform::Choice,
@@ -46,7 +46,7 @@ enum Format {
 
 impl Status {
     pub async fn run(self, kube: &Kube) -> Result<ExitCode, Failure> {
-        let (checks, drift) = match Survey::take(kube).await {
+        let (checks, drift) = match Survey::take(Reader::Live(kube)).await {
             Ok(survey) => examine(kube, &survey).await,
             Err(error) => (vec![checks::no_survey(&error)], Vec::new()),
         };
@@ -61,13 +61,13 @@ impl Status {
 
 async fn examine(kube: &Kube, survey: &Survey) -> (Vec<Check>, Vec<Difference>) {
     let mut notes = Notes::default();
-    let (desired, leader) =
-        tokio::join!(survey.desired(kube, Choice::default(), &mut notes), leader::check(kube));
+    let (desired, leader) = tokio::join!(survey.desired(Choice::default(), &mut notes), leader::check(kube));
     let mut checks = checks::cluster(survey);
     checks.push(leader);
     checks.extend(checks::inputs(survey, desired.as_ref().err(), &notes));
-    let companions = desired.iter().flat_map(|desired| &desired.companions);
-    checks.extend(companions.filter_map(|(found, object)| checks::companion(survey, found, object.as_ref())));
+    checks.extend(
+        survey.companions().iter().filter_map(|(target, object)| checks::companion(survey, target, object)),
+    );
     checks.extend(checks::objects(survey));
 
     let mut differences = Vec::new();
@@ -79,7 +79,7 @@ async fn examine(kube: &Kube, survey: &Survey) -> (Vec<Check>, Vec<Difference>) 
         }
     }
     let compared = desired.is_ok() && survey.pair.both().iter().any(|target| target.object.is_some());
-    checks.extend(checks::drift(compared, &differences, &json!(survey.internal_endpoint())));
+    checks.extend(checks::drift(compared, &differences, &json!(survey.internal_endpoint)));
     (checks, differences)
 }
 

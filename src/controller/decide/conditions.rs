@@ -1,56 +1,89 @@
-//! Our three conditions on the ClusterOperator, as pure functions of an outcome and the time.
+//! Our three conditions on a ClusterOperator that others write too.
 
-use jiff::{SignedDuration, Timestamp};
+use std::time::Duration;
 
-use crate::api::config::Condition;
-use crate::controller::{Activity, Outcome, decide::PAUSE_ANNOTATION};
+use jiff::Timestamp;
+
+use super::eligibility::PAUSE_ANNOTATION;
+use crate::{
+    api::config::{CLUSTER_OPERATOR, Condition},
+    controller::decision::{Outcome, Presence},
+    k8s::Query,
+    problem::Problem,
+};
 
 pub const AVAILABLE: &str = "InfraClusterAvailable";
 pub const PROGRESSING: &str = "InfraClusterProgressing";
 pub const DEGRADED: &str = "InfraClusterDegraded";
-/// How long a problem that may pass is given, as in library-go.
-pub const INERTIA: SignedDuration = SignedDuration::from_mins(2);
+/// How long a problem that may pass is given before it is Degraded, as in library-go.
+pub const INERTIA: Duration = Duration::from_mins(2);
+
+pub fn operator_query() -> Query {
+    Query::named(CLUSTER_OPERATOR, "cluster-api")
+}
 
 pub fn true_condition<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
     conditions.iter().find(|condition| condition.r#type == kind && condition.status == "True")
 }
 
-/// When the trouble began by the stored conditions, so that a new leader does not start over.
-pub fn troubled_since(stored: &[Condition]) -> Option<Timestamp> {
-    true_condition(stored, PROGRESSING)?.last_transition_time.as_ref()?.parse().ok()
+pub fn has_ours(stored: &[Condition]) -> bool {
+    stored.iter().any(|condition| condition.r#type == AVAILABLE)
 }
 
-/// Empty while there is nothing to tell. `troubled` is how long the job has been blocked.
-pub fn desired(outcome: &Outcome, stored: &[Condition], troubled: SignedDuration) -> Vec<Condition> {
-    let (cause, progressing, degraded) = match &outcome.activity {
-        Activity::Working => return Vec::new(),
-        Activity::Done => (None, false, false),
-        Activity::Paused => {
+/// For how long the stored conditions have told of a problem that may pass.
+pub fn progressing_for(stored: &[Condition], now: Timestamp) -> Duration {
+    let since =
+        true_condition(stored, PROGRESSING).and_then(|condition| condition.last_transition_time.as_ref());
+    let since: Option<Timestamp> = since.and_then(|since| since.parse().ok());
+    since.and_then(|since| now.duration_since(since).try_into().ok()).unwrap_or_default()
+}
+
+/// `objects` is empty if they could not be read.
+pub fn desired(outcome: &Outcome, problems: &[Problem], objects: &[Presence]) -> Vec<Condition> {
+    let passing = problems.iter().find(|problem| !problem.reason.needs_a_person());
+    let lasting = problems.iter().find(|problem| problem.reason.needs_a_person());
+    let explained = |kind, status, lead: Option<&Problem>| match lead.or(problems.first()) {
+        Some(lead) => condition(kind, status, &lead.reason.to_string(), Some(message(lead, problems))),
+        None if *outcome == Outcome::Paused => {
             let message = format!("Creation is paused. Remove the annotation {PAUSE_ANNOTATION} to resume.");
-            (Some(("Paused".to_owned(), message)), false, false)
+            condition(kind, status, "Paused", Some(message))
         }
-        Activity::Blocked(problem) => {
-            let lasting = problem.reason.needs_a_person();
-            // One problem giving way to another is no recovery.
-            let degraded = lasting || troubled >= INERTIA || true_condition(stored, DEGRADED).is_some();
-            (Some((problem.reason.to_string(), problem.message.clone())), !lasting, degraded)
-        }
+        None => as_expected(kind, status),
     };
-    let condition = |kind: &str, status: Option<bool>, explained: bool| {
-        let (reason, message) = cause.clone().filter(|_| explained).unzip();
-        Condition {
-            r#type: kind.into(),
-            status: status.map_or("Unknown", |status| if status { "True" } else { "False" }).into(),
-            reason: Some(reason.unwrap_or_else(|| "AsExpected".into())),
-            message,
-            ..Condition::default()
-        }
+    let available = if objects.is_empty() {
+        explained(AVAILABLE, "Unknown", None)
+    } else if objects.iter().all(|object| object.is_live) {
+        as_expected(AVAILABLE, "True")
+    } else {
+        explained(AVAILABLE, "False", None)
     };
-    vec![
-        condition(AVAILABLE, outcome.available, outcome.available != Some(true)),
-        condition(PROGRESSING, Some(progressing), true),
-        condition(DEGRADED, Some(degraded), degraded),
-    ]
+    let progressing = explained(PROGRESSING, if passing.is_some() { "True" } else { "False" }, passing);
+    let degraded = if *outcome == Outcome::Degraded {
+        explained(DEGRADED, "True", lasting)
+    } else {
+        as_expected(DEGRADED, "False")
+    };
+    vec![available, progressing, degraded]
+}
+
+/// A condition has one reason, so the other problems follow in its message, a line each.
+fn message(lead: &Problem, all: &[Problem]) -> String {
+    let others = all.iter().filter(|&problem| problem != lead).map(ToString::to_string);
+    std::iter::once(lead.message.clone()).chain(others).collect::<Vec<_>>().join("\n")
+}
+
+fn as_expected(kind: &str, status: &str) -> Condition {
+    condition(kind, status, "AsExpected", None)
+}
+
+fn condition(kind: &str, status: &str, reason: &str, message: Option<String>) -> Condition {
+    Condition {
+        r#type: kind.into(),
+        status: status.into(),
+        reason: Some(reason.into()),
+        message,
+        ..Condition::default()
+    }
 }
 
 /// The whole list with ours brought up to date in place, or `None` if they are already.
@@ -77,42 +110,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::problem::Reason;
-
-    fn blocked(reason: Reason) -> Outcome {
-        Outcome { available: Some(false), activity: Activity::Blocked(reason.because("Why.")) }
-    }
-
-    const WELL: Outcome = Outcome { available: Some(true), activity: Activity::Done };
-
-    #[test]
-    fn what_may_pass_is_degraded_after_two_minutes_and_the_rest_at_once() {
-        let was_degraded = desired(&blocked(Reason::LoginRefused), &[], SignedDuration::ZERO);
-        let paused = Outcome { available: Some(false), activity: Activity::Paused };
-        for (outcome, stored, seconds, expected) in [
-            (WELL, &was_degraded[..], 0, "True/AsExpected False/AsExpected False/AsExpected"),
-            (paused, &[], 999, "False/Paused False/Paused False/AsExpected"),
-            (blocked(Reason::CloudError), &[], 119, "False/CloudError True/CloudError False/AsExpected"),
-            (blocked(Reason::CloudError), &[], 120, "False/CloudError True/CloudError True/CloudError"),
-            (
-                blocked(Reason::CloudError),
-                &was_degraded,
-                0,
-                "False/CloudError True/CloudError True/CloudError",
-            ),
-            (
-                blocked(Reason::LoginRefused),
-                &[],
-                0,
-                "False/LoginRefused False/LoginRefused True/LoginRefused",
-            ),
-        ] {
-            let conditions = desired(&outcome, stored, SignedDuration::from_secs(seconds));
-            let brief: Vec<_> =
-                conditions.into_iter().map(|c| format!("{}/{}", c.status, c.reason.unwrap())).collect();
-            assert_eq!(brief.join(" "), expected);
-        }
-    }
 
     #[test]
     fn merging_keeps_other_writers_order_fields_and_times() {
@@ -124,7 +121,7 @@ mod tests {
             {"type": "Alpha", "status": "False", "message": "", "lastTransitionTime": old},
         ]);
         let now = "2026-01-01T00:00:00.7Z".parse().unwrap();
-        let wanted = desired(&WELL, &[], SignedDuration::ZERO);
+        let wanted = desired(&Outcome::Done, &[], &[Presence { kind: "Cluster", is_live: true }]);
         let merged = merge(&serde_json::from_value::<Vec<_>>(stored.clone()).unwrap(), &wanted, now).unwrap();
         let available =
             json!({"type": AVAILABLE, "status": "True", "reason": "AsExpected", "lastTransitionTime": old});

@@ -5,16 +5,17 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::controller::observe::Pair;
+use crate::controller::world::Pair;
 use crate::{
     NAME,
     api::{
         self, Endpoint, MANAGED_BY, Metadata,
-        cluster::{self, ClusterSpec, ReferenceV1Beta1, ReferenceV1Beta2},
+        cluster::{self, ClusterSpec, ReferenceV1Beta1, ReferenceV1Beta2, Version},
         to_json,
     },
     k8s::Query,
     platform::Platform,
+    problem::Problem,
 };
 
 /// Whether we created it, or an administrator did from our `plan`.
@@ -24,28 +25,35 @@ pub fn is_ours(metadata: &Metadata) -> bool {
 
 pub fn infra_cluster(platform: &Platform, pair: &Pair, spec: &Value) -> Value {
     let mut object = object(pair, &pair.infra_cluster.query, "spec", spec);
-    if let (Some(Value::Object(metadata)), true) = (object.get_mut("metadata"), platform.externally_managed) {
+    if platform.externally_managed
+        && let Some(Value::Object(metadata)) = object.get_mut("metadata")
+    {
         metadata.insert("annotations".into(), json!({cluster::EXTERNALLY_MANAGED: NAME}));
     }
     object
 }
 
 /// The endpoint is the InfraCluster's, whoever wrote that, so the two never disagree.
-pub fn cluster(pair: &Pair, infra_spec: &Value) -> Value {
-    let endpoint =
-        infra_spec.get("controlPlaneEndpoint").and_then(|endpoint| Endpoint::deserialize(endpoint).ok());
+pub fn cluster(pair: &Pair) -> Result<Value, Problem> {
+    let endpoint = pair.existing_spec().get("controlPlaneEndpoint");
+    let endpoint = endpoint.and_then(|endpoint| Endpoint::deserialize(endpoint).ok());
     let control_plane_endpoint = endpoint.filter(|endpoint| !endpoint.host.is_empty() && endpoint.port > 0);
     let infra = &pair.infra_cluster.query;
-    let (kind, name) = (infra.kind.name.into(), infra.name.clone().unwrap_or_default());
-    let spec = if pair.cluster.query.kind.version == "v1beta1" {
-        let (api_version, namespace) = (infra.kind.api_version(), api::NAMESPACE.into());
-        let infrastructure_ref = ReferenceV1Beta1 { api_version, kind, name, namespace };
-        to_json(ClusterSpec { infrastructure_ref, control_plane_endpoint })
-    } else {
-        let infrastructure_ref = ReferenceV1Beta2 { api_group: infra.kind.group.into(), kind, name };
-        to_json(ClusterSpec { infrastructure_ref, control_plane_endpoint })
+    let kind = infra.kind.name.into();
+    let name = infra.name.clone().unwrap_or_default();
+    let spec = match pair.cluster.query.kind.version.parse()? {
+        Version::V1Beta1 => {
+            let api_version = infra.kind.api_version();
+            let infrastructure_ref =
+                ReferenceV1Beta1 { api_version, kind, name, namespace: api::NAMESPACE.into() };
+            to_json(ClusterSpec { infrastructure_ref, control_plane_endpoint })
+        }
+        Version::V1Beta2 => {
+            let infrastructure_ref = ReferenceV1Beta2 { api_group: infra.kind.group.into(), kind, name };
+            to_json(ClusterSpec { infrastructure_ref, control_plane_endpoint })
+        }
     };
-    object(pair, &pair.cluster.query, "spec", &spec)
+    Ok(object(pair, &pair.cluster.query, "spec", &spec))
 }
 
 pub fn object(pair: &Pair, query: &Query, field: &str, content: &Value) -> Value {

@@ -1,18 +1,20 @@
 //! Whether a platform's feature gate is on.
 
-use crate::api::config::{FeatureGate, Gate};
+use crate::{
+    api::config::{FeatureGate, Gate},
+    controller::decision::GateState,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
-    /// `None` while the platform has not said.
-    pub on: Option<bool>,
+    pub state: GateState,
     pub why: String,
 }
 
 pub fn evaluate(feature_gate: Option<&FeatureGate>, release: Option<&str>, name: &str) -> Verdict {
-    let verdict = |on, why| Verdict { on, why };
+    let verdict = |state, why| Verdict { state, why };
     let Some(FeatureGate { spec, status, .. }) = feature_gate else {
-        return verdict(None, "FeatureGate cluster does not exist".into());
+        return verdict(GateState::Unknown, "FeatureGate cluster does not exist".into());
     };
     let listed = match (release, status.feature_gates.as_slice()) {
         (None, [only]) => Some(only),
@@ -27,20 +29,20 @@ pub fn evaluate(feature_gate: Option<&FeatureGate>, release: Option<&str>, name:
     if listed.is_some_and(|gates| in_status(&gates.disabled))
         || custom.is_some_and(|gates| in_spec(&gates.disabled))
     {
-        verdict(Some(false), format!("{name} is disabled in the feature set {set}"))
+        verdict(GateState::Off, format!("{name} is disabled in the feature set {set}"))
     } else if listed.is_some_and(|gates| in_status(&gates.enabled))
         || custom.is_some_and(|gates| in_spec(&gates.enabled))
     {
-        verdict(Some(true), format!("{name} is enabled"))
+        verdict(GateState::On, format!("{name} is enabled"))
     } else if matches!(set, "TechPreviewNoUpgrade" | "DevPreviewNoUpgrade") {
-        verdict(Some(true), format!("the feature set is {set}"))
+        verdict(GateState::On, format!("the feature set is {set}"))
     } else if !is_custom {
-        verdict(Some(false), format!("the feature set is {set}, not TechPreviewNoUpgrade"))
+        verdict(GateState::Off, format!("the feature set is {set}, not TechPreviewNoUpgrade"))
     } else if listed.is_some() {
-        verdict(Some(true), format!("the feature set is {set} and this release has no gate {name}"))
+        verdict(GateState::On, format!("the feature set is {set} and this release has no gate {name}"))
     } else {
         verdict(
-            None,
+            GateState::Unknown,
             format!("FeatureGate cluster lists no gates for release {}", release.unwrap_or("(unknown)")),
         )
     }
@@ -57,27 +59,27 @@ mod tests {
         let gates = |version: &str, list: &str| json!({"version": version, list: [{"name": "G"}]});
         let custom = |list: &str| json!({"featureSet": "CustomNoUpgrade", "customNoUpgrade": {list: ["G"]}});
         let set = |name: &str| json!({"featureSet": name});
-        let cases: [(Value, Vec<Value>, Option<bool>); 14] = [
-            (set("TechPreviewNoUpgrade"), vec![], Some(true)),
-            (set("DevPreviewNoUpgrade"), vec![gates("4.20", "other")], Some(true)),
-            (set("TechPreviewNoUpgrade"), vec![gates("4.20", "disabled")], Some(false)),
-            (set("TechPreviewNoUpgrade"), vec![gates("4.19", "disabled")], Some(true)),
-            (json!({}), vec![], Some(false)),
-            (set("OKD"), vec![gates("4.20", "other")], Some(false)),
-            (json!({}), vec![gates("4.19", "disabled"), gates("4.20", "enabled")], Some(true)),
-            (json!({}), vec![gates("4.21", "enabled")], Some(false)),
-            (json!({"customNoUpgrade": {"enabled": ["G"]}}), vec![], Some(false)),
-            (set("CustomNoUpgrade"), vec![gates("4.20", "other")], Some(true)),
-            (set("CustomNoUpgrade"), vec![gates("4.20", "disabled")], Some(false)),
-            (set("CustomNoUpgrade"), vec![gates("4.19", "other")], None),
-            (custom("disabled"), vec![gates("4.20", "enabled")], Some(false)),
-            (custom("enabled"), vec![], Some(true)),
+        let cases: [(Value, Vec<Value>, GateState); 14] = [
+            (set("TechPreviewNoUpgrade"), vec![], GateState::On),
+            (set("DevPreviewNoUpgrade"), vec![gates("4.20", "other")], GateState::On),
+            (set("TechPreviewNoUpgrade"), vec![gates("4.20", "disabled")], GateState::Off),
+            (set("TechPreviewNoUpgrade"), vec![gates("4.19", "disabled")], GateState::On),
+            (json!({}), vec![], GateState::Off),
+            (set("OKD"), vec![gates("4.20", "other")], GateState::Off),
+            (json!({}), vec![gates("4.19", "disabled"), gates("4.20", "enabled")], GateState::On),
+            (json!({}), vec![gates("4.21", "enabled")], GateState::Off),
+            (json!({"customNoUpgrade": {"enabled": ["G"]}}), vec![], GateState::Off),
+            (set("CustomNoUpgrade"), vec![gates("4.20", "other")], GateState::On),
+            (set("CustomNoUpgrade"), vec![gates("4.20", "disabled")], GateState::Off),
+            (set("CustomNoUpgrade"), vec![gates("4.19", "other")], GateState::Unknown),
+            (custom("disabled"), vec![gates("4.20", "enabled")], GateState::Off),
+            (custom("enabled"), vec![], GateState::On),
         ];
         for (spec, status, expected) in cases {
             let object = json!({"spec": spec, "status": {"featureGates": status}});
             let feature_gate = serde_json::from_value(object.clone()).unwrap();
-            assert_eq!(evaluate(Some(&feature_gate), Some("4.20"), "G").on, expected, "{object}");
+            assert_eq!(evaluate(Some(&feature_gate), Some("4.20"), "G").state, expected, "{object}");
         }
-        assert_eq!(evaluate(None, Some("4.20"), "G").on, None);
+        assert_eq!(evaluate(None, Some("4.20"), "G").state, GateState::Unknown);
     }
 }

@@ -5,11 +5,17 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::controller::{desired, observe::Target};
+use super::desired;
 use crate::{
     NAME,
-    api::cluster::{CONTROL_PLANE_INITIALIZED, EXTERNALLY_MANAGED},
+    api::cluster::{CONTROL_PLANE_INITIALIZED, EXTERNALLY_MANAGED, Version},
+    controller::world::Target,
 };
+
+/// Where an InfraCluster says that it is ready, under Cluster API's contracts v1beta1 and v1beta2.
+pub const INFRA_CLUSTER_READY: [&str; 2] = ["/ready", "/initialization/provisioned"];
+/// Where a Cluster says that its InfraCluster is, likewise.
+pub const CLUSTER_READY: [&str; 2] = ["/infrastructureReady", "/initialization/infrastructureProvisioned"];
 
 /// Marks an externally managed InfraCluster ready, in the field that Cluster API reads.
 pub fn provisioned(target: &Target) -> Option<Value> {
@@ -17,35 +23,50 @@ pub fn provisioned(target: &Target) -> Option<Value> {
     // Without our annotation, the status is the provider's or another manager's.
     object.metadata.annotations.get(EXTERNALLY_MANAGED).filter(|manager| *manager == NAME)?;
 
-    let (version, schema) = (&*target.query.kind.version, target.status_schema());
-    let fulfils = |contract: &str| {
-        let versions = target.crd.metadata.labels.get(&format!("cluster.x-k8s.io/{contract}"));
-        versions.is_some_and(|versions| versions.split('_').any(|listed| listed == version))
-    };
-    let is_v1beta2 = fulfils("v1beta2")
-        || (!fulfils("v1beta1") && schema.properties.initialization.properties.provisioned.is_some());
-    let (field, status) = if !is_v1beta2 {
-        ("/ready", json!({"ready": true}))
-    } else if schema.required.iter().any(|field| field == "ready") {
-        ("/initialization/provisioned", json!({"initialization": {"provisioned": true}, "ready": true}))
-    } else {
-        ("/initialization/provisioned", json!({"initialization": {"provisioned": true}}))
+    let [ready, provisioned] = INFRA_CLUSTER_READY;
+    let requires_ready = target.status_schema().required.iter().any(|field| field == "ready");
+    let (field, status) = match contract(target) {
+        Version::V1Beta1 => (ready, json!({"ready": true})),
+        Version::V1Beta2 if requires_ready => {
+            (provisioned, json!({"initialization": {"provisioned": true}, "ready": true}))
+        }
+        Version::V1Beta2 => (provisioned, json!({"initialization": {"provisioned": true}})),
     };
     (object.status.pointer(field) != Some(&Value::Bool(true))).then_some(status)
+}
+
+/// The contract that the provider keeps at our version, by the CRD's labels or else by its schema.
+fn contract(target: &Target) -> Version {
+    let is_labelled = |contract: &str| {
+        let versions = target.crd.metadata.labels.get(&format!("cluster.x-k8s.io/{contract}"));
+        versions.is_some_and(|versions| versions.split('_').any(|listed| listed == target.query.kind.version))
+    };
+    let has_new_field = target.status_schema().properties.initialization.properties.provisioned.is_some();
+    if is_labelled("v1beta2") || (has_new_field && !is_labelled("v1beta1")) {
+        Version::V1Beta2
+    } else {
+        Version::V1Beta1
+    }
 }
 
 /// Sets ControlPlaneInitialized in each of a Cluster's lists of conditions.
 pub fn control_plane_initialized(target: &Target, now: Timestamp) -> Option<Value> {
     let object = target.object.as_ref().filter(|object| desired::is_ours(&object.metadata))?;
+    let time = format!("{now:.0}");
     let mut status = serde_json::Map::new();
-    for (path, is_current_format) in condition_lists(target) {
+    for (path, format) in condition_lists(target) {
+        let condition = match format {
+            Format::ClusterApi => {
+                json!({"type": CONTROL_PLANE_INITIALIZED, "status": "True", "lastTransitionTime": time})
+            }
+            Format::Kubernetes => json!({
+                "type": CONTROL_PLANE_INITIALIZED, "status": "True", "lastTransitionTime": time,
+                "reason": "Initialized", "message": "",
+            }),
+        };
         let mut list = conditions(&object.status, path).to_vec();
-        let mut condition = json!({"type": CONTROL_PLANE_INITIALIZED, "status": "True", "lastTransitionTime": format!("{now:.0}")});
-        if let (Value::Object(fields), true) = (&mut condition, is_current_format) {
-            fields.extend([("reason".into(), "Initialized".into()), ("message".into(), "".into())]);
-        }
-        match list.iter_mut().find(|old| is_initialized(old).is_some()) {
-            Some(old) if is_initialized(old) == Some(true) => continue,
+        match list.iter_mut().find(|old| is_about_the_control_plane(old)) {
+            Some(old) if is_true(old) => continue,
             Some(old) => *old = condition,
             None => list.push(condition),
         }
@@ -56,32 +77,63 @@ pub fn control_plane_initialized(target: &Target, now: Timestamp) -> Option<Valu
     (!status.is_empty()).then_some(status.into())
 }
 
-/// Whether every list that has ControlPlaneInitialized says True. `None` if none has it.
-pub fn is_control_plane_initialized(target: &Target) -> Option<bool> {
-    let status = &target.object.as_ref()?.status;
-    let all = condition_lists(target).into_iter().flat_map(|(path, _)| conditions(status, path));
-    all.filter_map(is_initialized).min()
+/// What a Cluster's lists of conditions say of ControlPlaneInitialized.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ControlPlane {
+    Unmentioned,
+    /// Every list that has the condition says True.
+    Initialized,
+    NotInitialized,
 }
 
-/// Where they are, and whether in Kubernetes' format or in Cluster API's older one.
-fn condition_lists(cluster: &Target) -> Vec<(&'static str, bool)> {
-    let schema = cluster.status_schema().properties;
-    let (main, other) = if cluster.query.kind.version == "v1beta1" {
-        (("conditions", false), schema.v1beta2.map(|_| ("v1beta2/conditions", true)))
+pub fn control_plane(cluster: &Target) -> ControlPlane {
+    let status = cluster.object.as_ref().map_or(&Value::Null, |object| &object.status);
+    let all = condition_lists(cluster).into_iter().flat_map(|(path, _)| conditions(status, path));
+    let mentions: Vec<_> = all.filter(|condition| is_about_the_control_plane(condition)).collect();
+    if mentions.is_empty() {
+        ControlPlane::Unmentioned
+    } else if mentions.into_iter().all(is_true) {
+        ControlPlane::Initialized
     } else {
-        (("conditions", true), schema.deprecated.map(|_| ("deprecated/v1beta1/conditions", false)))
+        ControlPlane::NotInitialized
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Format {
+    /// Requires a reason and a message.
+    Kubernetes,
+    /// Cluster API's own, older one.
+    ClusterApi,
+}
+
+/// Each by its path in the status.
+fn condition_lists(cluster: &Target) -> Vec<(&'static str, Format)> {
+    let schema = cluster.status_schema().properties;
+    let (main, other) = match cluster.query.kind.version.parse() {
+        Ok(Version::V1Beta1) => {
+            (Format::ClusterApi, schema.v1beta2.map(|_| ("v1beta2/conditions", Format::Kubernetes)))
+        }
+        Ok(Version::V1Beta2) => (
+            Format::Kubernetes,
+            schema.deprecated.map(|_| ("deprecated/v1beta1/conditions", Format::ClusterApi)),
+        ),
+        // A version that we do not know is only read.
+        Err(_) => (Format::Kubernetes, None),
     };
-    std::iter::once(main).chain(other).collect()
+    std::iter::once(("conditions", main)).chain(other).collect()
 }
 
 fn conditions<'a>(status: &'a Value, path: &str) -> &'a [Value] {
     status.pointer(&format!("/{path}")).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
-/// `None` for any other condition.
-fn is_initialized(condition: &Value) -> Option<bool> {
-    (condition.get("type")? == CONTROL_PLANE_INITIALIZED)
-        .then(|| condition.get("status").is_some_and(|status| status == "True"))
+fn is_about_the_control_plane(condition: &Value) -> bool {
+    condition.get("type").is_some_and(|kind| kind == CONTROL_PLANE_INITIALIZED)
+}
+
+fn is_true(condition: &Value) -> bool {
+    condition.get("status").is_some_and(|status| status == "True")
 }
 
 #[cfg(test)]

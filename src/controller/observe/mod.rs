@@ -1,127 +1,136 @@
-//! Everything that is read from the cluster, as plain data.
+//! Reads the [`World`], in stages, and stops where the decision needs no more.
+//!
+//! Reads are joined, never try-joined: the cache would not count a cancelled one as wanted.
 
 mod inputs;
 
-use futures_util::future::join4;
-use serde_json::Value;
+use futures_util::future::join_all;
+use serde::de::DeserializeOwned;
 use tokio::join;
 
-use super::Settings;
+use super::{
+    decide::{
+        self,
+        eligibility::{self, Eligibility},
+    },
+    world::{CompanionTarget, Config, Pair, Read, Role, Settings, Target, World},
+};
 use crate::{
     api::{
-        self, Object, Versioned,
+        self, Versioned,
         cluster::CLUSTER,
-        config::{self, ClusterOperator, ClusterVersion, FeatureGate, Infrastructure},
-        core::{Crd, Schema, StatusFields},
+        config::{self, ClusterVersion},
+        core::{Crd, SECRET},
     },
     k8s::{
         Error, Query, Reader,
         crd::{self, Served},
     },
-    platform::Platform,
+    platform::{Companion, Platform},
 };
-pub use inputs::inputs;
 
-// Reads are joined, never try-joined: one that was cancelled would not count as wanted.
+pub async fn observe(reader: Reader<'_>, settings: &Settings, role: Role) -> World {
+    let operator_query = decide::conditions::operator_query();
+    let (operator, config) = join!(reader.get(&operator_query), config(reader, settings));
+    let mut world = World {
+        settings: settings.clone(),
+        role,
+        operator,
+        config,
+        pair: Read::Skipped,
+        companions: Read::Skipped,
+        inputs: Read::Skipped,
+    };
+
+    let Eligibility::Eligible(context) = eligibility::of(&world) else { return world };
+    let Ok(name) = context.name() else { return world };
+    let (pair, companions) =
+        join!(pair(reader, context.platform, name), companions(reader, context.platform, name));
+
+    let inputs = match (&pair, &companions) {
+        (Ok(pair), Ok(companions)) if decide::needs_inputs(&context, pair, companions) => {
+            inputs::inputs(reader, context.platform, context.infrastructure).await.into()
+        }
+        _ => Read::Skipped,
+    };
+    world.pair = pair.into();
+    world.companions = companions.into();
+    world.inputs = inputs;
+    world
+}
 
 pub fn infrastructure_query() -> Query {
     Query::named(config::INFRASTRUCTURE, "cluster")
 }
 
-pub fn operator_query() -> Query {
-    Query::named(config::CLUSTER_OPERATOR, "cluster-api")
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Snapshot {
-    pub infrastructure: Option<Infrastructure>,
-    pub operator: Option<ClusterOperator>,
-    pub feature_gate: Option<FeatureGate>,
-    pub release_version: Option<String>,
-}
-
-pub async fn snapshot(reader: Reader<'_>, settings: &Settings) -> Result<Snapshot, Error> {
-    let release_version = async {
-        if settings.release_version.is_some() {
-            return Ok(settings.release_version.clone());
-        }
-        let found: Option<ClusterVersion> =
-            reader.get(&Query::named(config::CLUSTER_VERSION, "version")).await?;
-        let status = found.unwrap_or_default().status;
-        let releases = std::iter::once(status.desired).chain(status.history);
-        Ok(releases.map(|release| release.version).find(|version| !version.is_empty()))
-    };
-    let (infrastructure, operator, feature_gate, release_version) = join4(
-        reader.get(&infrastructure_query()),
-        reader.get(&operator_query()),
-        reader.get(&Query::named(config::FEATURE_GATE, "cluster")),
-        release_version,
-    )
-    .await;
-    Ok(Snapshot {
+async fn config(reader: Reader<'_>, settings: &Settings) -> Result<Config, Error> {
+    let infrastructure_query = infrastructure_query();
+    let gate_query = Query::named(config::FEATURE_GATE, "cluster");
+    let (infrastructure, feature_gate, release_version) =
+        join!(reader.get(&infrastructure_query), reader.get(&gate_query), release_version(reader, settings));
+    Ok(Config {
         infrastructure: infrastructure?,
-        operator: operator?,
         feature_gate: feature_gate?,
         release_version: release_version?,
     })
 }
 
-#[derive(Clone, Debug)]
-pub struct Target {
-    /// At the chosen version, or the assumed one if none is served.
-    pub query: Query,
-    pub served: Served,
-    /// Empty if there is none.
-    pub crd: Crd,
-    pub object: Option<Object<Value, Value>>,
+async fn release_version(reader: Reader<'_>, settings: &Settings) -> Result<Option<String>, Error> {
+    if settings.release_version.is_some() {
+        return Ok(settings.release_version.clone());
+    }
+    let found: Option<ClusterVersion> = reader.get(&Query::named(config::CLUSTER_VERSION, "version")).await?;
+    let status = found.unwrap_or_default().status;
+    let releases = std::iter::once(status.desired).chain(status.history);
+    Ok(releases.map(|release| release.version).find(|version| !version.is_empty()))
 }
 
-#[derive(Clone, Debug)]
-pub struct Pair {
-    pub infra_cluster: Target,
-    pub cluster: Target,
-}
-
-impl Target {
-    pub fn is_terminating(&self) -> bool {
-        self.object.as_ref().is_some_and(|object| object.metadata.deletion_timestamp.is_some())
-    }
-
-    pub fn is_live(&self) -> bool {
-        self.object.is_some() && !self.is_terminating()
-    }
-
-    pub fn status_schema(&self) -> Schema<StatusFields> {
-        let schema = crd::schema(&self.crd, &self.query.kind.version);
-        schema.map(|root| root.properties.status.clone()).unwrap_or_default()
-    }
-}
-
-impl Pair {
-    pub fn both(&self) -> [&Target; 2] {
-        [&self.infra_cluster, &self.cluster]
-    }
-
-    /// The existing InfraCluster's spec, or null.
-    pub fn standing_spec(&self) -> &Value {
-        self.infra_cluster.object.as_ref().map_or(&Value::Null, |object| &object.spec)
-    }
-}
-
-/// CRDs are large and change rarely, so they may come from another reader than the objects.
-pub async fn pair(
-    crds: Reader<'_>,
-    objects: Reader<'_>,
-    platform: &Platform,
-    name: &str,
-) -> Result<Pair, Error> {
-    let target = async |versioned: &Versioned| {
-        let crd: Option<Crd> = crds.get(&crd::query(&versioned.kind)).await?;
-        let (kind, served) = crd::choose_version(versioned, crd.as_ref());
-        let query = Query::named(kind, name).within(api::NAMESPACE);
-        let object = if served == Served::No { None } else { objects.get(&query).await? };
-        Ok::<_, Error>(Target { query, served, crd: crd.unwrap_or_default(), object })
+async fn pair(reader: Reader<'_>, platform: &Platform, name: &str) -> Result<Pair, Error> {
+    let target = async |versioned| {
+        let (query, served, crd) = locate(reader, versioned, name).await?;
+        let object = object(reader, &query, &served).await?;
+        Ok::<_, Error>(Target { query, served, crd, object })
     };
     let (infra_cluster, cluster) = join!(target(platform.infra_cluster), target(&CLUSTER));
     Ok(Pair { infra_cluster: infra_cluster?, cluster: cluster? })
+}
+
+async fn companions(
+    reader: Reader<'_>,
+    platform: &'static Platform,
+    cluster_name: &str,
+) -> Result<Vec<CompanionTarget>, Error> {
+    let targets = platform.companions.iter().map(async |companion| {
+        let (query, served) = match companion {
+            Companion::Secret { name, .. } => {
+                (Query::named(SECRET, name).within(api::NAMESPACE), Served::Writable)
+            }
+            Companion::Identity { kind, .. } => {
+                let (query, served, _) = locate(reader, kind, cluster_name).await?;
+                (query, served)
+            }
+        };
+        let object = object(reader, &query, &served).await?;
+        Ok(CompanionTarget { companion, query, served, object })
+    });
+    join_all(targets).await.into_iter().collect()
+}
+
+/// Asks the kind's CRD at which version to read and write the object.
+async fn locate(
+    reader: Reader<'_>,
+    versioned: &Versioned,
+    name: &str,
+) -> Result<(Query, Served, Crd), Error> {
+    let crd: Option<Crd> = reader.or_cached().get(&crd::query(&versioned.kind)).await?;
+    let (kind, served) = crd::choose_version(versioned, crd.as_ref());
+    Ok((Query::named(kind, name).within(api::NAMESPACE), served, crd.unwrap_or_default()))
+}
+
+async fn object<T: DeserializeOwned>(
+    reader: Reader<'_>,
+    query: &Query,
+    served: &Served,
+) -> Result<Option<T>, Error> {
+    if *served == Served::No { Ok(None) } else { reader.get_served(query).await }
 }

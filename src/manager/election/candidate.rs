@@ -81,6 +81,10 @@ impl Candidate {
         &self.identity
     }
 
+    pub fn retry_period(&self) -> Duration {
+        self.timings.retry
+    }
+
     pub fn holder(&self) -> &str {
         self.record.holder_identity.as_deref().unwrap_or_default()
     }

@@ -11,20 +11,17 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::json;
-use tokio::{
-    task::JoinSet,
-    time::{Instant, sleep_until, timeout, timeout_at},
-};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tracing::{info, warn};
 
-use super::{follow::Followed, probes::Heartbeat};
+use super::probes::Heartbeat;
 use crate::{
     api::{
         core::LEASE,
         lease::{Lease, LeaseSpec},
     },
-    backoff::Backoff,
-    k8s::{Error, Event, Fence, Kube, Query, Reader},
+    backoff,
+    k8s::{Error, Event, Fence, Kube, Query, Reader, Recorder, Watch},
     metrics,
     news::News,
 };
@@ -42,35 +39,35 @@ pub struct Elector {
     candidate: Candidate,
     /// As last seen, with the version that the next write is made against.
     lease: Option<Lease>,
-    retry: Backoff,
+    /// Claims in a row that did not succeed.
+    failed_claims: u32,
     last_error: News<Error>,
     /// Whether we ever sent a claim, which may have landed even if no answer came.
     has_claimed: bool,
-    events: JoinSet<()>,
+    events: Recorder,
 }
 
 impl Elector {
     pub fn new(kube: &Kube, namespace: &str, name: &str, timings: Timings) -> Self {
         let identity = identity();
         info!(identity, ?timings, "Standing for the Lease {namespace}/{name}");
-        let cap = timings.retry.min(Duration::from_secs(3));
         Self {
             kube: kube.clone(),
             query: Query::named(LEASE, name).within(namespace),
             candidate: Candidate::new(identity, timings, Instant::now()),
             lease: None,
-            retry: Backoff::new(Duration::from_millis(50), cap),
+            failed_claims: 0,
             last_error: News::default(),
             has_claimed: false,
-            events: JoinSet::new(),
+            events: Recorder::new(kube.clone()),
         }
     }
 
     /// Holds `fence` open for as long as this replica leads.
     pub async fn run(&mut self, fence: &Fence, heartbeat: &Heartbeat) -> Lost {
         let gauge = metrics::LEADER.with_label_values(&[self.query.name.as_deref().unwrap_or_default()]);
-        let mut followed = Followed::start(&self.kube, self.query.clone());
-        let first = heartbeat.during(followed.next()).await;
+        let mut watch = Watch::start(&self.kube, self.query.clone());
+        let first = heartbeat.during(watch.next()).await;
         self.observe(first);
         loop {
             heartbeat.beat();
@@ -86,7 +83,7 @@ impl Elector {
                 }
                 Move::Wait(until) => tokio::select! {
                     () = sleep_until(until.min(Instant::now() + TICK)) => {}
-                    lease = followed.next() => {
+                    lease = watch.next() => {
                         let _ = timeout_at(limit, self.heard(lease)).await;
                     }
                 },
@@ -140,20 +137,20 @@ impl Elector {
             Err(error) => self.complain(&error),
         }
         if self.candidate.next(Instant::now()) == Move::Claim {
-            tokio::time::sleep(self.retry.next()).await;
+            self.failed_claims = self.failed_claims.saturating_add(1);
+            let delay = backoff::CONTENDED_WRITE.after(self.failed_claims);
+            tokio::time::sleep(delay.min(self.candidate.retry_period())).await;
         }
     }
 
     fn claimed(&mut self, sent: LeaseSpec, sent_at: Instant) {
         if self.candidate.leads_until().is_none() {
             info!("This replica leads");
-            let event = self.event("became leader");
-            let kube = self.kube.clone();
-            self.events.spawn(async move { event.emit(&kube).await });
+            self.events.record(self.event("became leader"));
         }
         let stored = self.lease.as_ref().map_or(sent, |lease| lease.spec.clone());
         self.candidate.claimed(stored, sent_at);
-        self.retry.reset();
+        self.failed_claims = 0;
         self.last_error.forget();
     }
 

@@ -20,10 +20,9 @@ use tokio_openssl::SslStream;
 use tower::BoxError;
 use tracing::{info, warn};
 
-use super::follow::Followed;
 use crate::{
     api::config::{self, ApiServer},
-    k8s::{Kube, Query},
+    k8s::{Kube, Query, Watch},
     net,
 };
 use identity::{Files, Identity};
@@ -81,9 +80,9 @@ impl Acceptor {
     }
 
     pub async fn follow_profile(self: Arc<Self>, kube: Kube) {
-        let mut followed = Followed::start(&kube, Query::named(config::API_SERVER, "cluster"));
+        let mut watch = Watch::start(&kube, Query::named(config::API_SERVER, "cluster"));
         loop {
-            let server = followed.next::<ApiServer>().await.unwrap_or_default();
+            let server = watch.next::<ApiServer>().await.unwrap_or_default();
             let policy = Policy::new(server.spec.tls_security_profile.as_ref(), &self.overrides);
             let mut state = self.state();
             if policy != state.policy {

@@ -1,0 +1,82 @@
+//! Which step the InfraCluster and the Cluster need next.
+
+use jiff::Timestamp;
+
+use super::{eligibility::Context, status_patches};
+use crate::{
+    api::config::Infrastructure,
+    controller::world::{Pair, Target},
+    k8s::{Query, crd::Served},
+    problem::{Problem, Reason},
+    text,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Next {
+    CreateInfraCluster,
+    MarkProvisioned,
+    CreateCluster,
+    MarkControlPlaneInitialized,
+    Nothing,
+}
+
+pub fn next(context: &Context<'_>, pair: &Pair) -> Result<Next, Problem> {
+    // While a Cluster is being deleted, Cluster API would delete each new InfraCluster in turn.
+    if let Some(target) = pair.both().into_iter().find(|target| target.is_terminating()) {
+        return Err(terminating(target));
+    }
+    let Pair { infra_cluster, cluster } = pair;
+    if infra_cluster.object.is_none() {
+        has_own_control_plane(context.infrastructure)?;
+        return creatable(infra_cluster).map(|()| Next::CreateInfraCluster);
+    }
+    if context.platform.externally_managed && status_patches::provisioned(infra_cluster).is_some() {
+        return creatable(infra_cluster).map(|()| Next::MarkProvisioned);
+    }
+    if cluster.object.is_none() {
+        return creatable(cluster).map(|()| Next::CreateCluster);
+    }
+    if context.mark_control_plane_initialized
+        && status_patches::control_plane_initialized(cluster, Timestamp::UNIX_EPOCH).is_some()
+    {
+        return creatable(cluster).map(|()| Next::MarkControlPlaneInitialized);
+    }
+    Ok(Next::Nothing)
+}
+
+fn has_own_control_plane(infrastructure: &Infrastructure) -> Result<(), Problem> {
+    if infrastructure.status.control_plane_topology != "External" {
+        return Ok(());
+    }
+    Err(Reason::ExternalControlPlane.because(
+        "The controlPlaneTopology of Infrastructure cluster is External, so this cluster's machines are managed \
+         from the one that hosts it. Uninstall infracluster-controller from this cluster.",
+    ))
+}
+
+pub fn terminating(target: &Target) -> Problem {
+    let finalizers = text::list(target.object.iter().flat_map(|object| &object.metadata.finalizers));
+    Reason::ObjectTerminating.because(format!(
+        "{} is being deleted, and will be created again once it is gone. If it stays, see why its finalizers do \
+         not finish: {finalizers}.",
+        target.query
+    ))
+}
+
+pub fn creatable(target: &Target) -> Result<(), Problem> {
+    writable(&target.query, &target.served)
+}
+
+pub fn writable(query: &Query, served: &Served) -> Result<(), Problem> {
+    let crd = query.kind.crd_name();
+    match served {
+        Served::Writable => Ok(()),
+        Served::No => Err(Reason::WaitingForCRD.because(format!(
+            "The CRD {crd} is not installed. Check that cluster-capi-operator has installed its provider."
+        ))),
+        Served::Unknown(versions) => Err(Reason::UnsupportedAPIVersion.because(format!(
+            "The CRD {crd} serves only {}, which this release cannot write. Upgrade infracluster-controller.",
+            text::list(versions)
+        ))),
+    }
+}

@@ -1,0 +1,188 @@
+//! What [`decide`](super::decide::decide) returns: what to do, what to tell, and when to come back.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::{discovery, key::Key};
+use crate::{
+    api::{Metadata, config::Condition},
+    k8s::{Error, Query},
+    notes::Notes,
+    problem::Problem,
+};
+
+/// Delays go by the monotonic clock, and what is stored by the wall's.
+#[derive(Clone, Copy)]
+pub struct Now {
+    pub instant: Instant,
+    pub wall: Timestamp,
+}
+
+impl Now {
+    pub fn read() -> Self {
+        Self { instant: Instant::now(), wall: Timestamp::now() }
+    }
+}
+
+#[derive(Default)]
+pub struct Decision {
+    /// What is due now, in order.
+    pub actions: Vec<Action>,
+    pub report: Report,
+    /// When time alone could change the decision.
+    pub requeue: Option<Instant>,
+    /// What the next decision has to know of this one.
+    pub ongoing: Ongoing,
+}
+
+impl Decision {
+    /// Keeps the actions that were `proposed` too. The conditions need no second: they are a report.
+    pub fn confirming(mut self, proposed: &Self) -> Self {
+        self.actions.retain(|action| {
+            matches!(action, Action::Write(write) if write.step == Step::WriteConditions)
+                || proposed.actions.iter().any(|other| other.key() == action.key())
+        });
+        self
+    }
+}
+
+pub enum Action {
+    /// Work the InfraCluster's spec out, which may mean asking the cloud.
+    Discover(Box<discovery::Request>),
+    Write(Box<Write>),
+}
+
+impl Action {
+    fn key(&self) -> Key {
+        match self {
+            Self::Discover(request) => request.key(),
+            Self::Write(write) => write.key(),
+        }
+    }
+}
+
+/// Not `Debug`: it may hold a Secret.
+pub struct Write {
+    pub step: Step,
+    pub query: Query,
+    pub change: Change,
+}
+
+/// Every write that there is, in the order in which a new cluster gets them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Step {
+    CreateCompanion,
+    CreateInfraCluster,
+    MarkProvisioned,
+    CreateCluster,
+    MarkControlPlaneInitialized,
+    WriteConditions,
+    RotateSecret,
+}
+
+pub enum Change {
+    Create(Value),
+    /// A merge patch to an object that we created, unless it has changed since it was read.
+    Patch {
+        uid: String,
+        resource_version: String,
+        patch: Value,
+    },
+    /// Ours, to be merged into those of the ClusterOperator.
+    Conditions(Vec<Condition>),
+}
+
+impl Change {
+    pub fn patch(of: &Metadata, patch: Value) -> Self {
+        Self::Patch { uid: of.uid.clone(), resource_version: of.resource_version.clone(), patch }
+    }
+}
+
+impl Write {
+    pub fn key(&self) -> Key {
+        let target = (self.step, &self.query);
+        match &self.change {
+            Change::Create(object) => Key::of((target, object)),
+            // A status patch holds the time and other writers' conditions, which make it no other attempt.
+            Change::Patch { uid, patch, .. } => Key::of((target, uid, patch.get("data"))),
+            Change::Conditions(conditions) => Key::of((target, conditions)),
+        }
+    }
+}
+
+/// All that the conditions, the Events, the log and the metrics say.
+#[derive(Default)]
+pub struct Report {
+    pub outcome: Outcome,
+    /// Whatever is in the way, so that none hides another.
+    pub problems: Vec<Problem>,
+    /// Errors of the API server that have not lasted long enough to be problems.
+    pub recent_errors: Vec<Error>,
+    pub notes: Notes,
+    /// `None` if the configuration could not be read.
+    pub gate: Option<GateState>,
+    /// Empty unless both were read.
+    pub objects: Vec<Presence>,
+    /// What Events are about: the InfraCluster. `None` unless the cluster is ours to act on.
+    pub subject: Option<Query>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Outcome {
+    /// The API server has just failed us. What was reported before stands for now.
+    #[default]
+    Retrying,
+    /// The configuration is missing or unreadable, so nobody knows whether the cluster is ours to act on.
+    Waiting,
+    NotServed(String),
+    GateOff(String),
+    Standby,
+    Paused,
+    /// A step is under way, with nothing to tell yet.
+    Working,
+    /// There are problems, which may still pass.
+    Blocked,
+    /// A problem needs a person, or has lasted.
+    Degraded,
+    Done,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum GateState {
+    On,
+    Off,
+    /// The platform has not said.
+    Unknown,
+}
+
+pub struct Presence {
+    pub kind: &'static str,
+    /// It exists and is not being deleted.
+    pub is_live: bool,
+}
+
+#[derive(Default)]
+pub struct Ongoing {
+    /// Each with the time at which it began.
+    pub streaks: BTreeMap<Streak, Instant>,
+    /// The writes that are wanted, whether due or not.
+    pub writes: Vec<Key>,
+    pub discovery: bool,
+    /// A read failed, so what is not listed here may be wanted all the same.
+    pub is_partial: bool,
+}
+
+/// Something that matters more the longer it goes on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Streak {
+    ReadsFail,
+    WriteFails(Key),
+    /// The write was accepted, and is still wanted.
+    WriteNotKept(Key),
+    Waiting,
+    Working,
+    Problems,
+}

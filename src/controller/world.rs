@@ -1,0 +1,184 @@
+//! Everything that a decision may know about the cluster, as plain data.
+//!
+//! Nothing here that can hold a Secret is `Debug`.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    api::{
+        Metadata, Object,
+        config::{ClusterOperator, FeatureGate, Infrastructure},
+        core::{Crd, Schema, StatusFields},
+    },
+    k8s::{
+        Error, Query,
+        crd::{self, Served},
+    },
+    platform::{self, Companion, Inputs, Platform},
+};
+
+#[derive(Clone)]
+pub struct World {
+    pub settings: Settings,
+    pub role: Role,
+    /// Apart from `config`, so that it can carry the news that the rest is unreadable.
+    pub operator: Result<Option<ClusterOperator>, Error>,
+    pub config: Result<Config, Error>,
+    pub pair: Read<Pair>,
+    pub companions: Read<Vec<CompanionTarget>>,
+    pub inputs: Read<Inputs>,
+}
+
+/// What the flags and the environment say.
+#[derive(Clone)]
+pub struct Settings {
+    pub platforms: Vec<&'static Platform>,
+    /// `None` means the one in ClusterVersion.
+    pub release_version: Option<String>,
+    pub mark_control_plane_initialized: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Leader,
+    Standby,
+    /// A command that writes nothing. It decides as a leader would with the gate on and no pause.
+    DryRun,
+}
+
+/// Something that is read only when a decision needs it.
+#[derive(Clone)]
+pub enum Read<T> {
+    Skipped,
+    Failed(Error),
+    Done(T),
+}
+
+/// What OpenShift says about itself.
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    pub infrastructure: Option<Infrastructure>,
+    pub feature_gate: Option<FeatureGate>,
+    pub release_version: Option<String>,
+}
+
+/// The two objects that must exist.
+#[derive(Clone, Debug)]
+pub struct Pair {
+    pub infra_cluster: Target,
+    pub cluster: Target,
+}
+
+/// Where an object belongs, and what is there.
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// At the chosen version, or the assumed one if none is served.
+    pub query: Query,
+    pub served: Served,
+    /// Empty if there is none.
+    pub crd: Crd,
+    pub object: Option<Object<Value, Value>>,
+}
+
+/// Where a [`Companion`] belongs, and what is there.
+#[derive(Clone)]
+pub struct CompanionTarget {
+    pub companion: &'static Companion,
+    pub query: Query,
+    pub served: Served,
+    pub object: Option<CompanionObject>,
+}
+
+/// An identity with its spec, or a Secret with its data.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct CompanionObject {
+    pub metadata: Metadata,
+    pub spec: Value,
+    pub data: Value,
+}
+
+impl World {
+    pub fn is_configuration_read(&self) -> bool {
+        self.config.is_ok() && self.operator.is_ok()
+    }
+
+    /// The first read that failed. One is enough: an outage fails them all.
+    pub fn error(&self) -> Option<&Error> {
+        let errors = [
+            self.config.as_ref().err(),
+            self.operator.as_ref().err(),
+            self.pair.error(),
+            self.companions.error(),
+            self.inputs.error(),
+        ];
+        errors.into_iter().flatten().next()
+    }
+}
+
+impl Settings {
+    pub fn from_env() -> Self {
+        // A payload replaces the placeholder with its version. Elsewhere it stays.
+        let is_real = |version: &String| !matches!(version.as_str(), "" | "0.0.1-snapshot");
+        Self {
+            platforms: platform::ALL.to_vec(),
+            release_version: std::env::var("RELEASE_VERSION").ok().filter(is_real),
+            mark_control_plane_initialized: false,
+        }
+    }
+}
+
+impl<T> Read<T> {
+    pub fn value(&self) -> Option<&T> {
+        match self {
+            Self::Done(value) => Some(value),
+            Self::Skipped | Self::Failed(_) => None,
+        }
+    }
+
+    pub fn error(&self) -> Option<&Error> {
+        match self {
+            Self::Failed(error) => Some(error),
+            Self::Skipped | Self::Done(_) => None,
+        }
+    }
+}
+
+impl<T> From<Result<T, Error>> for Read<T> {
+    fn from(result: Result<T, Error>) -> Self {
+        result.map_or_else(Self::Failed, Self::Done)
+    }
+}
+
+impl Pair {
+    pub fn both(&self) -> [&Target; 2] {
+        [&self.infra_cluster, &self.cluster]
+    }
+
+    /// The existing InfraCluster's spec, or null.
+    pub fn existing_spec(&self) -> &Value {
+        self.infra_cluster.object.as_ref().map_or(&Value::Null, |object| &object.spec)
+    }
+}
+
+impl Target {
+    pub fn is_terminating(&self) -> bool {
+        self.object.as_ref().is_some_and(|object| object.metadata.deletion_timestamp.is_some())
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.object.is_some() && !self.is_terminating()
+    }
+
+    pub fn status_schema(&self) -> Schema<StatusFields> {
+        let schema = crd::schema(&self.crd, &self.query.kind.version);
+        schema.map(|root| root.properties.status.clone()).unwrap_or_default()
+    }
+}
+
+impl CompanionTarget {
+    pub fn is_secret(&self) -> bool {
+        matches!(self.companion, Companion::Secret { .. })
+    }
+}

@@ -1,0 +1,47 @@
+//! Where objects are read from. Whoever reads through this does not know which source it is.
+
+use serde::de::DeserializeOwned;
+
+use super::{Cache, Error, Kube, Query, Raw, first, none_if_not_served};
+
+#[derive(Clone, Copy)]
+pub enum Reader<'a> {
+    Live(&'a Kube),
+    /// From watches, which may lag.
+    Cached(&'a Cache),
+    /// Live, and the cache is corrected by what is read.
+    Refreshing(&'a Cache),
+}
+
+impl Reader<'_> {
+    /// The cheapest source, for what is large and changes rarely.
+    pub fn or_cached(self) -> Self {
+        match self {
+            Self::Refreshing(cache) => Self::Cached(cache),
+            Self::Live(_) | Self::Cached(_) => self,
+        }
+    }
+
+    /// A kind whose CRD is not installed has no objects.
+    pub async fn list(self, query: &Query) -> Result<Vec<Raw>, Error> {
+        none_if_not_served(self.list_served(query).await)
+    }
+
+    pub async fn get<T: DeserializeOwned>(self, query: &Query) -> Result<Option<T>, Error> {
+        first(query, &self.list(query).await?)
+    }
+
+    /// For a kind that its CRD says is served. If the API server then denies that, nothing is known.
+    pub async fn get_served<T: DeserializeOwned>(self, query: &Query) -> Result<Option<T>, Error> {
+        first(query, &self.list_served(query).await?)
+    }
+
+    async fn list_served(self, query: &Query) -> Result<Vec<Raw>, Error> {
+        // Boxed, or every future that reads would have room for a whole request.
+        match self {
+            Self::Live(kube) => Ok(Box::pin(kube.list_versioned(query)).await?.items),
+            Self::Cached(cache) => cache.list(query).await,
+            Self::Refreshing(cache) => Box::pin(cache.refresh(query)).await,
+        }
+    }
+}
