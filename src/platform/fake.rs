@@ -1,0 +1,49 @@
+//! A platform whose cloud is a variable of the test's thread, for the controller's tests.
+
+use std::{cell::RefCell, time::Duration};
+
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use super::{Inputs, Needs, Platform, SecretName, Spec};
+use crate::{
+    api::{NAMESPACE, openstack::OPENSTACK_CLUSTER},
+    notes::Notes,
+    problem::{Problem, Reason},
+};
+
+pub const CREDENTIALS: SecretName = SecretName { namespace: NAMESPACE, name: "credentials" };
+
+pub static PLATFORM: Platform = Platform {
+    name: "Fake",
+    infra_cluster: &OPENSTACK_CLUSTER,
+    needs: Needs { secrets: &[CREDENTIALS], ..Needs::NOTHING },
+    spec: Spec::AsksTheCloud(|inputs, _, notes| Box::pin(spec(inputs, notes))),
+    externally_managed: false,
+    companions: &[],
+    dangers: |_| Vec::new(),
+};
+
+#[derive(Default)]
+pub struct Cloud {
+    pub latency: Duration,
+    pub is_down: bool,
+    pub logins: Vec<Instant>,
+}
+
+thread_local! {
+    pub static CLOUD: RefCell<Cloud> = RefCell::default();
+}
+
+/// The spec shows which inputs it was made from. The user "wrong" cannot log in.
+async fn spec(inputs: &Inputs, notes: &mut Notes) -> Result<Value, Problem> {
+    let user = String::from_utf8_lossy(inputs.secret_value(CREDENTIALS, "user")?);
+    CLOUD.with_borrow_mut(|cloud| cloud.logins.push(Instant::now()));
+    sleep(CLOUD.with_borrow(|cloud| cloud.latency)).await;
+    if CLOUD.with_borrow(|cloud| cloud.is_down) {
+        return Err(Reason::CloudError.because("The cloud is down."));
+    } else if user == "wrong" {
+        return Err(Reason::LoginRefused.because("The user is wrong."));
+    }
+    Ok(json!({"controlPlaneEndpoint": inputs.endpoint(notes)?, "user": user}))
+}
