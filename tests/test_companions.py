@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from helpers import checks, events, in_state, refusal, settle, status, writes
+from helpers import checks, events, in_state, refusal, status, writes
 from lab import crds, platforms
 from lab.kube import NAMESPACE
 from lab.platforms import AZURE_ACCOUNT, AZURE_SECRET, VCENTER, VSPHERE_SECRET
@@ -96,7 +96,6 @@ def test_a_rotation_goes_on_while_the_cluster_is_stuck_deleting_but_not_while_pa
     )
     in_state(site, manager, "paused")
     site.secret(VSPHERE_SECRET, vcenter_login("third"))
-    settle()
     assert content(site, VSPHERE_COPY)["username"] == "second"
     assert "behind its source" in checks(status(site), "companion")[0]["message"]
 
