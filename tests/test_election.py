@@ -39,6 +39,21 @@ def test_the_defaults_fit_the_topology(site, topology, seconds):
     assert (lease(site, SHARED)["leaseDurationSeconds"], lease(site, SHARED)["leaseTransitions"]) == (seconds, 0)
 
 
+@pytest.mark.parametrize("refused_until_it_leads", [False, True])
+def test_a_single_node_gets_its_timings_however_late_it_is_known(site, refused_until_it_leads):
+    site.infrastructure("Nutanix", {}, controlPlaneTopology="SingleReplica")
+    api, refusal = site.api_front(), answer(403, {"kind": "Status"})
+    api.intercept = lambda call: refusal if "/infrastructures" in call.path else None
+    manager = site.start(server=api.url)
+    manager.wait_for_log("Could not read Infrastructure")
+    if refused_until_it_leads:
+        leads(site, manager)
+        assert lease(site)["leaseDurationSeconds"] == 137
+    api.intercept = lambda _: None
+    leads(site, manager)
+    eventually(lambda: lease(site)["leaseDurationSeconds"] == 270, "the single node's timings")
+
+
 def test_sigterm_hands_over_long_before_the_lease_expires(site):
     site.openstack()
     first = site.start()
@@ -168,7 +183,7 @@ def test_the_lease_is_shared_with_the_go_original_in_both_directions(site, peer)
     site.openstack()
     go = site.start("--leader-elect", peer=peer)
     go_identity = eventually(lambda: holder(site, SHARED), "the original to lead")
-    ours = site.start(*QUICK_ELECTION, peer=site.binary)
+    ours = site.start(*QUICK_ELECTION, answer, peer=site.binary)
     # Longer than the original's Lease, so only its renewals hold us back.
     settle(18)
     assert holder(site, SHARED) == go_identity

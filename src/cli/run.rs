@@ -134,7 +134,11 @@ impl Run {
             probe_address: on(self.health_probe_bind_address),
             metrics_address: on(metrics_address.unwrap_or_else(|| METRICS_ADDRESS.into())),
             metrics_tls: self.metrics_secure.then_some((self.metrics_cert_dir, overrides)),
-            lease: self.election.enabled.then(|| (api::NAMESPACE, self.election.lease_name.clone())),
+            lease: self.election.enabled.then(|| manager::LeaseOptions {
+                namespace: api::NAMESPACE,
+                name: self.election.lease_name.clone(),
+                timings: self.election.over(Timings::HIGHLY_AVAILABLE),
+            }),
         };
         let work = |kube, health: std::sync::Arc<manager::Health>| {
             info!(version = env!("CARGO_PKG_VERSION"), "Starting the controller");

@@ -37,8 +37,15 @@ pub struct Options {
     pub metrics_address: Option<String>,
     /// `None` serves the metrics to anyone, over plain HTTP.
     pub metrics_tls: Option<(PathBuf, tls::Overrides)>,
-    /// The Lease's namespace and name. `None` acts without an election.
-    pub lease: Option<(&'static str, String)>,
+    /// `None` acts without an election.
+    pub lease: Option<LeaseOptions>,
+}
+
+pub struct LeaseOptions {
+    pub namespace: &'static str,
+    pub name: String,
+    /// Until those that suit the cluster are known.
+    pub timings: Timings,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -70,9 +77,9 @@ pub async fn run<Work: Future<Output = Infallible>>(
     let fence = if options.lease.is_some() { Fence::closed() } else { Fence::open() };
     let mut elector = None;
     let election = async {
-        let Some((namespace, name)) = &options.lease else { return future::pending().await };
-        let timings = health.election.during(timings).await;
-        elector.insert(Elector::new(&kube, namespace, name, timings)).run(&fence, &health.election).await
+        let Some(lease) = &options.lease else { return future::pending().await };
+        let elector = elector.insert(Elector::new(&kube, lease.namespace, &lease.name, lease.timings));
+        elector.run(&fence, &health.election, timings).await
     };
     // Leaving the select drops the work, so it has stopped before the Lease is given up.
     tokio::select! {

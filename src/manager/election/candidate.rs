@@ -56,7 +56,9 @@ pub enum Move {
 
 pub struct Candidate {
     identity: String,
+    /// Those of our last good write, which are what the others go by.
     timings: Timings,
+    next_timings: Timings,
     /// The last record. It is remembered when the Lease is deleted: its holder may still be at work.
     record: LeaseSpec,
     deleted: bool,
@@ -70,6 +72,7 @@ impl Candidate {
         Self {
             identity,
             timings,
+            next_timings: timings,
             record: LeaseSpec::default(),
             deleted: true,
             changed_at: now,
@@ -79,6 +82,11 @@ impl Candidate {
 
     pub fn identity(&self) -> &str {
         &self.identity
+    }
+
+    /// They take effect with the next claim, which is then due.
+    pub fn adopt(&mut self, timings: Timings) {
+        self.next_timings = timings;
     }
 
     pub fn retry_period(&self) -> Duration {
@@ -111,7 +119,7 @@ impl Candidate {
                 return Move::Stop(Lost::Deadline(self.timings.renew_deadline));
             }
             Some(_) if !self.is_ours(&self.record) => return Move::Stop(Lost::Taken(self.holder().into())),
-            Some(_) if self.deleted => now,
+            Some(_) if self.deleted || self.timings != self.next_timings => now,
             Some(at) => at + self.timings.retry,
             None if self.holder().is_empty() || self.is_ours(&self.record) => now,
             None => self.record_expires_at(),
@@ -133,7 +141,7 @@ impl Candidate {
             record.acquire_time = Some(micro_time(wall));
         }
         // Rounded up: others must never think the Lease shorter than we do.
-        let seconds = self.timings.lease.as_nanos().div_ceil(1_000_000_000);
+        let seconds = self.next_timings.lease.as_nanos().div_ceil(1_000_000_000);
         record.lease_duration_seconds = Some(seconds.try_into().unwrap_or(i32::MAX));
         record.renew_time = Some(micro_time(wall));
         record
@@ -142,6 +150,7 @@ impl Candidate {
     pub fn claimed(&mut self, record: LeaseSpec, sent_at: Instant) {
         self.observe(Some(record), sent_at);
         self.renewed_at = Some(sent_at);
+        self.timings = self.next_timings;
     }
 
     /// The record that frees the Lease, if it is ours to free.

@@ -7,8 +7,9 @@ mod candidate;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
+use futures_util::{FutureExt, future::join};
 use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
@@ -50,7 +51,7 @@ pub struct Elector {
 impl Elector {
     pub fn new(kube: &Kube, namespace: &str, name: &str, timings: Timings) -> Self {
         let identity = identity();
-        info!(identity, ?timings, "Standing for the Lease {namespace}/{name}");
+        info!(identity, "Standing for the Lease {namespace}/{name}");
         Self {
             kube: kube.clone(),
             query: Query::named(LEASE, name).within(namespace),
@@ -63,11 +64,22 @@ impl Elector {
         }
     }
 
-    /// Holds `fence` open for as long as this replica leads.
-    pub async fn run(&mut self, fence: &Fence, heartbeat: &Heartbeat) -> Lost {
+    /// Holds `fence` open for as long as this replica leads. `timings` are those that suit the cluster.
+    /// It stands without them if they take long, and adopts them when they come.
+    pub async fn run(
+        &mut self,
+        fence: &Fence,
+        heartbeat: &Heartbeat,
+        timings: impl Future<Output = Timings>,
+    ) -> Lost {
         let gauge = metrics::LEADER.with_label_values(&[self.query.name.as_deref().unwrap_or_default()]);
         let mut watch = Watch::start(&self.kube, self.query.clone());
-        let first = heartbeat.during(watch.next()).await;
+        let mut timings = pin!(timings.fuse());
+        let (first, in_time) =
+            heartbeat.during(join(watch.next(), timeout(backoff::GRACE, &mut timings))).await;
+        if let Ok(timings) = in_time {
+            self.adopt(timings);
+        }
         self.observe(first);
         loop {
             heartbeat.beat();
@@ -83,6 +95,7 @@ impl Elector {
                 }
                 Move::Wait(until) => tokio::select! {
                     () = sleep_until(until.min(Instant::now() + TICK)) => {}
+                    timings = &mut timings => self.adopt(timings),
                     lease = watch.next() => {
                         let _ = timeout_at(limit, self.heard(lease)).await;
                     }
@@ -125,6 +138,11 @@ impl Elector {
         } else if !is_ours {
             self.refresh().await;
         }
+    }
+
+    fn adopt(&mut self, timings: Timings) {
+        info!(?timings, "Using the election's timings");
+        self.candidate.adopt(timings);
     }
 
     async fn claim(&mut self) {

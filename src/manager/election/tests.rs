@@ -78,6 +78,22 @@ fn a_leader_stops_at_the_deadline_or_when_replaced() {
     assert_eq!(me.next(start), Move::Stop(Lost::Taken("other".into())));
 }
 
+#[test]
+fn a_leader_goes_by_longer_timings_only_once_the_lease_shows_them() {
+    let start = Instant::now();
+    let mut me = Candidate::new("me".into(), TIMINGS, start);
+    me.claimed(me.claim(Timestamp::UNIX_EPOCH), start);
+    me.adopt(Timings::SINGLE_NODE);
+    assert_eq!((me.next(start), me.leads_until()), (Move::Claim, Some(start + seconds(6))));
+    let record = me.claim(Timestamp::UNIX_EPOCH);
+    assert_eq!(record.lease_duration_seconds, Some(270));
+    me.claimed(record, start);
+    assert_eq!(
+        (me.next(start), me.leads_until()),
+        (Move::Wait(start + seconds(60)), Some(start + seconds(240)))
+    );
+}
+
 /// A replica in the simulation, with a wall clock of its own and one write in flight at most.
 struct Replica {
     candidate: Candidate,
