@@ -81,7 +81,7 @@ fn operator(survey: &Survey) -> Check {
     };
     let is_true = |kind| conditions::true_condition(&operator.status.conditions, kind);
     let quote = |level: Level, condition: &Condition| Check {
-        reason: condition.reason.clone(),
+        reason: condition.reason.as_ref().map(|reason| reason.replace('\n', " ")),
         ..level.of(
             "operator",
             format!("{} ({})", condition.message.as_deref().unwrap_or_default(), condition.r#type),
