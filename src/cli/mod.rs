@@ -128,8 +128,8 @@ fn parse() -> Result<Cli, clap::Error> {
 async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
     match cli.command {
         None => Box::pin(cli.manager.run(&cli.connection)).await,
-        Some(Command::Plan(plan)) => plan.run(&cli.connection.connect().await?).await,
-        Some(Command::Status(status)) => status.run(&cli.connection.connect().await?).await,
+        Some(Command::Plan(plan)) => Box::pin(plan.run(&cli.connection.connect().await?)).await,
+        Some(Command::Status(status)) => Box::pin(status.run(&cli.connection.connect().await?)).await,
         Some(Command::Class(class)) => Box::pin(class.run(&cli.connection)).await,
         Some(Command::Cluster(cluster)) => Box::pin(cluster.run(&cli.connection)).await,
         Some(Command::Addons(addons)) => Box::pin(addons.run(&cli.connection)).await,

@@ -87,7 +87,7 @@ impl Class {
         let mut notes = Notes::default();
         if discovers {
             let kube = target.kube.as_ref().ok_or(ConnectError::NoCluster)?;
-            set.extend(discover::openstack(kube, &set, &mut notes).await?);
+            set.extend(Box::pin(discover::openstack(kube, &set, &mut notes)).await?);
         }
         let mut class = design.blueprint(&target.installed)?;
         class.set_defaults(&set)?;
