@@ -31,7 +31,7 @@ def test_in_a_pod_it_creates_both_objects_and_follows_a_rotated_token_and_ca(sit
     new_token = site.kube.token_for(ACCOUNT)
     site.secrets.append(new_token)
     account.write("token", new_token)
-    account.write("ca.crt", new_ca.pem)
+    account.write("ca.crt", "-----BEGIN CERTIFICATE-----\nbroken\n-----END CERTIFICATE-----\n" + new_ca.pem)
     site.kube.delete("Cluster", NAME)
     site.object("Cluster", unlike=first)
     eventually(lambda: len(writes(site, "clusters")) == 2, "both creations in the audit log")

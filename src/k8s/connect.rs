@@ -115,7 +115,11 @@ type Tls = Arc<dyn Fn() -> Result<SslContext, BoxError> + Send + Sync>;
 fn tls(config: &Config) -> Result<Tls, BoxError> {
     if let Some(path) = config.root_cert_file.clone() {
         return Ok(Arc::new(move || {
-            Ok(net::trusting(&X509::stack_from_pem(&std::fs::read(&path)?)?)?.build())
+            let roots = net::Bundle::parse(&std::fs::read_to_string(&path)?).certificates;
+            if roots.is_empty() {
+                return Err(format!("{} holds no certificate", path.display()).into());
+            }
+            Ok(net::trusting(&roots)?.build())
         }));
     }
     let verify = if config.accept_invalid_certs { SslVerifyMode::NONE } else { SslVerifyMode::PEER };

@@ -2,7 +2,6 @@
 
 use k8s_openapi::api::authentication::v1::UserInfo;
 use openssl::{
-    base64,
     error::ErrorStack,
     nid::Nid,
     stack::Stack,
@@ -13,6 +12,8 @@ use openssl::{
     },
 };
 
+use crate::net::Bundle;
+
 pub struct ClientCa {
     store: X509Store,
     /// How many blocks of the bundle were left out.
@@ -20,18 +21,14 @@ pub struct ClientCa {
 }
 
 impl ClientCa {
-    /// Several signers share the bundle, so a broken block costs only its own signer's clients.
     pub fn new(bundle: &str) -> Result<Self, ErrorStack> {
         let mut store = X509StoreBuilder::new()?;
         store.set_purpose(X509PurposeId::SSL_CLIENT)?;
         // As in the API server, an intermediate signer in the bundle is an anchor.
         store.set_flags(X509VerifyFlags::PARTIAL_CHAIN)?;
-        let mut broken = 0;
-        for block in bundle.split("-----BEGIN CERTIFICATE-----").skip(1) {
-            match certificate(block) {
-                Some(certificate) => store.add_cert(certificate)?,
-                None => broken += 1,
-            }
+        let Bundle { certificates, broken } = Bundle::parse(bundle);
+        for certificate in certificates {
+            store.add_cert(certificate)?;
         }
         Ok(Self { store: store.build(), broken })
     }
@@ -58,11 +55,4 @@ impl ClientCa {
         }
         X509StoreContext::new()?.init(&self.store, leaf, &chain, X509StoreContextRef::verify_cert)
     }
-}
-
-/// `block` is the text after a BEGIN line.
-fn certificate(block: &str) -> Option<X509> {
-    let (body, _) = block.split_once("-----END CERTIFICATE-----")?;
-    let der = base64::decode_block(&body.split_whitespace().collect::<String>()).ok()?;
-    X509::from_der(&der).ok()
 }

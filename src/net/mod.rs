@@ -3,6 +3,7 @@
 //! The ready-made connectors parse the whole system trust store whether or not it is used, which
 //! costs more time and memory than the rest of start-up. This one loads only what it trusts.
 
+mod bundle;
 mod proxy;
 mod stream;
 
@@ -28,6 +29,7 @@ use openssl::{
 use tokio_openssl::SslStream;
 use tower::{BoxError, Service, ServiceExt};
 
+pub use bundle::Bundle;
 pub use proxy::Proxies;
 pub use stream::Stream;
 
