@@ -62,7 +62,7 @@ spec:
         severity: warning
     - alert: InfraClusterControllerWaiting
       annotations:
-        description: It cannot set a condition in this state. Its log names the object that it waits for.
+        description: It cannot check the objects in this state. Its log names the object that it waits for.
         runbook_url: docs/troubleshooting.md#infraclustercontrollerwaiting
         summary: infracluster-controller cannot read the platform's configuration.
       expr: 'min by (namespace) (infracluster_state{state="waiting"}) == 1

@@ -20,15 +20,15 @@ macro_rules! metrics {
 
 metrics! {
     RECONCILES: IntCounterVec = "controller_runtime_reconcile_total" ["controller", "result"]
-        "Passes of the control loop, by result.";
+        "Reconciles, by result.";
     RECONCILE_ERRORS: IntCounterVec = "controller_runtime_reconcile_errors_total" ["controller"]
-        "Passes in which something failed.";
+        "Reconciles that found a problem or an error.";
     RECONCILE_SECONDS: HistogramVec = "controller_runtime_reconcile_time_seconds" ["controller"]
-        "Duration of a pass, without cloud calls.";
+        "Duration of a reconcile, without cloud calls.";
     ACTIVE_WORKERS: IntGaugeVec = "controller_runtime_active_workers" ["controller"]
-        "Passes now running.";
+        "Reconciles now running.";
     MAX_WORKERS: IntGaugeVec = "controller_runtime_max_concurrent_reconciles" ["controller"]
-        "Passes that can run at once.";
+        "Reconciles that can run at once.";
     LEADER: IntGaugeVec = "leader_election_master_status" ["name"]
         "1 while this replica holds the Lease.";
     API_REQUESTS: IntCounterVec = "rest_client_requests_total" ["code", "method", "host"]
@@ -40,7 +40,7 @@ metrics! {
     GATE: IntGaugeVec = "infracluster_feature_gate_enabled" []
         "1 while the feature gate is on. Absent until the gate has been read.";
     PROBLEM: IntGaugeVec = "infracluster_problem" ["reason"]
-        "1 for the reason that holds the job up.";
+        "1 for each reason that holds the job up.";
     OBJECT_EXISTS: IntGaugeVec = "infracluster_object_exists" ["kind"]
         "1 while the object exists and is not being deleted. Leader only.";
     CREATED: IntCounterVec = "infracluster_objects_created_total" ["kind"]

@@ -142,7 +142,7 @@ impl Run {
         };
         let work = |kube, health: std::sync::Arc<manager::Health>| {
             info!(version = env!("CARGO_PKG_VERSION"), "Starting the controller");
-            controller::run(kube, settings, move |read| health.record_pass(read))
+            controller::run(kube, settings, move |read| health.record_reconcile(read))
         };
         match Box::pin(manager::run(kube.clone(), options, self.election.timings(&kube), work)).await {
             Ok(()) => Ok(ExitCode::SUCCESS),

@@ -20,7 +20,7 @@ use super::{
     tls::Peer,
 };
 
-/// Well above a pass in which every call runs into its deadline.
+/// Well above a reconcile in which every call runs into its deadline.
 const WEDGED_AFTER: Duration = Duration::from_mins(5);
 
 pub struct Heartbeat(watch::Sender<Instant>);
@@ -68,7 +68,7 @@ impl Health {
     }
 
     /// A replica that has never read the cluster is not ready, so it cannot replace one that has.
-    pub fn record_pass(&self, read_the_cluster: bool) {
+    pub fn record_reconcile(&self, read_the_cluster: bool) {
         self.controller.beat();
         self.has_read_the_cluster.fetch_or(read_the_cluster, Ordering::Relaxed);
     }
@@ -150,7 +150,7 @@ mod tests {
         let health = Health::new(true);
         assert_eq!(get(&health, "/healthz"), (200, "ok".into()));
         tokio::time::advance(WEDGED_AFTER).await;
-        health.record_pass(false);
+        health.record_reconcile(false);
         let failed = "[+]controller ok\n[+]healthz ok\n[-]leader-election failed: reason withheld\nhealthz check failed\n";
         assert_eq!(get(&health, "/healthz"), (500, failed.into()));
         assert_eq!(get(&health, "/healthz/leader-election").0, 500);
@@ -165,7 +165,7 @@ mod tests {
     fn ready_from_the_first_good_read_on() {
         let health = Health::new(false);
         for (read, expected) in [(false, 500), (true, 200), (false, 200)] {
-            health.record_pass(read);
+            health.record_reconcile(read);
             assert_eq!(get(&health, "/readyz").0, expected);
         }
     }

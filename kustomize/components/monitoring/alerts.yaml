@@ -35,7 +35,7 @@ spec:
             severity: warning
           annotations:
             summary: infracluster-controller cannot read the platform's configuration.
-            description: It cannot set a condition in this state. Its log names the object that it waits for.
+            description: It cannot check the objects in this state. Its log names the object that it waits for.
             runbook_url: docs/troubleshooting.md#infraclustercontrollerwaiting
         - alert: InfraClusterControllerNoLeader
           expr: |-
