@@ -1,7 +1,8 @@
 //! A YAML tree that keeps every scalar as it was typed.
 //!
-//! A password may look like a number, and a typed reader would change it. Errors carry a position
-//! and fixed words only, because the parser's own messages quote the file.
+//! The tree is built from the parser's events, because the warnings need what serde does not pass
+//! on: whether a scalar was quoted, which decides how CAPO reads it, and the line of a repeated key.
+//! Errors carry a position and fixed words only, because the parser's own messages quote the file.
 
 use std::{collections::BTreeMap, rc::Rc};
 
