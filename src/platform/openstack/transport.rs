@@ -1,12 +1,19 @@
 //! HTTP to the cloud: the CA, the proxy, the limits, and redirects that keep secrets at home.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri, header};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::Bytes;
 use hyper_util::{client::legacy::Client, rt::TokioExecutor};
-use openssl::{ssl::SslVerifyMode, x509::X509};
+use openssl::{
+    error::ErrorStack,
+    ssl::{SslContext, SslVerifyMode},
+    x509::X509,
+};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 use tower::BoxError;
@@ -47,18 +54,32 @@ pub struct Reply {
     pub body: Bytes,
 }
 
+enum Trust {
+    /// The system's, if there are none.
+    Roots(Vec<X509>),
+    Anyone,
+}
+
+impl Trust {
+    fn context(&self) -> Result<SslContext, ErrorStack> {
+        match self {
+            Self::Roots(roots) => Ok(net::trusting(roots)?.build()),
+            Self::Anyone => {
+                let mut context = net::trusting(&[])?;
+                context.set_verify(SslVerifyMode::NONE);
+                Ok(context.build())
+            }
+        }
+    }
+}
+
 impl Transport {
     pub fn new(inputs: &Inputs, cloud: &Cloud, notes: &mut Notes) -> Result<Self, Problem> {
         let proxies = proxies(inputs)?;
-        let verify = cloud.verify;
-        let roots = if verify { roots(inputs, notes)? } else { Vec::new() };
-        let tls = Arc::new(move || {
-            let mut context = net::trusting(&roots)?;
-            if !verify {
-                context.set_verify(SslVerifyMode::NONE);
-            }
-            Ok(context.build())
-        });
+        let trust = if cloud.verify { Trust::Roots(roots(inputs, notes)?) } else { Trust::Anyone };
+        // Parsing the system's roots is slow, so it waits for the first TLS connection and is done once.
+        let context = LazyLock::new(move || trust.context());
+        let tls = Arc::new(move || Ok((*context).clone()?));
         let connector =
             net::Connector { tls, server_name: None, offer_http2: false, proxies: proxies.clone() };
         Ok(Self { client: Client::builder(TokioExecutor::new()).build(connector), proxies })
