@@ -1,4 +1,4 @@
-//! One Keystone v3 login, and the catalog's way to Neutron.
+//! One Keystone v3 login, and its catalog.
 
 use http::{HeaderValue, StatusCode};
 use secrecy::ExposeSecret;
@@ -11,18 +11,16 @@ use super::{
     transport::{Call, Reply, Transport},
 };
 use crate::{
-    net,
     platform::Notes,
     problem::{Problem, Reason},
     text,
 };
 
-pub struct Session {
+pub struct Session<'a> {
     pub token: HeaderValue,
-    /// Ends in `/v2.0`.
-    pub neutron_url: String,
-    pub region: String,
     pub project_id: String,
+    catalog: Vec<Service>,
+    cloud: &'a Cloud,
 }
 
 #[derive(Deserialize)]
@@ -51,20 +49,20 @@ struct Service {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Endpoint {
-    interface: String,
+pub struct Endpoint {
+    pub interface: String,
     region: Option<String>,
     region_id: Option<String>,
-    url: String,
+    pub url: String,
 }
 
 impl Endpoint {
-    fn region(&self) -> &str {
+    pub fn region(&self) -> &str {
         self.region_id.as_deref().or(self.region.as_deref()).unwrap_or_default()
     }
 }
 
-pub async fn log_in(transport: &Transport, cloud: &Cloud, notes: &mut Notes) -> Result<Session, Problem> {
+pub async fn log_in<'a>(transport: &Transport, cloud: &'a Cloud) -> Result<Session<'a>, Problem> {
     let url = format!("{}/auth/tokens", cloud.auth_url);
     let body = Some(request(&cloud.login).to_string().into());
     let reply = transport.send(Call { service: "Keystone", url: &url, token: None, body }).await?;
@@ -75,20 +73,7 @@ pub async fn log_in(transport: &Transport, cloud: &Cloud, notes: &mut Notes) -> 
     let project_id = project.ok_or_else(|| reply.invalid("a token that has no project"))?.id;
     let mut token = reply.headers.get("X-Subject-Token").ok_or_else(|| reply.invalid("no token"))?.clone();
     token.set_sensitive(true);
-
-    let endpoint = neutron_endpoint(&catalog, cloud, notes)?;
-    let uri = net::parse_url(&endpoint.url).ok_or_else(|| {
-        Reason::EndpointNotFound
-            .because("The catalog's network endpoint is not an http(s) URL. Correct the catalog.")
-    })?;
-    let prefix = uri.path().trim_end_matches('/').trim_end_matches("/v2.0");
-    let neutron_url = format!("{}{prefix}/v2.0", net::origin(&uri));
-    notes.evidence(format!(
-        "Neutron {neutron_url}: the {} endpoint in region {:?}",
-        cloud.interface,
-        endpoint.region()
-    ));
-    Ok(Session { token, neutron_url, region: endpoint.region().into(), project_id })
+    Ok(Session { token, project_id, catalog, cloud })
 }
 
 fn request(login: &Login) -> Value {
@@ -100,7 +85,9 @@ fn request(login: &Login) -> Value {
         }
     }
     fn with(mut object: Value, key: &str, value: Value) -> Value {
-        object.as_object_mut().map(|fields| fields.insert(key.into(), value));
+        if let Some(fields) = object.as_object_mut() {
+            fields.insert(key.into(), value);
+        }
         object
     }
     match login {
@@ -156,38 +143,40 @@ fn refusal(reply: &Reply, login: &Login) -> Problem {
     }
 }
 
-fn neutron_endpoint<'a>(
-    catalog: &'a [Service],
-    cloud: &Cloud,
-    notes: &mut Notes,
-) -> Result<&'a Endpoint, Problem> {
-    let services = catalog.iter().filter(|service| service.r#type.as_deref() == Some("network"));
-    let all: Vec<_> = services.flat_map(|service| &service.endpoints).collect();
-    let in_region = |endpoint: &Endpoint| {
-        cloud.region.is_none() || cloud.region == endpoint.region || cloud.region == endpoint.region_id
-    };
-    let fitting: Vec<_> = all
-        .iter()
-        .copied()
-        .filter(|endpoint| endpoint.interface == cloud.interface && in_region(endpoint))
-        .collect();
-    let Some(&first) = fitting.first() else {
-        let region = cloud.region.as_ref().map(|region| format!(" in region {region:?}")).unwrap_or_default();
-        let mut offered: Vec<_> =
-            all.iter().map(|e| format!("{} in {:?}", e.interface, e.region())).collect();
-        offered.sort();
-        return Err(Reason::EndpointNotFound.because(format!(
-            "The catalog has no {} network endpoint{region}. It has: {}. Correct region_name or endpoint_type in \
-             clouds.yaml.",
-            cloud.interface,
-            text::list(offered),
-        )));
-    };
-    if fitting.iter().any(|endpoint| endpoint.region() != first.region()) {
-        notes.warn(format!(
-            "The cloud has several regions and clouds.yaml names none, so the first, {:?}, is used. Set region_name.",
-            first.region()
-        ));
+impl Session<'_> {
+    /// The one that clouds.yaml selects for a type of service, such as "network".
+    pub fn endpoint(&self, kind: &str, notes: &mut Notes) -> Result<&Endpoint, Problem> {
+        let cloud = self.cloud;
+        let services = self.catalog.iter().filter(|service| service.r#type.as_deref() == Some(kind));
+        let all: Vec<_> = services.flat_map(|service| &service.endpoints).collect();
+        let in_region = |endpoint: &Endpoint| {
+            cloud.region.is_none() || cloud.region == endpoint.region || cloud.region == endpoint.region_id
+        };
+        let fitting: Vec<_> = all
+            .iter()
+            .copied()
+            .filter(|endpoint| endpoint.interface == cloud.interface && in_region(endpoint))
+            .collect();
+        let Some(&first) = fitting.first() else {
+            let region =
+                cloud.region.as_ref().map(|region| format!(" in region {region:?}")).unwrap_or_default();
+            let mut offered: Vec<_> =
+                all.iter().map(|e| format!("{} in {:?}", e.interface, e.region())).collect();
+            offered.sort();
+            return Err(Reason::EndpointNotFound.because(format!(
+                "The catalog has no {} {kind} endpoint{region}. It has: {}. Correct region_name or \
+                 endpoint_type in clouds.yaml.",
+                cloud.interface,
+                text::list(offered),
+            )));
+        };
+        if fitting.iter().any(|endpoint| endpoint.region() != first.region()) {
+            notes.warn(format!(
+                "The cloud has several regions and clouds.yaml names none, so the first, {:?}, is used. \
+                 Set region_name.",
+                first.region()
+            ));
+        }
+        Ok(first)
     }
-    Ok(first)
 }

@@ -9,6 +9,7 @@ mod hints;
 mod keystone;
 mod neutron;
 mod servers;
+mod service;
 mod spec;
 mod transport;
 
@@ -26,8 +27,9 @@ use crate::{
 use choose::Fetched;
 use clouds::Cloud;
 use hints::Hints;
-use neutron::{Neutron, Port};
+use neutron::{NEUTRON, Neutron, Port};
 use servers::Server;
+use service::{Get, Service};
 use transport::Transport;
 
 pub static PLATFORM: Platform = Platform {
@@ -53,14 +55,17 @@ async fn plan(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value
     let sources = servers::find(inputs, notes)?;
 
     let fetching = async {
-        let mut neutron = Neutron::connect(&transport, &cloud, notes).await?;
-        match fetch(&neutron, &sources, notes).await {
-            // The token may have expired midway. A second refusal has another cause.
-            Err(_) if neutron.refused_the_token() => {
-                neutron = Neutron::connect(&transport, &cloud, notes).await?;
-                fetch(&neutron, &sources, notes).await
+        let mut may_log_in_again = true;
+        loop {
+            let session = keystone::log_in(&transport, &cloud).await?;
+            let service = Service::new(&NEUTRON, &transport, &session, notes)?;
+            let neutron =
+                Neutron { service: &service, project_id: &session.project_id, region: &service.region };
+            match fetch(&neutron, &sources, notes).await {
+                // The token may have expired midway. A second refusal has another cause.
+                Err(_) if service.refused_the_token() && may_log_in_again => may_log_in_again = false,
+                result => return result,
             }
-            fetched => fetched,
         }
     };
     let (servers, fetched) = tokio::time::timeout(DEADLINE, fetching).await.map_err(|_| {
@@ -73,7 +78,7 @@ async fn plan(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value
 }
 
 async fn fetch<'a>(
-    neutron: &Neutron<'_>,
+    neutron: &Neutron<'_, impl Get>,
     sources: &'a [Vec<Server>],
     notes: &mut Notes,
 ) -> Result<(&'a [Server], Fetched), Problem> {
@@ -92,12 +97,12 @@ async fn fetch<'a>(
 
 /// Uses the first source of servers that Neutron knows: Machines can be stale, or absent.
 async fn server_ports<'a>(
-    neutron: &Neutron<'_>,
+    neutron: &Neutron<'_, impl Get>,
     sources: &'a [Vec<Server>],
     notes: &mut Notes,
 ) -> Result<(&'a [Server], Vec<Port>), Problem> {
     for servers in sources {
-        servers::check_region(servers, neutron.region(), notes);
+        servers::check_region(servers, neutron.region, notes);
         let ports = neutron.server_ports(servers).await?;
         if ports.iter().any(|port| !port.fixed_ips.is_empty()) {
             return Ok((servers, ports));
@@ -106,7 +111,7 @@ async fn server_ports<'a>(
     Err(Reason::ServerPortsNotFound.because(format!(
         "Neutron in region {:?} shows no port with an address for {}. Check that the project and region in \
          clouds.yaml are the cluster's.",
-        neutron.region(),
+        neutron.region,
         text::list(sources.iter().flatten()),
     )))
 }

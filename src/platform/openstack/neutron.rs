@@ -3,29 +3,20 @@
 //! Everything is a filtered list, never a GET by id, so "not there" is always a successful reply
 //! that lacks the item. Filters are checked again by the caller, since Neutron ignores some.
 
-use std::{
-    collections::BTreeSet,
-    net::IpAddr,
-    sync::atomic::{AtomicBool, Ordering},
-};
+use std::{collections::BTreeSet, net::IpAddr};
 
 use http::StatusCode;
 use ipnet::IpNet;
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
 
 use super::{
-    clouds::Cloud,
-    keystone::{self, Session},
     servers::Server,
-    transport::{self, Call, Reply, Transport},
+    service::{self, Get, ListError, ServiceType},
+    transport::Reply,
 };
-use crate::{
-    platform::Notes,
-    problem::{Problem, Reason},
-};
+use crate::problem::{Problem, Reason};
 
-const PAGE_LIMIT: usize = 200;
+pub const NEUTRON: ServiceType = ServiceType { name: "Neutron", in_catalog: "network", version: "/v2.0" };
 /// Legacy, HA and DVR. Other ports can hold the gateway's address without being a router.
 pub const ROUTER_INTERFACES: [&str; 3] = [
     "network:router_interface",
@@ -89,30 +80,13 @@ enum Access {
     Optional,
 }
 
-pub struct Neutron<'a> {
-    transport: &'a Transport,
-    session: Session,
-    refused_the_token: AtomicBool,
+pub struct Neutron<'a, S> {
+    pub service: &'a S,
+    pub project_id: &'a str,
+    pub region: &'a str,
 }
 
-impl<'a> Neutron<'a> {
-    pub async fn connect(
-        transport: &'a Transport,
-        cloud: &Cloud,
-        notes: &mut Notes,
-    ) -> Result<Self, Problem> {
-        let session = keystone::log_in(transport, cloud, notes).await?;
-        Ok(Self { transport, session, refused_the_token: AtomicBool::new(false) })
-    }
-
-    pub fn region(&self) -> &str {
-        &self.session.region
-    }
-
-    pub fn refused_the_token(&self) -> bool {
-        self.refused_the_token.load(Ordering::Relaxed)
-    }
-
+impl<S: Get> Neutron<'_, S> {
     pub async fn server_ports(&self, servers: &[Server]) -> Result<Vec<Port>, Problem> {
         let filter = any_of("device_id", servers.iter().map(|server| server.id.as_str()));
         let mut ports: Vec<Port> = self.list("ports", PORT_FIELDS, &[filter], Access::Required).await?;
@@ -133,7 +107,7 @@ impl<'a> Neutron<'a> {
     }
 
     pub async fn own_routers(&self) -> Result<Vec<Router>, Problem> {
-        self.routers(any_of("project_id", [self.session.project_id.as_str()])).await
+        self.routers(any_of("project_id", [self.project_id])).await
     }
 
     /// Those that the `interfaces` belong to, and that are not `known`.
@@ -164,53 +138,26 @@ impl<'a> Neutron<'a> {
         if filters.iter().any(|(_, values)| values.is_empty()) {
             return Ok(Vec::new());
         }
-        let first_page = format!("{}/{kind}?{}", self.session.neutron_url, query(fields, filters));
-        let (mut url, mut items, mut bytes) = (first_page.clone(), Vec::new(), 0);
-        for _ in 0..PAGE_LIMIT {
-            let token = Some(&self.session.token);
-            let reply =
-                self.transport.send(Call { service: "Neutron", url: &url, token, body: None }).await?;
-            if reply.status != StatusCode::OK {
-                let hidden = access == Access::Optional && url == first_page && is_hidden(&reply);
-                return if hidden { Ok(Vec::new()) } else { Err(self.refusal(&reply)) };
+        let paths = [format!("{kind}?{}", query(fields, filters))];
+        match service::list(self.service, kind, &paths).await {
+            Ok(items) => Ok(items),
+            Err(ListError::Refused(reply)) if access == Access::Optional && is_hidden(&reply) => {
+                Ok(Vec::new())
             }
-            bytes += reply.body.len();
-            if bytes > transport::REPLY_LIMIT {
-                return Err(transport::too_large(&reply.from));
-            }
-            let page: Value = reply.json()?;
-            let found = page.get(kind).and_then(|items| Vec::<T>::deserialize(items).ok());
-            items.extend(found.ok_or_else(|| reply.invalid(&format!("no valid list of {kind}")))?);
-            let Some(next) = next_link(&page, kind) else { return Ok(items) };
-            // Only the position is taken from the link. Behind a load balancer its host is often
-            // wrong, and the token must not follow it.
-            let next = format!(
-                "{first_page}&{}",
-                position(next).ok_or_else(|| reply.invalid("a next link without a marker"))?
-            );
-            if next == url {
-                return Err(reply.invalid("a next link to the same page"));
-            }
-            url = next;
+            Err(ListError::Refused(reply)) => Err(refusal(&reply)),
+            Err(ListError::Failed(problem)) => Err(problem),
         }
-        Err(Reason::CloudReplyTooLarge.because(format!(
-            "Neutron at {} lists {kind} on more than {PAGE_LIMIT} pages. Check that it applies filters.",
-            self.session.neutron_url
-        )))
     }
+}
 
-    fn refusal(&self, reply: &Reply) -> Problem {
-        if reply.status == StatusCode::UNAUTHORIZED {
-            self.refused_the_token.store(true, Ordering::Relaxed);
-        }
-        match reply.status {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Reason::CloudAccessDenied.because(format!(
-                "{} answered {} to a fresh token. The credentials need the reader role, and any access rules must \
-                 allow listing ports, subnets, routers and networks.",
-                reply.from, reply.status
-            )),
-            _ => reply.unexpected(),
-        }
+fn refusal(reply: &Reply) -> Problem {
+    match reply.status {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Reason::CloudAccessDenied.because(format!(
+            "{} answered {} to a fresh token. The credentials need the reader role, and any access rules must \
+             allow listing ports, subnets, routers and networks.",
+            reply.from, reply.status
+        )),
+        _ => reply.unexpected(),
     }
 }
 
@@ -231,22 +178,19 @@ fn query(fields: &[&str], filters: &[Filter<'_>]) -> String {
 /// Neutron itself says that policy forbids the list, or that it has no such extension. The same
 /// status from a proxy says nothing about what exists.
 fn is_hidden(reply: &Reply) -> bool {
-    let body = reply.json::<Value>().unwrap_or_default();
-    let kind = body.pointer("/NeutronError/type").and_then(Value::as_str);
-    matches!((reply.status.as_u16(), kind), (403, Some(_)) | (404, Some("HTTPNotFound")))
-}
-
-fn next_link<'a>(page: &'a Value, kind: &str) -> Option<&'a str> {
-    let links = page.get(format!("{kind}_links"))?.as_array()?;
-    let next = links.iter().find(|link| link.get("rel").is_some_and(|rel| rel == "next"))?;
-    Some(next.get("href").and_then(Value::as_str).unwrap_or_default())
-}
-
-fn position(link: &str) -> Option<String> {
-    let pairs = form_urlencoded::parse(link.split_once('?')?.1.as_bytes());
-    let kept = pairs.filter(|(key, _)| key == "marker" || key == "limit");
-    pairs
-        .into_iter()
-        .any(|(key, _)| key == "marker")
-        .then(|| form_urlencoded::Serializer::new(String::new()).extend_pairs(kept).finish())
+    #[derive(Deserialize)]
+    struct Body {
+        #[serde(rename = "NeutronError")]
+        error: NeutronError,
+    }
+    #[derive(Deserialize)]
+    struct NeutronError {
+        r#type: String,
+    }
+    let Ok(Body { error }) = reply.json() else { return false };
+    match reply.status {
+        StatusCode::FORBIDDEN => true,
+        StatusCode::NOT_FOUND => error.r#type == "HTTPNotFound",
+        _ => false,
+    }
 }

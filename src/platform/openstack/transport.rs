@@ -14,7 +14,7 @@ use openssl::{
     ssl::{SslContext, SslVerifyMode},
     x509::X509,
 };
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
 use tokio::time::{Instant, timeout_at};
 use tower::BoxError;
 
@@ -38,7 +38,7 @@ pub struct Transport {
 }
 
 pub struct Call<'a> {
-    /// "Keystone" or "Neutron".
+    /// Such as "Keystone".
     pub service: &'static str,
     pub url: &'a str,
     pub token: Option<&'a HeaderValue>,
@@ -164,7 +164,7 @@ impl Transport {
 
 impl Reply {
     /// serde's message is dropped, since it could quote a token.
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+    pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Problem> {
         serde_json::from_slice(&self.body).map_err(|_| self.invalid("a body that is not the expected JSON"))
     }
 
