@@ -29,7 +29,7 @@ class Cloud:
 
 
 def start(stack: ExitStack, folder: Path, paged: bool = False) -> Cloud:
-    inputs = [tools.HERE / name for name in ("requirements.txt", "topologies.py")]
+    inputs = [tools.HERE / name for name in ("requirements.txt", "neutron.conf", "topologies.py")]
     shutil.copytree(tools.cached("cloud", [*inputs], seed), folder)
     cloud = serve(stack, folder, paged)
     cloud.topologies = json.loads((folder / "topologies.json").read_text())

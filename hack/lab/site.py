@@ -158,6 +158,15 @@ class Site:
         for n, server in enumerate(self.facts["servers"]):
             self.machine(f"master-{n}", providerID=f"openstack:///{server}")
 
+    def node(self, name: str, server: str, addresses: list[str]) -> None:
+        self.kube.create(
+            "Node",
+            name,
+            metadata={"labels": {"node-role.kubernetes.io/master": ""}},
+            spec={"providerID": f"openstack:///{server}"},
+            status={"addresses": [{"type": "InternalIP", "address": address} for address in addresses]},
+        )
+
     def cloud_front(self, neutron: str = "", **options: Any) -> HttpProxy:
         """Keystone under /identity and Neutron under /network, with the catalog to match."""
         assert self.cloud

@@ -82,26 +82,58 @@ class Project:
         if seen:
             self.facts |= {"router": router, "external": external}
 
-    def port(self, subnets: list[Json], host: int, **fields: Any) -> None:
+    def shared_network(self, cidr: str) -> list[Json]:
+        """Another project's, which this one may use."""
+        subnets = self.network(cidr, foreign=True)
+        self.admin.create(
+            "rbac_policy",
+            object_type="network",
+            object_id=subnets[0]["network_id"],
+            action="access_as_shared",
+            target_tenant=self.id,
+        )
+        return subnets
+
+    def port(self, subnets: list[Json], host: int, **fields: Any) -> Json:
         fixed_ips = [{"subnet_id": subnet["id"], "ip_address": address(subnet, host)} for subnet in subnets]
-        self.create("port", network_id=subnets[0]["network_id"], fixed_ips=fixed_ips, **fields)
+        return self.create("port", network_id=subnets[0]["network_id"], fixed_ips=fixed_ips, **fields)
 
-    def attach(self, subnets: list[Json], vips: list[str]) -> None:
+    def nic(self, server: str, subnets: list[Json], host: int, **fields: Any) -> Json:
+        return self.port(subnets, host, device_id=server, device_owner="compute:nova", **fields)
+
+    def attach(self, subnets: list[Json], vips: list[str], **fields: Any) -> list[Json]:
         pairs = [{"ip_address": vip} for vip in vips]
-        for n, server in enumerate(self.servers):
-            self.port(subnets, 11 + n, device_id=server, device_owner="compute:nova", allowed_address_pairs=pairs)
+        return [
+            self.nic(server, subnets, 11 + n, allowed_address_pairs=pairs, **fields)
+            for n, server in enumerate(self.servers)
+        ]
 
-    def cluster(self, subnets: list[Json], pairs: bool = True) -> list[Json]:
-        """Three control-plane servers at hosts 11 to 13, and a VIP at host 5."""
+    def expect(self, subnets: list[Json]) -> list[str]:
+        """Three control-plane servers at hosts 11 to 13, and a VIP at host 5. Returns the VIPs."""
         vips = [address(subnet, 5) for subnet in subnets]
-        self.port(subnets, 5)
-        self.attach(subnets, vips if pairs else [])
         self.facts |= {
             "network": subnets[0]["network_id"],
             "subnets": [subnet["id"] for subnet in subnets],
             "vips": vips,
+            "addresses": [[address(subnet, 11 + n) for subnet in subnets] for n in range(len(self.servers))],
         }
+        return vips
+
+    def cluster(self, subnets: list[Json], pairs: bool = True, **fields: Any) -> list[Json]:
+        """The ports that `expect` describes."""
+        vips = self.expect(subnets)
+        self.port(subnets, 5, **fields)
+        self.attach(subnets, vips if pairs else [], **fields)
         return subnets
+
+    def zones(self) -> None:
+        """A network for each server. The first is expected, though only a VIP in it can say so."""
+        zones = [self.network(f"10.24.{n}.0/24") for n in range(len(self.servers))]
+        for server, zone in zip(self.servers, zones, strict=True):
+            self.nic(server, zone, 11)
+        self.expect(zones[0])
+        self.facts["zones"] = [subnet["network_id"] for [subnet] in zones]
+        self.facts["addresses"] = [[address(subnet, 11)] for [subnet] in zones]
 
 
 def build(keystone: str, neutron: str) -> dict[str, Json]:
@@ -136,15 +168,7 @@ def build(keystone: str, neutron: str) -> dict[str, Json]:
     p.cluster(p.network("198.51.100.0/24", foreign=True, shared=True, **flat("datacentre")))
 
     p = project("shared-router")
-    nodes = p.network("10.4.0.0/24", foreign=True)
-    admin.create(
-        "rbac_policy",
-        object_type="network",
-        object_id=nodes[0]["network_id"],
-        action="access_as_shared",
-        target_tenant=p.id,
-    )
-    p.router(p.cluster(nodes), external, seen=False, foreign=True)
+    p.router(p.cluster(p.shared_network("10.4.0.0/24")), external, seen=False, foreign=True)
 
     # The router's port is visible here, and the router is not.
     p = project("foreign-router")
@@ -171,5 +195,38 @@ def build(keystone: str, neutron: str) -> dict[str, Json]:
         p.attach(twin, [])
         p.router(p.cluster(p.network("10.9.0.0/24"), pairs), external)
         p.facts["twin"] = twin[0]["network_id"]
+
+    # In the next three, the only ports that name the servers and can be seen are on a storage network.
+    p = project("hidden-ports")
+    p.attach(p.network("172.16.20.0/24"), [])
+    p.cluster(p.shared_network("10.20.0.0/24"), foreign=True)
+    # Another cluster's, in the same project and with the same addresses.
+    p.port(p.network("10.20.0.0/24"), 5)
+
+    p = project("vip-port")
+    p.attach(p.network("172.16.21.0/24"), [])
+    p.shared_network("10.21.0.0/24")
+    nodes = p.shared_network("10.21.0.0/24")
+    p.attach(nodes, p.expect(nodes), foreign=True)
+    p.port(nodes, 5)
+
+    p = project("trunk")
+    nodes = p.network("10.22.0.0/24")
+    p.expect(nodes)
+    for n, parent in enumerate(p.attach(p.network("172.16.22.0/24"), [])):
+        subport = {"port_id": p.port(nodes, 11 + n)["id"], "segmentation_type": "vlan", "segmentation_id": 22}
+        p.create("trunk", port_id=parent["id"], sub_ports=[subport])
+    p.router(nodes, external)
+
+    p = project("leftover-port")
+    p.facts["stale"] = str(uuid.uuid4())
+    p.nic(p.facts["stale"], p.network("172.16.23.0/24"), 11)
+    p.cluster(p.network("10.23.0.0/24"))
+
+    project("zones").zones()
+
+    p = project("zones-and-storage")
+    p.zones()
+    p.attach(p.network("172.16.24.0/24"), [])
 
     return {p.facts["name"]: p.facts for p in projects}
