@@ -11,9 +11,15 @@ from lab.site import MACHINE_API
 
 LAYOUTS = [
     "standard", "ha-router", "dvr", "dual-stack", "ipv6-only", "provider", "shared-router", "foreign-router",
-    "no-gateway", "multi-nic", "unreadable-storage", "extra-subnets", "overlap",
+    "no-gateway", "multi-nic", "unreadable-storage", "extra-subnets", "overlap", "trunk",
 ]  # fmt: skip
 USER_MANAGED = {"type": "UserManaged"}
+FAR_BALANCER = {"loadBalancer": USER_MANAGED, "apiServerInternalIPs": ["192.0.2.9"]}
+
+
+def add_nodes(site, addresses=None):
+    for n, (server, own) in enumerate(zip(site.facts["servers"], addresses or site.facts["addresses"], strict=True)):
+        site.node(f"master-{n}", server, own)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -25,6 +31,7 @@ def test_each_layout_gives_its_spec_however_neutron_pages(site, layout):
         assert named in evidence
     site.front = site.cloud_front(site.cloud.paged_neutron)
     site.credentials()
+    add_nodes(site)
     site.start()
     assert site.ready()["spec"] == spec
     assert any("marker=" in call.path for call in site.front.calls)
@@ -44,7 +51,7 @@ def test_each_layout_gives_its_spec_however_neutron_pages(site, layout):
         ("dual-stack", {"apiServerInternalIPs": []}, "api-int.lab.invalid"),
         ("dual-stack", {"apiServerInternalIPs": ["10.1.0.5", "FD00:1:0::5"]}, None),
     ],
-    ids=["own balancer", "machine networks", "shared network", "singular VIP", "no VIP", "odd spelling"],
+    ids=["own balancer", "machine networks", "only network", "singular VIP", "no VIP", "odd spelling"],
 )
 def test_weaker_evidence_serves_when_it_must(site, layout, details, host):
     facts = site.openstack(layout, **details)
@@ -139,7 +146,78 @@ def test_only_neutron_itself_can_say_that_there_is_no_router(site, reply, reason
     if reason:
         refusal(site, reason)
     else:
-        assert plan(site)[0] == expected_spec({**facts, "router": None, "external": None})
+        spec, said = plan(site)
+        assert spec == expected_spec({**facts, "router": None, "external": None})
+        assert "warning: Neutron refuses to list routers" in said
+
+
+@pytest.mark.parametrize(
+    ("part", "kind", "status"),
+    [("/ports?network_id", "ports", 200), ("/ports?network_id", "ports", 403), ("/routers", "routers", 404),
+     ("/networks", "networks", 200)],
+)  # fmt: skip
+def test_a_list_that_is_missing_once_does_not_lose_the_router(site, part, kind, status):
+    facts = site.openstack()
+    replies = iter([answer(status, {kind: [], "NeutronError": {"type": "HTTPNotFound"}})])
+    site.front.intercept = lambda call: next(replies, None) if part in call.path else None
+    spec, said = plan(site)
+    assert spec == expected_spec(facts) and "warning" not in said and next(replies, None) is None
+
+
+def test_the_usual_layout_takes_six_calls(site):
+    facts = site.openstack()
+    add_nodes(site)
+    spec, said = plan(site)
+    assert (spec, len(site.front.calls)) == (expected_spec(facts), 6) and "a Node has the InternalIP" in said
+
+
+@pytest.mark.parametrize(("layout", "evidence"), [("hidden-ports", "holds the API VIP"), ("vip-port", "on it has the")])
+def test_a_network_is_found_behind_the_ports_of_another_project(site, layout, evidence):
+    facts = site.openstack(layout)
+    spec, said = plan(site)
+    assert spec == expected_spec(facts) and evidence in said and "warning: These credentials see no port" in said
+
+
+def test_the_leftover_port_of_a_stale_machine_does_not_outvote_the_nodes(site):
+    facts = site.openstack("leftover-port", machines=False)
+    site.machine("stale", providerID=f"openstack:///{facts['stale']}")
+    assert "(172.16.23.0/24) does not hold the API VIP 10.23.0.5" in refusal(site, "NetworkContradicted")
+    add_nodes(site)
+    assert plan(site)[0] == expected_spec(facts)
+
+
+def test_a_network_that_all_share_wins_only_with_the_nodes_on_it(site):
+    facts = site.openstack("zones-and-storage", **FAR_BALANCER)
+    assert "172.16.24.0/24" in refusal(site, "AmbiguousNetwork")
+    add_nodes(site)
+    message = refusal(site, "AmbiguousNetwork").splitlines()[-1]
+    assert all(zone in message for zone in facts["zones"]) and "172.16.24.0/24" not in message
+    site.kube.purge("Node")
+    add_nodes(site, [[f"172.16.24.{host}"] for host in (11, 12, 13)])
+    assert plan(site)[0]["network"]["id"] not in facts["zones"]
+
+
+def test_one_known_server_does_not_speak_for_the_others(site):
+    facts = site.openstack("zones", machines=False, **FAR_BALANCER)
+    site.machine("master-0", providerID=f"openstack:///{facts['servers'][0]}")
+    site.machine("master-1")
+    site.machine("master-2")
+    site.start()
+    assert "Machine master-1" in site.condition("Progressing", "ControlPlaneIncomplete")["message"]
+    add_nodes(site)
+    message = site.condition("Degraded", "AmbiguousNetwork")["message"]
+    assert all(zone in message for zone in facts["zones"])
+    assert writes(site, "openstackclusters") == []
+
+
+def test_a_contradiction_is_named_and_an_administrator_may_overrule_it(site):
+    facts = site.openstack(apiServerInternalIPs=["fd00:30::5", "10.0.0.5"])
+    assert "has no IPv6 address of a server" in refusal(site, "NetworkContradicted")
+    spec, said = plan(site, "--network", facts["network"])
+    assert spec == expected_spec(facts, host="fd00:30::5") and "warning: The cluster uses IPv6" in said
+    provider = site.cloud.topologies["provider"]
+    spec, said = plan(site, "--network", provider["network"])
+    assert spec == expected_spec(provider, host="fd00:30::5") and "does not hold the API VIP 10.0.0.5" in said
 
 
 def test_a_readable_router_of_another_project_is_fetched_by_id(site):

@@ -80,8 +80,13 @@ lenient! {
         pub api_server_internal_ips: Vec<String>,
         #[serde(rename = "apiServerInternalIP")]
         pub api_server_internal_ip: String,
+        pub load_balancer: Option<LoadBalancer>,
         pub machine_networks: Vec<String>,
         pub cloud_name: String,
+    }
+
+    pub struct LoadBalancer {
+        pub r#type: String,
     }
 
     pub struct ClusterOperatorStatus {

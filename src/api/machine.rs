@@ -13,8 +13,9 @@ pub const MACHINE: Kind = Kind::new(GROUP, "v1beta1", "Machine", "machines");
 pub const CONTROL_PLANE_MACHINE_SET: Kind =
     Kind::new(GROUP, "v1", "ControlPlaneMachineSet", "controlplanemachinesets");
 
-/// A Node reads as this too.
 pub type Machine = Object<MachineSpec, Unused>;
+/// A Node has its providerID where a Machine has.
+pub type Node = Object<MachineSpec, NodeStatus>;
 pub type ControlPlaneMachineSet = Object<MachineSetSpec, Unused>;
 
 lenient! {
@@ -27,6 +28,15 @@ lenient! {
     pub struct ProviderSpec {
         /// No schema checks this, so it can hold anything.
         pub value: Value,
+    }
+
+    pub struct NodeStatus {
+        pub addresses: Vec<NodeAddress>,
+    }
+
+    pub struct NodeAddress {
+        pub r#type: String,
+        pub address: String,
     }
 
     pub struct MachineSetSpec {

@@ -25,10 +25,10 @@ pub struct Plan {
     /// The format of the objects
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: output::Format,
-    /// Use this one of the control plane's networks (OpenStack)
+    /// Use this network, even against the evidence; any that the credentials can read (OpenStack)
     #[arg(long, value_name = "ID")]
     network: Option<String>,
-    /// Use this one of the control plane's subnets; once for each IP family (OpenStack)
+    /// Use this subnet, even against the evidence; once for each IP family (OpenStack)
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     subnet: Vec<String>,
     /// Name this external network, whatever the router says (OpenStack)

@@ -1,6 +1,6 @@
 //! What a platform may know about the cluster.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, net::IpAddr};
 
 use super::{Notes, ProviderSpec};
 use crate::{
@@ -63,6 +63,8 @@ pub struct Inputs {
 pub struct Host {
     pub name: String,
     pub provider_id: String,
+    /// A Node's, in its own order.
+    pub internal_ips: Vec<IpAddr>,
 }
 
 /// What an administrator settled by hand, for `plan`.
@@ -71,6 +73,12 @@ pub struct Choice {
     pub network: Option<String>,
     pub subnets: Vec<String>,
     pub external_network: Option<String>,
+}
+
+impl Choice {
+    pub fn names_a_network(&self) -> bool {
+        self.network.is_some() || !self.subnets.is_empty()
+    }
 }
 
 impl Inputs {

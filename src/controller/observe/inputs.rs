@@ -3,14 +3,16 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use futures_util::future::join_all;
+use serde::de::DeserializeOwned;
 use tokio::join;
 use tracing::debug;
 
 use crate::{
     api::{
+        Object,
         config::{self, Infrastructure, Proxy},
         core::{self, ConfigMap, Secret},
-        machine::{self, ControlPlaneMachineSet, Machine, MachineSpec},
+        machine::{self, ControlPlaneMachineSet, Machine, MachineSpec, Node},
     },
     k8s::{Error, Query, Reader},
     platform::{Host, Inputs, Platform, ProviderSpec},
@@ -58,7 +60,7 @@ async fn provider_specs(reader: Reader<'_>) -> Result<Vec<ProviderSpec>, Error> 
     let (set, machines) =
         join!(reader.get::<ControlPlaneMachineSet>(&set_query), live(reader, &machines_query));
     let set = set?.filter(|set| set.spec.state == "Active" && set.metadata.deletion_timestamp.is_none());
-    let mut machines = machines?;
+    let mut machines: Vec<Machine> = machines?;
     // The server writes every timestamp in UTC, so they sort as text.
     machines.sort_by_key(|machine| {
         Reverse((machine.metadata.creation_timestamp.clone(), machine.metadata.name.clone()))
@@ -75,22 +77,32 @@ async fn control_plane(reader: Reader<'_>) -> Result<(Vec<Host>, Vec<Host>), Err
     let masters = Query::labelled(core::NODE, "node-role.kubernetes.io/master");
     let renamed = Query::labelled(core::NODE, "node-role.kubernetes.io/control-plane");
     let (machines, masters, renamed) =
-        join!(hosts(reader, &machines), hosts(reader, &masters), hosts(reader, &renamed));
-    let nodes: BTreeMap<_, _> =
-        masters?.into_iter().chain(renamed?).map(|node| (node.name.clone(), node)).collect();
-    Ok((machines?, nodes.into_values().collect()))
+        join!(live(reader, &machines), live(reader, &masters), live(reader, &renamed));
+    let machines = machines?.into_iter().map(machine_host).collect();
+    let nodes = masters?.into_iter().chain(renamed?).map(node_host);
+    let nodes: BTreeMap<_, _> = nodes.map(|node| (node.name.clone(), node)).collect();
+    Ok((machines, nodes.into_values().collect()))
 }
 
-async fn hosts(reader: Reader<'_>, query: &Query) -> Result<Vec<Host>, Error> {
-    let hosts = live(reader, query).await?.into_iter();
-    Ok(hosts.map(|host| Host { name: host.metadata.name, provider_id: host.spec.provider_id }).collect())
+fn machine_host(machine: Machine) -> Host {
+    Host { name: machine.metadata.name, provider_id: machine.spec.provider_id, internal_ips: Vec::new() }
 }
 
-async fn live(reader: Reader<'_>, query: &Query) -> Result<Vec<Machine>, Error> {
+fn node_host(node: Node) -> Host {
+    let internal = node.status.addresses.iter().filter(|address| address.r#type == "InternalIP");
+    let internal_ips = internal.filter_map(|address| address.address.parse().ok()).collect();
+    Host { name: node.metadata.name, provider_id: node.spec.provider_id, internal_ips }
+}
+
+/// The Machines or Nodes that are not being deleted.
+async fn live<Status: Default + DeserializeOwned>(
+    reader: Reader<'_>,
+    query: &Query,
+) -> Result<Vec<Object<MachineSpec, Status>>, Error> {
     let listed = reader.list(query).await?;
     let parsed = listed.iter().filter_map(|raw| {
         let skipped = |cause: &_| debug!("Skipping {} {}: {cause}", query.kind.name, raw.identity.name);
-        raw.parse::<Machine>().inspect_err(skipped).ok()
+        raw.parse::<Object<_, _>>().inspect_err(skipped).ok()
     });
     Ok(parsed.filter(|machine| machine.metadata.deletion_timestamp.is_none()).collect())
 }

@@ -1,16 +1,19 @@
-//! The five lists that we read from Neutron.
+//! The lists that we read from Neutron.
 //!
 //! Everything is a filtered list, never a GET by id, so "not there" is always a successful reply
-//! that lacks the item. Filters are checked again by the caller, since Neutron ignores some.
+//! that lacks the item. Filters are checked again, here or by the caller, since Neutron
+//! ignores some.
 
-use std::{collections::BTreeSet, net::IpAddr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
 
 use http::StatusCode;
 use ipnet::IpNet;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
-    servers::Server,
     service::{self, Get, ListError, ServiceType},
     transport::Reply,
 };
@@ -23,17 +26,45 @@ pub const ROUTER_INTERFACES: [&str; 3] = [
     "network:ha_router_replicated_interface",
     "network:router_interface_distributed",
 ];
-const PORT_FIELDS: &[&str] =
-    &["id", "network_id", "device_id", "device_owner", "fixed_ips", "allowed_address_pairs"];
+const PORT_FIELDS: &[&str] = &[
+    "id",
+    "network_id",
+    "project_id",
+    "device_id",
+    "device_owner",
+    "fixed_ips",
+    "allowed_address_pairs",
+    "trunk_details",
+];
+const SUBNET_FIELDS: &[&str] = &["id", "network_id", "project_id", "cidr", "gateway_ip"];
+const ROUTER_FIELDS: &[&str] = &["id", "external_gateway_info"];
+const NETWORK_FIELDS: &[&str] = &["id", "router:external"];
+/// Keeps a request line under the 8 KiB that web servers allow.
+const VALUES_IN_A_QUERY: usize = 100;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Port {
     pub id: String,
     pub network_id: String,
+    pub project_id: Option<String>,
     pub device_id: String,
     pub device_owner: String,
     pub fixed_ips: Vec<FixedIp>,
     pub allowed_address_pairs: Option<Vec<AddressPair>>,
+    /// Only on the parent port of a trunk.
+    pub trunk_details: Option<Trunk>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Trunk {
+    pub trunk_id: String,
+    #[serde(default)]
+    pub sub_ports: Vec<Subport>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Subport {
+    pub port_id: String,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -51,6 +82,8 @@ pub struct AddressPair {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Subnet {
     pub id: String,
+    pub network_id: String,
+    pub project_id: Option<String>,
     pub cidr: IpNet,
     pub gateway_ip: Option<IpAddr>,
 }
@@ -58,12 +91,18 @@ pub struct Subnet {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Router {
     pub id: String,
-    pub external_gateway_info: Option<Gateway>,
+    external_gateway_info: Option<GatewayInfo>,
+}
+
+impl Router {
+    pub fn external_network(&self) -> Option<&str> {
+        self.external_gateway_info.as_ref()?.network_id.as_deref()
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
-pub struct Gateway {
-    pub network_id: Option<String>,
+struct GatewayInfo {
+    network_id: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -73,12 +112,22 @@ struct Network {
     external: bool,
 }
 
-/// Whether a cloud's policy may hide a whole list from us.
-#[derive(Clone, Copy, PartialEq)]
-enum Access {
-    Required,
-    Optional,
+/// A list that a cloud may keep from us, by policy or by not having the extension.
+#[derive(Debug)]
+pub struct Listed<T> {
+    pub items: Vec<T>,
+    pub is_hidden: bool,
 }
+
+impl<T> Listed<T> {
+    pub fn extend(&mut self, more: Self) {
+        self.items.extend(more.items);
+        self.is_hidden |= more.is_hidden;
+    }
+}
+
+type Ids<'a> = BTreeSet<&'a str>;
+type ById<T> = BTreeMap<String, T>;
 
 pub struct Neutron<'a, S> {
     pub service: &'a S,
@@ -87,70 +136,123 @@ pub struct Neutron<'a, S> {
 }
 
 impl<S: Get> Neutron<'_, S> {
-    pub async fn server_ports(&self, servers: &[Server]) -> Result<Vec<Port>, Problem> {
-        let filter = any_of("device_id", servers.iter().map(|server| server.id.as_str()));
-        let mut ports: Vec<Port> = self.list("ports", PORT_FIELDS, &[filter], Access::Required).await?;
-        ports.retain(|port| servers.iter().any(|server| server.id == port.device_id));
-        Ok(ports)
+    pub async fn server_ports(&self, servers: Ids<'_>) -> Result<ById<Port>, Problem> {
+        self.ports_where(any_of("device_id", &servers), |port| servers.contains(port.device_id.as_str()))
+            .await
     }
 
-    pub async fn subnets(&self, ports: &[Port]) -> Result<Vec<Subnet>, Problem> {
-        let filter =
-            any_of("id", ports.iter().flat_map(|port| &port.fixed_ips).map(|ip| ip.subnet_id.as_str()));
-        self.list("subnets", &["id", "cidr", "gateway_ip"], &[filter], Access::Required).await
+    pub async fn ports(&self, ids: Ids<'_>) -> Result<ById<Port>, Problem> {
+        self.ports_where(any_of("id", &ids), |port| ids.contains(port.id.as_str())).await
     }
 
-    pub async fn router_interfaces(&self, ports: &[Port]) -> Result<Vec<Port>, Problem> {
-        let networks = any_of("network_id", ports.iter().map(|port| port.network_id.as_str()));
-        let filters = [networks, any_of("device_owner", ROUTER_INTERFACES)];
-        self.list("ports", PORT_FIELDS, &filters, Access::Optional).await
+    pub async fn ports_with(&self, addresses: &[IpAddr]) -> Result<ById<Port>, Problem> {
+        let criteria: Vec<_> = addresses.iter().map(|address| format!("ip_address={address}")).collect();
+        let filters = any_of("fixed_ips", &criteria.iter().map(String::as_str).collect());
+        self.ports_where(filters, |port| {
+            port.fixed_ips.iter().any(|fixed| addresses.contains(&fixed.ip_address))
+        })
+        .await
     }
 
-    pub async fn own_routers(&self) -> Result<Vec<Router>, Problem> {
-        self.routers(any_of("project_id", [self.project_id])).await
+    pub async fn subnets(&self, ids: Ids<'_>) -> Result<ById<Subnet>, Problem> {
+        self.subnets_where(any_of("id", &ids), |subnet| ids.contains(subnet.id.as_str())).await
     }
 
-    /// Those that the `interfaces` belong to, and that are not `known`.
-    pub async fn other_routers(&self, interfaces: &[Port], known: &[Router]) -> Result<Vec<Router>, Problem> {
-        let ids = interfaces.iter().map(|port| port.device_id.as_str());
-        self.routers(any_of("id", ids.filter(|id| known.iter().all(|router| router.id != *id)))).await
+    pub async fn subnets_of(&self, networks: Ids<'_>) -> Result<ById<Subnet>, Problem> {
+        let filters = any_of("network_id", &networks);
+        self.subnets_where(filters, |subnet| networks.contains(subnet.network_id.as_str())).await
     }
 
-    async fn routers(&self, filter: Filter<'_>) -> Result<Vec<Router>, Problem> {
-        self.list("routers", &["id", "external_gateway_info"], &[filter], Access::Optional).await
+    /// Neutron has no filter for the subnets that hold an address.
+    pub async fn all_subnets(&self) -> Result<ById<Subnet>, Problem> {
+        self.subnets_where(vec![String::new()], |_| true).await
     }
 
-    pub async fn external_networks(&self) -> Result<BTreeSet<String>, Problem> {
-        let filter = any_of("router:external", ["true"]);
-        let networks: Vec<Network> =
-            self.list("networks", &["id", "router:external"], &[filter], Access::Optional).await?;
-        Ok(networks.into_iter().filter(|network| network.external).map(|network| network.id).collect())
+    pub async fn router_interfaces(&self, networks: Ids<'_>) -> Result<Listed<Port>, Problem> {
+        let owners = repeated("device_owner", ROUTER_INTERFACES);
+        let filters = any_of("network_id", &networks).into_iter().map(|filter| filter + &owners).collect();
+        self.unless_hidden("ports", PORT_FIELDS, filters).await
     }
 
+    pub async fn own_routers(&self) -> Result<Listed<Router>, Problem> {
+        self.unless_hidden("routers", ROUTER_FIELDS, any_of("project_id", &[self.project_id].into())).await
+    }
+
+    pub async fn routers(&self, ids: Ids<'_>) -> Result<Listed<Router>, Problem> {
+        self.unless_hidden("routers", ROUTER_FIELDS, any_of("id", &ids)).await
+    }
+
+    pub async fn external_networks(&self) -> Result<Listed<String>, Problem> {
+        self.networks_where(any_of("router:external", &["true"].into()), |network| network.external).await
+    }
+
+    /// Those of `ids` that the credentials can read.
+    pub async fn networks(&self, ids: Ids<'_>) -> Result<Listed<String>, Problem> {
+        self.networks_where(any_of("id", &ids), |network| ids.contains(network.id.as_str())).await
+    }
+
+    async fn ports_where(
+        &self,
+        filters: Vec<String>,
+        fits: impl Fn(&Port) -> bool,
+    ) -> Result<ById<Port>, Problem> {
+        let ports = self.list("ports", PORT_FIELDS, filters).await.map_err(problem)?;
+        Ok(ports.into_iter().filter(fits).map(|port| (port.id.clone(), port)).collect())
+    }
+
+    async fn subnets_where(
+        &self,
+        filters: Vec<String>,
+        fits: impl Fn(&Subnet) -> bool,
+    ) -> Result<ById<Subnet>, Problem> {
+        let subnets = self.list("subnets", SUBNET_FIELDS, filters).await.map_err(problem)?;
+        Ok(subnets.into_iter().filter(fits).map(|subnet| (subnet.id.clone(), subnet)).collect())
+    }
+
+    async fn networks_where(
+        &self,
+        filters: Vec<String>,
+        fits: impl Fn(&Network) -> bool,
+    ) -> Result<Listed<String>, Problem> {
+        let Listed { items, is_hidden } = self.unless_hidden("networks", NETWORK_FIELDS, filters).await?;
+        Ok(Listed { items: items.into_iter().filter(fits).map(|network| network.id).collect(), is_hidden })
+    }
+
+    async fn unless_hidden<T: DeserializeOwned>(
+        &self,
+        kind: &str,
+        fields: &[&str],
+        filters: Vec<String>,
+    ) -> Result<Listed<T>, Problem> {
+        match self.list(kind, fields, filters).await {
+            Ok(items) => Ok(Listed { items, is_hidden: false }),
+            Err(ListError::Refused(reply)) if is_hidden(&reply) => {
+                Ok(Listed { items: Vec::new(), is_hidden: true })
+            }
+            Err(error) => Err(problem(error)),
+        }
+    }
+
+    /// One request for each of `filters`, and so none if there are none.
     async fn list<T: DeserializeOwned>(
         &self,
         kind: &str,
         fields: &[&str],
-        filters: &[Filter<'_>],
-        access: Access,
-    ) -> Result<Vec<T>, Problem> {
-        // Left out, a filter would match everything.
-        if filters.iter().any(|(_, values)| values.is_empty()) {
-            return Ok(Vec::new());
-        }
-        let paths = [format!("{kind}?{}", query(fields, filters))];
-        match service::list(self.service, kind, &paths).await {
-            Ok(items) => Ok(items),
-            Err(ListError::Refused(reply)) if access == Access::Optional && is_hidden(&reply) => {
-                Ok(Vec::new())
-            }
-            Err(ListError::Refused(reply)) => Err(refusal(&reply)),
-            Err(ListError::Failed(problem)) => Err(problem),
-        }
+        filters: Vec<String>,
+    ) -> Result<Vec<T>, ListError> {
+        let fields = repeated("fields", fields.iter().copied());
+        let queries = filters.into_iter().map(|filter| filter + &fields);
+        let paths: Vec<_> =
+            queries.map(|query| format!("{kind}?{}", query.trim_start_matches('&'))).collect();
+        service::list(self.service, kind, &paths).await
     }
 }
 
-fn refusal(reply: &Reply) -> Problem {
+fn problem(error: ListError) -> Problem {
+    let reply = match error {
+        ListError::Refused(reply) => reply,
+        ListError::Failed(problem) => return problem,
+    };
     match reply.status {
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Reason::CloudAccessDenied.because(format!(
             "{} answered {} to a fresh token. The credentials need the reader role, and any access rules must \
@@ -161,18 +263,16 @@ fn refusal(reply: &Reply) -> Problem {
     }
 }
 
-/// A key and the values that it may have.
-type Filter<'a> = (&'static str, BTreeSet<&'a str>);
-
-fn any_of<'a>(key: &'static str, values: impl IntoIterator<Item = &'a str>) -> Filter<'a> {
-    (key, values.into_iter().filter(|value| !value.is_empty()).collect())
+/// The filters that together match any of `values`. An empty value would match every unset field.
+fn any_of(key: &str, values: &Ids<'_>) -> Vec<String> {
+    let values: Vec<_> = values.iter().copied().filter(|value| !value.is_empty()).collect();
+    values.chunks(VALUES_IN_A_QUERY).map(|chunk| repeated(key, chunk.iter().copied())).collect()
 }
 
-/// Neutron takes alternatives only as a repeated key. Joined by commas they match nothing.
-fn query(fields: &[&str], filters: &[Filter<'_>]) -> String {
-    let filters = filters.iter().flat_map(|(key, values)| values.iter().map(move |value| (*key, *value)));
-    let fields = fields.iter().map(|field| ("fields", *field));
-    form_urlencoded::Serializer::new(String::new()).extend_pairs(filters.chain(fields)).finish()
+/// `&key=a&key=b`. Neutron takes alternatives only so: joined by commas they match nothing.
+fn repeated<'a>(key: &str, values: impl IntoIterator<Item = &'a str>) -> String {
+    let pairs = values.into_iter().map(|value| (key, value));
+    format!("&{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish())
 }
 
 /// Neutron itself says that policy forbids the list, or that it has no such extension. The same

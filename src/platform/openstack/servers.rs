@@ -1,52 +1,94 @@
-//! The control plane's Nova servers, from providerIDs.
+//! The control plane's Nova servers: those of its Nodes and of its Machines together.
 
-use std::fmt;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    net::IpAddr,
+};
 
 use crate::{
-    platform::{Host, Inputs, Notes},
+    notes::Notes,
+    platform::{Host, Inputs},
     problem::{Problem, Reason},
 };
 
+/// With this many Nodes, a control plane is whole.
+const USUAL_SIZE: usize = 3;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Server {
-    /// "Machine master-0", for people.
+    /// "Machine master-0", for people. No two servers have the same.
     pub source: String,
-    /// Always a UUID: to Neutron, an empty `device_id` matches every unattached port.
-    pub id: String,
+    /// A UUID, or `None` until there is a providerID.
+    pub id: Option<String>,
     pub region: String,
+    pub internal_ips: Vec<IpAddr>,
+    /// A Machine with no Node, beside a whole control plane. It is stale or new, so nothing waits for it.
+    pub is_leftover: bool,
 }
 
 impl fmt::Display for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} (server {})", self.source, self.id)
+        match &self.id {
+            Some(id) => write!(f, "{} (server {id})", self.source),
+            None => write!(f, "{} (no providerID)", self.source),
+        }
     }
 }
 
-/// The Machines' servers and then the Nodes', leaving out a source that has none.
-pub fn find(inputs: &Inputs, notes: &mut Notes) -> Result<Vec<Vec<Server>>, Problem> {
-    let mut of = |kind: &str, hosts: &[Host]| -> Vec<Server> {
-        let server = |host: &Host| {
-            let source = format!("{kind} {}", host.name);
-            let Some((region, id)) = parse(&host.provider_id) else {
-                notes.evidence(format!(
-                    "skipped {source}: its providerID {:?} names no server",
-                    host.provider_id
-                ));
-                return None;
-            };
-            Some(Server { source, id, region: region.into() })
+impl Server {
+    fn new(kind: &str, host: &Host, notes: &mut Notes) -> Self {
+        let source = format!("{kind} {}", host.name);
+        let mut server = Self {
+            source,
+            id: None,
+            region: String::new(),
+            internal_ips: host.internal_ips.clone(),
+            is_leftover: false,
         };
-        hosts.iter().filter_map(server).collect()
-    };
-    let mut sources = vec![of("Machine", &inputs.machines), of("Node", &inputs.nodes)];
-    sources.retain(|servers| !servers.is_empty());
-    if sources.is_empty() {
+        if let Some((region, id)) = parse(&host.provider_id) {
+            server.id = Some(id);
+            server.region = region.into();
+        } else {
+            notes.evidence(format!(
+                "skipped {}: its providerID {:?} names no server",
+                server.source, host.provider_id
+            ));
+        }
+        server
+    }
+}
+
+/// A Machine and a Node are one server if their ids match or, while one has no id, their names.
+pub fn find(inputs: &Inputs, notes: &mut Notes) -> Result<Vec<Server>, Problem> {
+    let mut by_name: BTreeMap<_, _> =
+        inputs.nodes.iter().map(|node| (&node.name, Server::new("Node", node, notes))).collect();
+    let mut known_ids: BTreeSet<_> = by_name.values().filter_map(|node| node.id.clone()).collect();
+    let has_all_nodes = by_name.len() >= inputs.machines.len().min(USUAL_SIZE);
+
+    let mut servers = Vec::new();
+    for host in &inputs.machines {
+        let machine = Server::new("Machine", host, notes);
+        if machine.id.clone().is_some_and(|id| !known_ids.insert(id)) {
+            continue;
+        }
+        match by_name.get_mut(&host.name) {
+            Some(node) if node.id.is_none() => {
+                node.id = machine.id;
+                node.region = machine.region;
+            }
+            Some(_) if machine.id.is_none() => {}
+            _ => servers.push(Server { is_leftover: has_all_nodes, ..machine }),
+        }
+    }
+    servers.extend(by_name.into_values());
+    if known_ids.is_empty() && !inputs.choice.names_a_network() {
         return Err(Reason::NoControlPlaneServers.because(
             "No control-plane Machine or Node has a providerID of the form openstack:///<server id>. Check the \
              Machine API and the cloud controller manager.",
         ));
     }
-    Ok(sources)
+    Ok(servers)
 }
 
 pub fn check_region(servers: &[Server], region: &str, notes: &mut Notes) {

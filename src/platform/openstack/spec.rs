@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{CREDENTIALS, choose::Layout, hints::Hints};
+use super::{CREDENTIALS, discover::Layout, hints::Hints};
 use crate::{
     api::{
         Reference,
@@ -26,11 +26,11 @@ pub fn render(
     let common = Common {
         control_plane_endpoint: hints.endpoint.clone(),
         network: by_id(layout.network.clone()),
-        router: layout.router.clone().map(by_id),
+        router: layout.route.router.clone().map(by_id),
         tags: vec![format!("openshiftClusterID={infrastructure_name}")],
     };
     let identity_ref = IdentityRef { name: CREDENTIALS.name.into(), cloud_name: cloud_name.into() };
-    let isolated = layout.external_network.is_none();
+    let isolated = layout.route.external_network.is_none();
     Ok(match version.parse()? {
         Version::V1Alpha7 => {
             check_v1alpha7(&layout, notes)?;
@@ -39,7 +39,7 @@ pub fn render(
                 cloud_name: identity_ref.cloud_name,
                 identity_ref: Reference::new("Secret", CREDENTIALS.name),
                 subnet: layout.subnets.into_iter().next().map(by_id),
-                external_network_id: layout.external_network,
+                external_network_id: layout.route.external_network,
                 disable_api_server_floating_ip: true,
             })
         }
@@ -47,7 +47,7 @@ pub fn render(
             common,
             identity_ref,
             subnets: layout.subnets.into_iter().map(by_id).collect(),
-            external_network: layout.external_network.map(by_id),
+            external_network: layout.route.external_network.map(by_id),
             disable_external_network: isolated.then_some(true),
             disable_api_server_floating_ip: true,
         }),
@@ -55,7 +55,7 @@ pub fn render(
             common,
             identity_ref,
             subnets: layout.subnets.into_iter().map(by_id).collect(),
-            external_network: layout.external_network.map(by_id),
+            external_network: layout.route.external_network.map(by_id),
             enable_external_network: isolated.then_some(false),
             api_server: ApiServer { enable_floating_ip: false },
         }),
@@ -68,7 +68,7 @@ fn check_v1alpha7(layout: &Layout, notes: &mut Notes) -> Result<(), Problem> {
     if layout.subnets.len() > 1 {
         notes.warn("OpenStackCluster v1alpha7 takes one subnet, so only the primary family's is pinned.");
     }
-    if layout.external_network.is_none() {
+    if layout.route.external_network.is_none() {
         if layout.external_networks.len() > 1 {
             return Err(Reason::ExternalNetworkRequired.because(format!(
                 "{LIMIT} No router leads to any of {}. Name one with `infracluster-controller plan \

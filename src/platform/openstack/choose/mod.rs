@@ -1,335 +1,336 @@
-//! The choice of network, subnets and router: a pure function of what was fetched.
+//! The choice of network and subnets: a pure function of what was fetched.
 //!
-//! Every address of every server is a candidate. Each [`Rule`], strongest first, keeps only the
-//! candidates that satisfy it, unless none does. More than one survivor is a tie, never a guess.
+//! Every subnet is a candidate, with [`evidence`] for and against it. One objection rules it out. Of
+//! the rest, the winner must have every kind of support that any other has. Anything else is a tie,
+//! never a guess. The work is linear in the size of the replies, but for sorting.
 
-#[cfg(test)]
-mod tests;
+mod evidence;
+mod field;
+pub mod route;
 
-use std::{collections::BTreeSet, net::IpAddr};
-
-use ipnet::IpNet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Display,
+};
 
 use super::{
-    hints::Hints,
-    neutron::{Port, ROUTER_INTERFACES, Router, Subnet},
+    hints::{Family, Hints},
+    neutron::{Port, Subnet},
     servers::Server,
 };
 use crate::{
-    platform::Notes,
+    notes::Notes,
     problem::{Problem, Reason},
     text,
 };
+use evidence::{Candidate, Support};
+use field::{Field, Level, prefer, ranges};
 
-#[derive(Clone, Debug, Default)]
+const NAME_A_NETWORK: &str = "`infracluster-controller plan --network ID | oc create -f -`";
+
+#[derive(Debug, Default)]
 pub struct Fetched {
-    pub ports: Vec<Port>,
-    pub subnets: Vec<Subnet>,
-    pub interfaces: Vec<Port>,
-    pub routers: Vec<Router>,
-    pub external_networks: BTreeSet<String>,
+    /// The credentials' project.
+    pub project_id: String,
+    pub nics: Vec<Nic>,
+    /// By id, as are the subnets. Fetched only where the servers' ports do not show the network.
+    pub vip_ports: BTreeMap<String, Port>,
+    pub subnets: BTreeMap<String, Subnet>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Layout {
+/// A server's port, or a subport of its trunk.
+#[derive(Debug)]
+pub struct Nic {
+    pub server_id: String,
+    pub port: Port,
+    pub trunk_id: Option<String>,
+}
+
+pub struct Chosen {
     pub network: String,
-    /// One per IP family, the primary first.
-    pub subnets: Vec<String>,
-    pub router: Option<String>,
-    pub external_network: Option<String>,
-    /// Every external network that the credentials see.
-    pub external_networks: BTreeSet<String>,
+    /// One for each IP family, the primary first.
+    pub subnets: Vec<Subnet>,
+    pub basis: Basis,
 }
 
-/// One address of one server.
-#[derive(Clone, Copy)]
-struct Candidate<'a> {
-    server: &'a Server,
-    port: &'a Port,
-    address: IpAddr,
-    subnet_id: &'a str,
-    /// `None` if the credentials cannot read it. It still competes, or a lesser one would win.
-    subnet: Option<&'a Subnet>,
+/// What an answer rests on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Basis {
+    /// What the replies hold, so a longer reply would change nothing.
+    Presence,
+    /// Also what they lack, so an incomplete reply could have caused it.
+    Absence,
 }
 
-#[derive(Clone, Copy)]
-enum Level {
-    Network,
-    Subnet,
-}
-
-#[derive(Clone, Copy)]
-enum Rule {
-    CarriesVip,
-    HoldsVip,
-    InMachineNetwork,
-    SharedByAll,
-}
-
-pub fn layout(
+pub fn choose(
     servers: &[Server],
     fetched: &Fetched,
     hints: &Hints,
     notes: &mut Notes,
-) -> Result<Layout, Problem> {
-    let all = candidates(servers, fetched);
-    for server in servers.iter().filter(|&server| all.iter().all(|candidate| candidate.server != server)) {
+) -> Result<Chosen, Problem> {
+    let all = evidence::candidates(servers, fetched, hints);
+    let on_ports: Field<'_> = all.iter().filter(|candidate| candidate.has_servers()).collect();
+    let chooser = Chooser { servers, fetched, hints, all: &all, on_ports };
+    for server in chooser.without_ports().into_iter().filter(|server| server.id.is_some()) {
         notes.evidence(format!("skipped {server}: Neutron shows no address for it"));
     }
-    let chooser = Chooser { all: &all, hints };
-    let network = chooser.network(notes)?;
-    let subnets = chooser.subnets(network, notes)?;
-    let (router, mut external_network) = route(&subnets, fetched, notes);
-    if let Some(chosen) = &hints.choice.external_network {
-        if !fetched.external_networks.contains(chosen) {
-            return Err(not_offered("--external-network", chosen, &fetched.external_networks));
-        }
-        notes.evidence(format!("external network {chosen}: named by --external-network"));
-        external_network = Some(chosen.clone());
-    }
-    Ok(Layout {
-        network: network.into(),
-        subnets: subnets.iter().map(|subnet| subnet.id.clone()).collect(),
-        router,
-        external_network,
-        external_networks: fetched.external_networks.clone(),
-    })
-}
+    let field = if hints.choice.names_a_network() {
+        chooser.named_network(notes)?
+    } else {
+        chooser.network(notes)?
+    };
 
-/// Sorted, so that the evidence is as independent of list order as the answer.
-fn candidates<'a>(servers: &'a [Server], fetched: &'a Fetched) -> Vec<Candidate<'a>> {
-    let mut all = Vec::new();
-    for server in servers {
-        for port in fetched.ports.iter().filter(|port| port.device_id == server.id) {
-            all.extend(port.fixed_ips.iter().map(|ip| Candidate {
-                server,
-                port,
-                address: ip.ip_address,
-                subnet_id: &ip.subnet_id,
-                subnet: fetched.subnets.iter().find(|subnet| subnet.id == ip.subnet_id),
-            }));
-        }
+    let mut winners = Vec::new();
+    for family in chooser.families(&field) {
+        let of_family = field.iter().copied().filter(|candidate| candidate.family == family);
+        winners.push(chooser.subnet(of_family.collect(), notes)?);
     }
-    all.sort_by_key(|candidate| (&candidate.server.source, &candidate.port.id, candidate.address));
-    all
+    let subnets: Vec<_> = winners.iter().map(|winner| readable(winner)).collect::<Result<_, _>>()?;
+    let network = subnets.first().ok_or_else(|| chooser.contradiction())?.network_id.clone();
+    Ok(Chosen { network, subnets, basis: chooser.basis(&winners) })
 }
 
 struct Chooser<'a> {
-    all: &'a [Candidate<'a>],
+    servers: &'a [Server],
+    fetched: &'a Fetched,
     hints: &'a Hints,
+    all: &'a [Candidate<'a>],
+    /// Those that a server has a visible port on.
+    on_ports: Field<'a>,
 }
 
 impl<'a> Chooser<'a> {
-    fn network(&self, notes: &mut Notes) -> Result<&'a str, Problem> {
-        let choice = &self.hints.choice;
-        let mut field = self.all.to_vec();
-        if let Some(id) = &choice.network {
-            field.retain(|candidate| candidate.port.network_id == *id);
-            if field.is_empty() {
-                return Err(not_offered("--network", id, &Level::Network.ids(self.all)));
-            }
+    /// The winning network's subnets that nothing rules out.
+    fn network(&self, notes: &mut Notes) -> Result<Field<'a>, Problem> {
+        let mut field = self.viable(&self.on_ports);
+        if field.is_empty() {
+            field = self.viable(&self.behind_hidden_ports());
         }
-        for id in &choice.subnets {
-            let named = field.iter().find(|candidate| candidate.subnet_id == id).map(|found| found.port);
-            let named = named.ok_or_else(|| not_offered("--subnet", id, &Level::Subnet.ids(&field)))?;
-            field.retain(|candidate| candidate.port.network_id == named.network_id);
+        if field.is_empty() {
+            return Err(self.contradiction());
         }
-        let by_hand = choice.network.is_some() || !choice.subnets.is_empty();
-        let rules = [Rule::CarriesVip, Rule::HoldsVip, Rule::InMachineNetwork, Rule::SharedByAll];
-        Ok(&self.pick(Level::Network, field, if by_hand { &[] } else { &rules }, notes)?.port.network_id)
-    }
-
-    fn subnets(&self, network: &str, notes: &mut Notes) -> Result<Vec<&'a Subnet>, Problem> {
-        let on_network: Vec<_> = self.all.iter().copied().filter(|c| c.port.network_id == network).collect();
-        let named =
-            |candidate: &Candidate<'_>| self.hints.choice.subnets.iter().any(|id| id == candidate.subnet_id);
-        let mut subnets = Vec::new();
-        for ipv6 in self.families(&on_network, named) {
-            let mut field: Vec<_> =
-                on_network.iter().copied().filter(|c| c.address.is_ipv6() == ipv6).collect();
-            let mut rules =
-                &[Rule::HoldsVip, Rule::CarriesVip, Rule::InMachineNetwork, Rule::SharedByAll][..];
-            if field.iter().any(named) {
-                field.retain(named);
-                rules = &[];
-            }
-            let winner = self.pick(Level::Subnet, field, rules, notes)?;
-            subnets.push(winner.subnet.ok_or_else(|| {
-                Reason::SubnetUnreadable.because(format!(
-                    "The control plane is on subnet {} of network {network}, which these credentials cannot read. \
-                     Share the network with the cluster's project.",
-                    winner.subnet_id
-                ))
-            })?);
+        let winner = Level::Network.winner(&field)?;
+        // Being the last one left says nothing for a network.
+        let is_supported = winner.iter().any(|candidate| !candidate.support.is_empty());
+        if !is_supported && Level::Network.group(&self.on_ports).len() > 1 {
+            return Err(Level::Network.tie(&self.on_ports));
         }
-        Ok(subnets)
-    }
-
-    /// The families to pin, as "is IPv6". One that the cluster does not declare is left out, because
-    /// SLAAC puts IPv6 addresses on the ports of IPv4 clusters too.
-    fn families(&self, on_network: &[Candidate<'_>], named: impl Fn(&Candidate<'_>) -> bool) -> Vec<bool> {
-        let present = |ipv6: &bool| on_network.iter().any(|candidate| candidate.address.is_ipv6() == *ipv6);
-        let ranges = self.hints.machine_networks.iter().map(IpNet::addr);
-        let declared = self.hints.vips.iter().copied().chain(ranges).map(|address| address.is_ipv6());
-        let mut families: Vec<_> = declared.filter(present).collect();
-        if families.is_empty() {
-            families = [false, true].into_iter().filter(present).collect();
+        if !winner.iter().any(|candidate| candidate.has_the_vip()) {
+            self.check_that_all_are_on(&winner)?;
         }
-        families.extend(on_network.iter().filter(|&candidate| named(candidate)).map(|c| c.address.is_ipv6()));
-        let mut seen = BTreeSet::new();
-        families.retain(|&family| seen.insert(family));
-        families
-    }
-
-    /// With no rules, `field` was narrowed by hand.
-    fn pick(
-        &self,
-        level: Level,
-        mut field: Vec<Candidate<'a>>,
-        rules: &[Rule],
-        notes: &mut Notes,
-    ) -> Result<Candidate<'a>, Problem> {
-        let mut applied = Vec::new();
-        for &rule in rules {
-            let kept: Vec<_> = field.iter().copied().filter(|c| self.why(rule, level, c).is_some()).collect();
-            if !kept.is_empty() {
-                field = kept;
-                applied.push(rule);
-                if level.ids(&field).len() == 1 {
-                    break;
-                }
-            }
-        }
-        let (Some(&winner), 1) = (field.first(), level.ids(&field).len()) else {
-            return Err(level.tie(&field));
-        };
-        let mut why: Vec<_> = applied.into_iter().filter_map(|rule| self.why(rule, level, &winner)).collect();
-        if why.is_empty() {
-            why.push(if rules.is_empty() { "named on the command line" } else { "there is no other" }.into());
-        }
-        let Candidate { server, port, address, .. } = winner;
-        notes.evidence(format!(
-            "{} {}: {server} has {address} on port {}; {}",
-            level.noun(),
-            level.id(&winner),
-            port.id,
-            why.join("; ")
-        ));
+        Level::Network.explain(&winner, "there is no other", notes);
         Ok(winner)
     }
 
-    /// How `candidate` satisfies `rule`, if it does.
-    fn why(&self, rule: Rule, level: Level, candidate: &Candidate<'_>) -> Option<String> {
-        let mut vips = self.hints.vips.iter();
-        let holds = |vip: &IpAddr| candidate.subnet.is_some_and(|subnet| subnet.cidr.contains(vip));
-        match rule {
-            Rule::CarriesVip => {
-                // A range such as 0.0.0.0/0 is common on any port, so it needs the subnet to agree.
-                let allows = |vip: &IpAddr, pair: &str| match pair.parse::<IpNet>() {
-                    Ok(range) => range == IpNet::from(*vip) || (range.contains(vip) && holds(vip)),
-                    Err(_) => pair.parse() == Ok(*vip),
-                };
-                let pairs = candidate.port.allowed_address_pairs.as_deref().unwrap_or_default();
-                let vip = vips.find(|vip| pairs.iter().any(|pair| allows(vip, &pair.ip_address)))?;
-                Some(format!("the port may carry the API VIP {vip}"))
-            }
-            Rule::HoldsVip => {
-                let vip = vips.find(|vip| holds(vip))?;
-                Some(format!("its range {} holds the API VIP {vip}", candidate.subnet?.cidr))
-            }
-            Rule::InMachineNetwork => {
-                let range =
-                    self.hints.machine_networks.iter().find(|range| range.contains(&candidate.address))?;
-                Some(format!("the address is in the machine network {range}"))
-            }
-            Rule::SharedByAll => {
-                let is_on = |server| {
-                    self.all.iter().any(|c| c.server == server && level.id(c) == level.id(candidate))
-                };
-                self.all
-                    .iter()
-                    .all(|other| is_on(other.server))
-                    .then(|| "all control-plane servers share it".into())
-            }
+    /// Leaves out what has an objection, and then the networks that lack one of the cluster's families.
+    fn viable(&self, field: &[&'a Candidate<'a>]) -> Field<'a> {
+        let mut field = field.to_vec();
+        field.retain(|candidate| candidate.objection.is_none());
+        let networks = Level::Network.group(&field).into_values();
+        networks.filter(|subnets| self.missing_family(subnets).is_none()).flatten().collect()
+    }
+
+    fn missing_family(&self, subnets: &[&Candidate<'_>]) -> Option<Family> {
+        self.hints
+            .families
+            .iter()
+            .copied()
+            .find(|&family| subnets.iter().all(|subnet| subnet.family != family))
+    }
+
+    /// Subnets that the servers could be on through ports that we cannot see.
+    fn behind_hidden_ports(&self) -> Field<'a> {
+        if !self.hints.locates_the_nodes() {
+            return Vec::new();
         }
-    }
-}
-
-impl Level {
-    fn noun(self) -> &'static str {
-        match self {
-            Self::Network => "network",
-            Self::Subnet => "subnet",
-        }
-    }
-
-    fn id<'a>(self, candidate: &Candidate<'a>) -> &'a str {
-        match self {
-            Self::Network => &candidate.port.network_id,
-            Self::Subnet => candidate.subnet_id,
-        }
-    }
-
-    fn ids<'a>(self, field: &[Candidate<'a>]) -> BTreeSet<&'a str> {
-        field.iter().map(|candidate| self.id(candidate)).collect()
-    }
-
-    fn tie(self, field: &[Candidate<'_>]) -> Problem {
-        let described = self.ids(field).into_iter().map(|id| {
-            let subnets = field.iter().filter(|candidate| self.id(candidate) == id).filter_map(|c| c.subnet);
-            let ranges: BTreeSet<_> = subnets.map(|subnet| subnet.cidr).collect();
-            format!("{id} ({})", if ranges.is_empty() { "unreadable".into() } else { text::list(ranges) })
-        });
-        let noun = self.noun();
-        let reason = match self {
-            Self::Network => Reason::AmbiguousNetwork,
-            Self::Subnet => Reason::AmbiguousSubnet,
+        // A project sees every port on its own networks. One of those that merely has the right
+        // range is another cluster's, as clusters with the installer's default range are.
+        let is_ours = |subnet: &Subnet| subnet.project_id.as_ref() == Some(&self.fetched.project_id);
+        let shown = Level::Network.group(&self.on_ports);
+        let could_be = |candidate: &&Candidate<'_>| {
+            !shown.contains_key(candidate.network) && !candidate.subnet.is_some_and(is_ours)
         };
-        reason.because(format!(
-            "The control plane could be on any of the {noun}s {}. Choose one with `infracluster-controller plan \
-             --{noun} ID | oc create -f -`.",
-            text::list(described)
+        let field: Field<'_> = self.all.iter().filter(could_be).collect();
+        if !self.on_ports.is_empty() {
+            return field;
+        }
+        // With no port at all, this may be the wrong project or region, where a range proves nothing.
+        let networks = Level::Network.group(&field).into_values();
+        networks
+            .filter(|subnets| subnets.iter().any(|subnet| subnet.has(Support::HasVipPort)))
+            .flatten()
+            .collect()
+    }
+
+    /// Without the VIP, some of the servers cannot speak for the rest.
+    fn check_that_all_are_on(&self, network: &[&Candidate<'_>]) -> Result<(), Problem> {
+        let with_a_port = sources(network);
+        let in_range: BTreeSet<_> =
+            network.iter().flat_map(|subnet| subnet.within(&self.hints.node_addresses)).collect();
+        let is_on_it = |server: &Server| {
+            with_a_port.contains(server.source.as_str())
+                || server.internal_ips.iter().any(|ip| in_range.contains(ip))
+        };
+        if self.servers.iter().all(|server| server.is_leftover || is_on_it(server)) {
+            return Ok(());
+        }
+        let mut unknown = self.without_ports();
+        unknown.retain(|server| !server.is_leftover && !is_on_it(server));
+        if unknown.is_empty() {
+            return Err(Level::Network.tie(&[&self.on_ports, network].concat()));
+        }
+        Err(Reason::ControlPlaneIncomplete.because(format!(
+            "No port is known for {}, and no API VIP shows the network, so the other servers cannot decide it. \
+             Wait for the providerIDs, delete what is stale, or name the network with {NAME_A_NETWORK}.",
+            few(unknown)
+        )))
+    }
+
+    fn without_ports(&self) -> Vec<&'a Server> {
+        let with_a_port = sources(&self.on_ports);
+        self.servers.iter().filter(|server| !with_a_port.contains(server.source.as_str())).collect()
+    }
+
+    fn contradiction(&self) -> Problem {
+        let networks = Level::Network.group(&self.on_ports).into_iter();
+        let objections = networks.map(|(id, subnets)| {
+            let family = self.missing_family(&subnets);
+            let lacks = family.map(|family| {
+                format!("has no {family} address of a server, though the cluster uses {family}")
+            });
+            let objection = || subnets.iter().find_map(|subnet| subnet.objection.clone());
+            format!("network {id} ({}) {}", ranges(&subnets), lacks.or_else(objection).unwrap_or_default())
+        });
+        Reason::NetworkContradicted.because(format!(
+            "The cluster contradicts every network that the control plane's ports show: {}. No other network that \
+             these credentials can read fits. Correct Infrastructure cluster, share the nodes' network with the \
+             cluster's project, or name a network with {NAME_A_NETWORK}.",
+            few(objections)
         ))
     }
-}
 
-fn not_offered(flag: &str, id: &str, offered: &BTreeSet<impl std::fmt::Display>) -> Problem {
-    Reason::InvalidChoice
-        .because(format!("{flag} {id} is not among the candidates: {}.", text::list(offered)))
-}
+    /// An administrator's word stands, and what speaks against it becomes a warning.
+    fn named_network(&self, notes: &mut Notes) -> Result<Field<'a>, Problem> {
+        let choice = &self.hints.choice;
+        let mut field: Field<'_> = self.all.iter().collect();
+        if let Some(id) = &choice.network {
+            field.retain(|candidate| candidate.network == id);
+            if field.is_empty() {
+                return Err(Reason::InvalidChoice.because(format!(
+                    "--network {id} is no network with a subnet that these credentials can read. The control \
+                     plane's ports are on: {}.",
+                    few(Level::Network.group(&self.on_ports).into_keys())
+                )));
+            }
+        }
+        for id in &choice.subnets {
+            let Some(&named) = field.iter().find(|candidate| candidate.id == id) else {
+                return Err(not_offered("--subnet", id, Level::Subnet.group(&field).into_keys()));
+            };
+            field.retain(|candidate| candidate.network == named.network);
+        }
+        if let Some(family) = self.missing_family(&field) {
+            notes.warn(format!("The cluster uses {family}, and the named network has no {family} subnet."));
+        }
+        if let Some(first) = field.first() {
+            notes.evidence(format!("network {}: named on the command line", first.network));
+        }
+        Ok(field)
+    }
 
-/// The router that holds a subnet's gateway address, and its external network. Only ids that the
-/// credentials can read are returned, because CAPO fetches each on every pass.
-fn route(subnets: &[&Subnet], fetched: &Fetched, notes: &mut Notes) -> (Option<String>, Option<String>) {
-    let external = |router: &Router| {
-        let id = router.external_gateway_info.as_ref()?.network_id.as_ref()?;
-        fetched.external_networks.get(id).cloned()
-    };
-    let gateways = subnets.iter().filter_map(|subnet| {
-        let is_gateway = |port: &&Port| {
-            ROUTER_INTERFACES.contains(&port.device_owner.as_str())
-                && port
-                    .fixed_ips
-                    .iter()
-                    .any(|ip| ip.subnet_id == subnet.id && Some(ip.ip_address) == subnet.gateway_ip)
+    /// The families to pin, the primary first. One that Infrastructure does not declare is left out,
+    /// because SLAAC puts IPv6 addresses on the ports of IPv4 clusters too.
+    fn families(&self, network: &[&'a Candidate<'a>]) -> Vec<Family> {
+        let present = |subnets: &[&Candidate<'_>]| -> BTreeSet<_> {
+            subnets.iter().map(|subnet| subnet.family).collect()
         };
-        let port = fetched.interfaces.iter().find(is_gateway)?;
-        Some((subnet, port, fetched.routers.iter().find(|router| router.id == port.device_id)?))
-    });
-    let Some((subnet, port, router)) = gateways.min_by_key(|(.., router)| external(router).is_none()) else {
-        notes.evidence(
-            "no router and no external network: no readable router holds a subnet's gateway address",
-        );
-        return (None, None);
-    };
-    notes.evidence(format!(
-        "router {}: its port {} is the gateway of subnet {}",
-        router.id, port.id, subnet.id
-    ));
-    let external = external(router);
-    notes.evidence(match &external {
-        Some(id) => format!("external network {id}: the gateway of router {}", router.id),
-        None => format!("no external network: router {} has no readable gateway", router.id),
-    });
-    (Some(router.id.clone()), external)
+        let on_network = present(network);
+        let mut wanted = self.hints.families.clone();
+        wanted.retain(|family| on_network.contains(family));
+        let none_is_declared = self.hints.vips.is_empty() && self.hints.machine_networks.is_empty();
+        if none_is_declared || wanted.is_empty() {
+            wanted.extend(present(&prefer(network.to_vec(), Candidate::has_servers)));
+        }
+        wanted.extend(network.iter().filter(|subnet| self.is_named(subnet)).map(|subnet| subnet.family));
+        let mut seen = BTreeSet::new();
+        wanted.retain(|&family| seen.insert(family));
+        wanted
+    }
+
+    fn is_named(&self, candidate: &Candidate<'_>) -> bool {
+        self.hints.choice.subnets.iter().any(|id| id == candidate.id)
+    }
+
+    /// `field` is of one network and one family. Only on a named network can any of it have an objection.
+    fn subnet(&self, mut field: Field<'a>, notes: &mut Notes) -> Result<&'a Candidate<'a>, Problem> {
+        field = prefer(field, |candidate| self.is_named(candidate));
+        if field.len() > 1 && field.iter().all(|candidate| self.is_named(candidate)) {
+            return Err(Level::Subnet.tie(&field));
+        }
+        field = prefer(field, |candidate| candidate.objection.is_none());
+        field = prefer(field, Candidate::has_servers);
+        let [winner] = *Level::Subnet.winner(&field)? else { return Err(Level::Subnet.tie(&field)) };
+
+        let otherwise = if self.is_named(winner) { "named on the command line" } else { "there is no other" };
+        Level::Subnet.explain(&[winner], otherwise, notes);
+        if let Some(objection) = &winner.objection {
+            notes.warn(format!("Subnet {} ({}) {objection}.", winner.id, winner.range()));
+        }
+        if !winner.has_servers() {
+            notes.warn(format!(
+                "These credentials see no port of a control-plane server on subnet {} ({}). Check that it is the \
+                 nodes' subnet.",
+                winner.id,
+                winner.range()
+            ));
+        }
+        Ok(winner)
+    }
+
+    /// The only proof is the VIP in the range and on a server's port, and no Node saying otherwise.
+    fn basis(&self, winners: &[&Candidate<'_>]) -> Basis {
+        let stated: BTreeSet<_> = self.hints.primary_addresses.iter().copied().map(Family::of).collect();
+        let is_proven = |winner: &&Candidate<'_>| {
+            let nodes_agree = winner.has(Support::HasNode) || !stated.contains(&winner.family);
+            winner.has(Support::CarriesVip) && winner.has(Support::HoldsVip) && nodes_agree
+        };
+        let carriers =
+            self.all.iter().filter(|other| other.has(Support::CarriesVip) && other.objection.is_none());
+        if winners.iter().all(is_proven) && carriers.count() == winners.len() {
+            Basis::Presence
+        } else {
+            Basis::Absence
+        }
+    }
+}
+
+fn readable(winner: &Candidate<'_>) -> Result<Subnet, Problem> {
+    winner.subnet.cloned().ok_or_else(|| {
+        Reason::SubnetUnreadable.because(format!(
+            "The control plane is on subnet {} of network {}, which these credentials cannot read. Share the \
+             network with the cluster's project.",
+            winner.id, winner.network
+        ))
+    })
+}
+
+/// The servers that have a port on any of `field`.
+fn sources<'a>(field: &[&Candidate<'a>]) -> BTreeSet<&'a str> {
+    let addresses = field.iter().flat_map(|candidate| &candidate.addresses);
+    addresses.map(|address| address.server.source.as_str()).collect()
+}
+
+fn not_offered(flag: &str, id: &str, offered: impl IntoIterator<Item = impl Display>) -> Problem {
+    Reason::InvalidChoice.because(format!("{flag} {id} is not among the candidates: {}.", few(offered)))
+}
+
+/// A list that leaves room in a message for the remedy.
+fn few(items: impl IntoIterator<Item = impl Display>) -> String {
+    const SHOWN: usize = 8;
+    let mut items = items.into_iter().fuse();
+    let shown = text::list(items.by_ref().take(SHOWN));
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
 }

@@ -1,0 +1,225 @@
+//! Each subnet that the control plane might be on, with what speaks for it and against it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
+
+use ipnet::IpNet;
+
+use super::{Fetched, Nic, few};
+use crate::platform::openstack::{
+    hints::{Family, Hints, LoadBalancer},
+    neutron::{Port, Subnet},
+    servers::Server,
+};
+
+pub struct Candidate<'a> {
+    pub id: &'a str,
+    pub network: &'a str,
+    pub family: Family,
+    /// `None` if the credentials cannot read it. It still competes, or a lesser one would win.
+    pub subnet: Option<&'a Subnet>,
+    /// Empty if no visible port of a server is on it.
+    pub addresses: Vec<Address<'a>>,
+    /// Each with its sentence.
+    pub support: BTreeMap<Support, String>,
+    /// How the cluster's own statements rule it out: "does not hold the API VIP 10.0.0.5".
+    pub objection: Option<String>,
+}
+
+/// One address of one server.
+pub struct Address<'a> {
+    pub server: &'a Server,
+    pub nic: &'a Nic,
+    pub ip: IpAddr,
+    /// Whether the port's allowed address pairs let it carry the VIP.
+    carries: Option<IpAddr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Support {
+    CarriesVip,
+    HoldsVip,
+    HasVipPort,
+    InMachineNetwork,
+    HasNode,
+}
+
+impl Support {
+    pub fn is_from_the_vip(self) -> bool {
+        matches!(self, Self::CarriesVip | Self::HoldsVip | Self::HasVipPort)
+    }
+}
+
+/// In the order of their ids, so that the evidence is as independent of list order as the answer.
+pub fn candidates<'a>(servers: &'a [Server], fetched: &'a Fetched, hints: &Hints) -> Vec<Candidate<'a>> {
+    let mut all = BTreeMap::new();
+    for subnet in fetched.subnets.values() {
+        let candidate = Candidate::new(&subnet.id, &subnet.network_id, subnet.cidr.addr(), fetched);
+        all.insert(subnet.id.as_str(), candidate);
+    }
+    let servers: BTreeMap<_, _> =
+        servers.iter().filter_map(|server| Some((server.id.as_ref()?, server))).collect();
+    for nic in &fetched.nics {
+        let Some(server) = servers.get(&nic.server_id) else { continue };
+        let allowed = Allowed::on(&nic.port, &hints.vips);
+        for fixed in &nic.port.fixed_ips {
+            let (id, ip) = (fixed.subnet_id.as_str(), fixed.ip_address);
+            let candidate =
+                all.entry(id).or_insert_with(|| Candidate::new(id, &nic.port.network_id, ip, fetched));
+            let carries = allowed.vip_for(candidate);
+            candidate.addresses.push(Address { server, nic, ip, carries });
+        }
+    }
+    for port in fetched.vip_ports.values() {
+        for fixed in port.fixed_ips.iter().filter(|fixed| hints.vips.contains(&fixed.ip_address)) {
+            let (id, vip) = (fixed.subnet_id.as_str(), fixed.ip_address);
+            let candidate =
+                all.entry(id).or_insert_with(|| Candidate::new(id, &port.network_id, vip, fetched));
+            candidate
+                .support
+                .insert(Support::HasVipPort, format!("port {} on it has the API VIP {vip}", port.id));
+        }
+    }
+    for candidate in all.values_mut() {
+        candidate.addresses.sort_by_key(|address| (&address.server.source, &address.nic.port.id, address.ip));
+        candidate.gather_support(hints);
+        candidate.objection = candidate
+            .objection_of_the_vip(hints)
+            .or_else(|| candidate.objection_of_the_machine_networks(hints))
+            .or_else(|| candidate.objection_of_the_nodes(hints));
+    }
+    all.into_values().collect()
+}
+
+impl<'a> Candidate<'a> {
+    fn new(id: &'a str, network: &'a str, some_address: IpAddr, fetched: &'a Fetched) -> Self {
+        Self {
+            id,
+            network,
+            family: Family::of(some_address),
+            subnet: fetched.subnets.get(id),
+            addresses: Vec::new(),
+            support: BTreeMap::new(),
+            objection: None,
+        }
+    }
+
+    pub fn has_servers(&self) -> bool {
+        !self.addresses.is_empty()
+    }
+
+    pub fn has(&self, support: Support) -> bool {
+        self.support.contains_key(&support)
+    }
+
+    pub fn has_the_vip(&self) -> bool {
+        self.support.keys().any(|support| support.is_from_the_vip())
+    }
+
+    pub fn range(&self) -> String {
+        self.subnet.map_or("unreadable".into(), |subnet| subnet.cidr.to_string())
+    }
+
+    /// Those of `addresses` that its range holds.
+    pub fn within<'s>(&self, addresses: &'s BTreeSet<IpAddr>) -> impl Iterator<Item = IpAddr> + use<'s> {
+        let range = self.subnet.map(|subnet| subnet.cidr.network()..=subnet.cidr.broadcast());
+        range.into_iter().flat_map(|range| addresses.range(range)).copied()
+    }
+
+    fn holds(&self, address: IpAddr) -> bool {
+        self.subnet.is_some_and(|subnet| subnet.cidr.contains(&address))
+    }
+
+    /// One of `addresses` that is on it. Ranges can overlap, so where there are ports, they must match.
+    fn find(&self, addresses: &BTreeSet<IpAddr>) -> Option<IpAddr> {
+        if self.has_servers() {
+            self.addresses.iter().map(|address| address.ip).find(|ip| addresses.contains(ip))
+        } else {
+            self.within(addresses).next()
+        }
+    }
+
+    fn is_in(&self, range: &IpNet) -> bool {
+        if self.has_servers() {
+            self.addresses.iter().any(|address| range.contains(&address.ip))
+        } else {
+            self.subnet.is_some_and(|subnet| range.contains(&subnet.cidr) || subnet.cidr.contains(range))
+        }
+    }
+
+    fn gather_support(&mut self, hints: &Hints) {
+        if let Some(vip) = self.addresses.iter().find_map(|address| address.carries) {
+            self.support.insert(Support::CarriesVip, format!("a server's port may carry the API VIP {vip}"));
+        }
+        if let Some(vip) = hints.vips.iter().find(|&&vip| self.holds(vip)) {
+            self.support
+                .insert(Support::HoldsVip, format!("its range {} holds the API VIP {vip}", self.range()));
+        }
+        if let Some(range) = hints.machine_networks.iter().find(|range| self.is_in(range)) {
+            self.support.insert(Support::InMachineNetwork, format!("it is in the machine network {range}"));
+        }
+        if let Some(address) = self.find(&hints.primary_addresses) {
+            self.support.insert(Support::HasNode, format!("a Node has the InternalIP {address}"));
+        }
+    }
+
+    fn objection_of_the_vip(&self, hints: &Hints) -> Option<String> {
+        let vip = hints.vips.iter().find(|&&vip| Family::of(vip) == self.family)?;
+        let must_hold_it = hints.load_balancer == LoadBalancer::OpenShift && self.subnet.is_some();
+        (must_hold_it && !self.has(Support::HoldsVip)).then(|| format!("does not hold the API VIP {vip}"))
+    }
+
+    fn objection_of_the_machine_networks(&self, hints: &Hints) -> Option<String> {
+        let ranges = hints.machine_networks.iter().filter(|range| Family::of(range.addr()) == self.family);
+        let ranges: Vec<_> = ranges.collect();
+        if ranges.is_empty() || self.has(Support::InMachineNetwork) || self.is_unknown() {
+            return None;
+        }
+        Some(format!("is outside the machineNetworks {}", few(ranges)))
+    }
+
+    /// A secondary InternalIP is enough only where the subnet holds the VIP.
+    fn objection_of_the_nodes(&self, hints: &Hints) -> Option<String> {
+        let is_listed = self.has(Support::HoldsVip) && self.find(&hints.node_addresses).is_some();
+        if is_listed || self.has(Support::HasNode) || self.is_unknown() {
+            return None;
+        }
+        let stated = hints.primary_addresses.iter().filter(|&&address| Family::of(address) == self.family);
+        let stated: Vec<_> = stated.collect();
+        (!stated.is_empty()).then(|| format!("has none of the Nodes' InternalIPs {}", few(stated)))
+    }
+
+    /// Only the VIP's port shows it, so there is neither a range nor an address to compare.
+    fn is_unknown(&self) -> bool {
+        self.subnet.is_none() && !self.has_servers()
+    }
+}
+
+/// The VIPs that a port's allowed address pairs cover.
+struct Allowed {
+    by_name: Vec<IpAddr>,
+    by_range: Vec<IpAddr>,
+}
+
+impl Allowed {
+    fn on(port: &Port, vips: &[IpAddr]) -> Self {
+        let parse = |text: &str| text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));
+        let pairs = port.allowed_address_pairs.iter().flatten();
+        let ranges: Vec<IpNet> = pairs.filter_map(|pair| parse(&pair.ip_address)).collect();
+        let covered = vips.iter().filter(|&vip| ranges.iter().any(|range| range.contains(vip)));
+        let (by_name, by_range) = covered.partition(|&&vip| ranges.contains(&vip.into()));
+        Self { by_name, by_range }
+    }
+
+    /// The Machine API puts the pairs on secondary ports too, and a range such as 0.0.0.0/0 is common
+    /// on any port. So the subnet must agree or, if it cannot be read, the pair must name the VIP.
+    fn vip_for(&self, candidate: &Candidate<'_>) -> Option<IpAddr> {
+        if candidate.subnet.is_some() {
+            self.by_name.iter().chain(&self.by_range).copied().find(|&vip| candidate.holds(vip))
+        } else {
+            self.by_name.iter().copied().find(|&vip| Family::of(vip) == candidate.family)
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Asks Neutron for what [`choose`] needs, and decides when to believe the answer.
+//!
+//! A Neutron that is starting answers 200 with empty lists. So an answer that rests on something
+//! being absent counts only once two looks in a row give it. The usual layout rests on presence
+//! alone, and takes five lists in two rounds.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use tokio::join;
+
+use super::{
+    choose::{
+        Basis, Chosen, Fetched, Nic, choose,
+        route::{Route, Routing},
+    },
+    hints::Hints,
+    neutron::{Listed, Neutron, Port, Router},
+    servers::Server,
+    service::Get,
+};
+use crate::{
+    notes::Notes,
+    problem::{Problem, Reason},
+    text,
+};
+
+pub const BETWEEN_LOOKS: Duration = Duration::from_secs(3);
+/// One bad look, and two that agree.
+const LOOKS: usize = 3;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Layout {
+    pub network: String,
+    /// One for each IP family, the primary first.
+    pub subnets: Vec<String>,
+    pub route: Route,
+    /// Every external network that the credentials see.
+    pub external_networks: BTreeSet<String>,
+}
+
+pub struct Discovery<'a, S> {
+    pub neutron: Neutron<'a, S>,
+    pub servers: &'a [Server],
+    pub hints: &'a Hints,
+}
+
+/// The servers' side of a look.
+struct Attached {
+    fetched: Fetched,
+    interfaces: Listed<Port>,
+}
+
+impl<S: Get> Discovery<'_, S> {
+    /// `notes` get the evidence of the last look only.
+    pub async fn layout(&self, notes: &mut Notes) -> Result<Layout, Problem> {
+        let before = notes.clone();
+        let mut previous = None;
+        for look in 1..=LOOKS {
+            if look > 1 {
+                tokio::time::sleep(BETWEEN_LOOKS).await;
+                notes.clone_from(&before);
+            }
+            match self.look(notes).await {
+                Ok((layout, Basis::Presence)) => return Ok(layout),
+                Ok((layout, Basis::Absence)) if previous.as_ref() == Some(&layout) => {
+                    notes.evidence(format!(
+                        "confirmed: a second look, {BETWEEN_LOOKS:?} later, gave the same"
+                    ));
+                    return Ok(layout);
+                }
+                Ok((layout, Basis::Absence)) => previous = Some(layout),
+                Err(problem) if problem.reason == Reason::CloudRepliesDisagree && look == 1 => {}
+                Err(problem) => return Err(problem),
+            }
+        }
+        Err(Reason::CloudRepliesDisagree.because(format!(
+            "Neutron's lists changed between {LOOKS} looks that were {BETWEEN_LOOKS:?} apart. Check each of its \
+             servers, and whether someone is changing the network."
+        )))
+    }
+
+    async fn look(&self, notes: &mut Notes) -> Result<(Layout, Basis), Problem> {
+        let neutron = &self.neutron;
+        // The router is nearly always the project's own, so asking for those early saves a round.
+        let (attached, routers, external_networks) =
+            join!(self.attached(), neutron.own_routers(), neutron.external_networks());
+        // Errors count in this order and not as they arrive, so that a steady outage has one message.
+        let Attached { mut fetched, interfaces } = attached?;
+        let mut routing = Routing { interfaces, routers: routers?, external_networks: external_networks? };
+
+        let chosen = self.network(&mut fetched, notes).await?;
+        if fetched.nics.iter().all(|nic| nic.port.network_id != chosen.network) {
+            routing.interfaces = neutron.router_interfaces([chosen.network.as_str()].into()).await?;
+        }
+        self.follow_gateways(&chosen, &mut routing).await?;
+        let (route, route_basis) =
+            routing.choose(&chosen.subnets, neutron.project_id, &self.hints.choice, notes)?;
+
+        let layout = Layout {
+            network: chosen.network,
+            subnets: chosen.subnets.into_iter().map(|subnet| subnet.id).collect(),
+            route,
+            external_networks: routing.external_networks.items.into_iter().collect(),
+        };
+        Ok((layout, if chosen.basis == Basis::Presence { route_basis } else { Basis::Absence }))
+    }
+
+    async fn attached(&self) -> Result<Attached, Problem> {
+        let nics = self.nics().await?;
+        let addresses = nics.iter().flat_map(|nic| &nic.port.fixed_ips);
+        let subnets = addresses.map(|fixed| fixed.subnet_id.as_str()).collect();
+        let networks = nics.iter().map(|nic| nic.port.network_id.as_str()).collect();
+        let (subnets, interfaces) =
+            join!(self.neutron.subnets(subnets), self.neutron.router_interfaces(networks));
+        let project_id = self.neutron.project_id.into();
+        let fetched = Fetched { project_id, nics, subnets: subnets?, ..Fetched::default() };
+        Ok(Attached { fetched, interfaces: interfaces? })
+    }
+
+    /// A trunk's subports need not name the server, so they are fetched by id.
+    async fn nics(&self) -> Result<Vec<Nic>, Problem> {
+        let ids = self.servers.iter().filter_map(|server| server.id.as_deref()).collect();
+        let mut ports = self.neutron.server_ports(ids).await?;
+        let trunks = ports.values().filter_map(|port| port.trunk_details.as_ref());
+        let ids = trunks.flat_map(|trunk| &trunk.sub_ports).map(|subport| subport.port_id.as_str()).collect();
+        let mut subports = self.neutron.ports(ids).await?;
+        ports.retain(|id, _| !subports.contains_key(id));
+
+        let mut nics = Vec::new();
+        for port in ports.into_values() {
+            let server_id = port.device_id.clone();
+            if let Some(trunk) = &port.trunk_details {
+                for port in trunk.sub_ports.iter().filter_map(|subport| subports.remove(&subport.port_id)) {
+                    nics.push(Nic {
+                        server_id: server_id.clone(),
+                        port,
+                        trunk_id: Some(trunk.trunk_id.clone()),
+                    });
+                }
+            }
+            nics.push(Nic { server_id, port, trunk_id: None });
+        }
+        nics.retain(|nic| !nic.port.fixed_ips.is_empty());
+        Ok(nics)
+    }
+
+    /// Looks beyond the servers' ports only if told to, or if the cluster contradicts them all.
+    async fn network(&self, fetched: &mut Fetched, notes: &mut Notes) -> Result<Chosen, Problem> {
+        if self.hints.choice.names_a_network() {
+            self.fetch_named(fetched).await?;
+        }
+        let mut chosen = choose(self.servers, fetched, self.hints, notes);
+        if is_contradicted(&chosen) && self.hints.locates_the_nodes() {
+            let (vip_ports, subnets) =
+                join!(self.neutron.ports_with(&self.hints.vips), self.neutron.all_subnets());
+            fetched.vip_ports = vip_ports?;
+            fetched.subnets.extend(subnets?);
+            chosen = choose(self.servers, fetched, self.hints, notes);
+        }
+        if is_contradicted(&chosen) && fetched.nics.is_empty() {
+            return Err(Reason::ServerPortsNotFound.because(format!(
+                "Neutron in region {:?} shows no port with an address for {}. Check that the project and region \
+                 in clouds.yaml are the cluster's.",
+                self.neutron.region,
+                text::list(self.servers.iter().filter(|server| server.id.is_some())),
+            )));
+        }
+        chosen
+    }
+
+    async fn fetch_named(&self, fetched: &mut Fetched) -> Result<(), Problem> {
+        let choice = &self.hints.choice;
+        let named = self.neutron.subnets(choice.subnets.iter().map(String::as_str).collect()).await?;
+        let networks =
+            named.values().map(|subnet| subnet.network_id.as_str()).chain(choice.network.as_deref());
+        fetched.subnets.extend(self.neutron.subnets_of(networks.collect()).await?);
+        fetched.subnets.extend(named);
+        Ok(())
+    }
+
+    /// Asks by id for each router and network that one reply names and another lacks.
+    async fn follow_gateways(&self, chosen: &Chosen, routing: &mut Routing) -> Result<(), Problem> {
+        let gateways = routing.gateways(&chosen.subnets);
+        let unlisted = gateways.iter().filter(|gateway| gateway.router.is_none());
+        let routers = self.neutron.routers(unlisted.map(|gateway| gateway.router_id).collect()).await?;
+        routing.routers.extend(routers);
+
+        let gateways = routing.gateways(&chosen.subnets);
+        let mut unlisted: BTreeSet<_> =
+            gateways.iter().filter_map(|gateway| gateway.router.and_then(Router::external_network)).collect();
+        unlisted.retain(|id| !routing.external_networks.items.iter().any(|listed| listed == id));
+        let networks = self.neutron.networks(unlisted).await?;
+        routing.external_networks.extend(networks);
+        Ok(())
+    }
+}
+
+fn is_contradicted(chosen: &Result<Chosen, Problem>) -> bool {
+    chosen.as_ref().is_err_and(|problem| problem.reason == Reason::NetworkContradicted)
+}
