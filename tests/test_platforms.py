@@ -184,17 +184,18 @@ def test_a_writer_that_keeps_undoing_the_mark_gets_no_loop(on, site):
     assert len([e for e in writes(site, "metal3clusters") if e["responseStatus"]["code"] == 200]) <= 9
 
 
-def test_the_active_machine_set_counts_and_else_the_newest_live_machine(site, every_crd):
+def test_the_active_machine_set_counts_and_else_the_live_machines_must_agree(site, every_crd):
     site.plane.use_crds(crds.needed(every_crd, "GCPCluster"))
     platforms.install(site, "gcp", machines=False)
     assert "no control-plane Machine" in refusal(site, "NoControlPlaneServers")
-    site.machine("master-9", providerSpec={"value": network("oldest")})
-    settle(1.1)
+    site.machine("master-9", providerSpec={"value": network("master-9")})
     for name in ("master-1", "master-2"):
         site.machine(name, providerSpec={"value": network(name)})
     site.machine("worker-0", "worker", providerSpec={"value": network("worker")})
     site.kube.patch("Machine", "master-2", MACHINE_API, metadata={"finalizers": ["lab.invalid/hold"]})
     site.kube.delete("Machine", "master-2", MACHINE_API)
+    assert "Machine master-1 and Machine master-9 give different values for network" in refusal(site, "MachinesDisagree")
+    site.kube.patch("Machine", "master-9", MACHINE_API, spec={"providerSpec": {"value": network("master-1")}})
     for state, expected, source in (("Inactive", "master-1", "Machine master-1"), ("Active", "set", "MachineSet")):
         machine_set(site, state, network("set"))
         spec, evidence = plan(site)

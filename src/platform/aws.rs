@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Inputs, Needs, Notes, Platform, ProviderSpec};
+use super::{Inputs, Needs, Notes, Platform, ProviderSpec, Render};
 use crate::{
     api::{
         Reference,
@@ -15,12 +15,13 @@ use crate::{
     text,
 };
 
-pub static PLATFORM: Platform = Platform::external("AWS", &AWS_CLUSTER, Needs::PROVIDER_SPEC, spec);
+pub static PLATFORM: Platform =
+    Platform::external("AWS", &AWS_CLUSTER, Needs::PROVIDER_SPEC, Render::FromProviderSpec(spec));
 
-fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
     let Version::V1Beta2 = version.parse()?;
     let status = inputs.infrastructure.platform_status.aws.clone().unwrap_or_default();
-    let (machine, cluster) = (inputs.provider_spec()?, &inputs.infrastructure.infrastructure_name);
+    let cluster = &inputs.infrastructure.infrastructure_name;
     let (internal, external) = load_balancers(machine, cluster, notes)?;
     let is_dual_stack = status.ip_family.starts_with("DualStack");
     if is_dual_stack {
@@ -28,7 +29,7 @@ fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Prob
     }
     Ok(to_json(Spec {
         control_plane_endpoint: inputs.endpoint(notes)?,
-        region: inputs.status_or_machine(&status.region, "placement.region", notes)?,
+        region: machine.status_or(&status.region, "placement.region", notes)?,
         // The provider creates this one itself.
         identity_ref: Reference::new("AWSClusterControllerIdentity", "default"),
         control_plane_load_balancer: internal,

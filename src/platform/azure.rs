@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Companion, Inputs, Needs, Notes, Platform, SecretData, SecretName};
+use super::{Companion, Inputs, Needs, Notes, Platform, ProviderSpec, Render, SecretData, SecretName};
 use crate::{
     api::{
         NAMESPACE, Reference,
@@ -24,22 +24,27 @@ pub static PLATFORM: Platform = Platform {
             from_credentials: &["type", "clientID", "tenantID"],
         },
     ],
-    ..Platform::external("Azure", &AZURE_CLUSTER, Needs { secrets: &[SOURCE], ..Needs::PROVIDER_SPEC }, spec)
+    ..Platform::external(
+        "Azure",
+        &AZURE_CLUSTER,
+        Needs { secrets: &[SOURCE], ..Needs::PROVIDER_SPEC },
+        Render::FromProviderSpec(spec),
+    )
 };
 
 const SOURCE: SecretName = SecretName { namespace: NAMESPACE, name: "capz-manager-bootstrap-credentials" };
 const COPY: &str = "capz-manager-cluster-credential";
 
-fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
     let Version::V1Beta1 = version.parse()?;
     let azure_environment = environment(inputs)?.to_owned();
     notes.evidence(format!("environment {azure_environment}: Infrastructure's cloudName"));
     let status = inputs.infrastructure.platform_status.azure.clone().unwrap_or_default();
     let cluster = &inputs.infrastructure.infrastructure_name;
     // Machines can live in a group of their own, so their word comes first.
-    let mut group = |path: &str, otherwise: &str| match inputs.provider_spec()?.optional(path)? {
-        Some(_) => inputs.machine(path, notes),
-        None => inputs.status_or_machine(otherwise, path, notes),
+    let mut group = |path: &str, otherwise: &str| match machine.optional(path)? {
+        Some(_) => machine.take(path, notes),
+        None => machine.status_or(otherwise, path, notes),
     };
     let resource_group = group("resourceGroup", &status.resource_group_name)?;
     let network_group = group("networkResourceGroup", &status.network_resource_group_name)?;
@@ -51,7 +56,7 @@ fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Prob
     }
     Ok(to_json(Spec {
         control_plane_endpoint: inputs.endpoint(notes)?,
-        location: inputs.machine("location", notes)?,
+        location: machine.take("location", notes)?,
         resource_group,
         subscription_id,
         azure_environment,
@@ -60,7 +65,7 @@ fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Prob
             ..Reference::new(AZURE_CLUSTER_IDENTITY.kind.name, cluster)
         },
         network_spec: Network {
-            vnet: Vnet { name: inputs.machine("vnet", notes)?, resource_group: network_group },
+            vnet: Vnet { name: machine.take("vnet", notes)?, resource_group: network_group },
             node_outbound_lb: LoadBalancer {
                 name: cluster.clone(),
                 backend_pool: BackendPool { name: cluster.clone() },
@@ -93,8 +98,8 @@ struct Login<'a> {
 /// Read whole, so that neither companion is made from credentials that could not make the other.
 fn login<'a>(inputs: &'a Inputs, notes: &mut Notes) -> Result<Login<'a>, Problem> {
     environment(inputs)?;
-    let (client_id, tenant_id) =
-        (identifier(inputs, "azure_client_id")?, identifier(inputs, "azure_tenant_id")?);
+    let client_id = identifier(inputs, "azure_client_id")?;
+    let tenant_id = identifier(inputs, "azure_tenant_id")?;
     let client_secret = match inputs.secret_value(SOURCE, "azure_client_secret") {
         Err(_) if inputs.secret_value(SOURCE, "azure_federated_token_file").is_ok() => None,
         value => Some(value?),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Inputs, Needs, Notes, Platform};
+use super::{Inputs, Needs, Notes, Platform, Render};
 use crate::{
     api::{
         metal3::{METAL3_CLUSTER, Spec, Version},
@@ -11,7 +11,8 @@ use crate::{
     problem::Problem,
 };
 
-pub static PLATFORM: Platform = Platform::external("BareMetal", &METAL3_CLUSTER, Needs::NOTHING, spec);
+pub static PLATFORM: Platform =
+    Platform::external("BareMetal", &METAL3_CLUSTER, Needs::NOTHING, Render::Pure(spec));
 
 fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
     let (Version::V1Beta1 | Version::V1Beta2) = version.parse()?;

@@ -5,7 +5,7 @@ use std::{cell::RefCell, time::Duration};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::{Inputs, Needs, Platform, SecretName, Spec};
+use super::{Inputs, Needs, Platform, Render, SecretName};
 use crate::{
     api::{NAMESPACE, openstack::OPENSTACK_CLUSTER},
     notes::Notes,
@@ -18,7 +18,7 @@ pub static PLATFORM: Platform = Platform {
     name: "Fake",
     infra_cluster: &OPENSTACK_CLUSTER,
     needs: Needs { secrets: &[CREDENTIALS], ..Needs::NOTHING },
-    spec: Spec::AsksTheCloud(|inputs, _, notes| Box::pin(spec(inputs, notes))),
+    render: Render::AsksTheCloud(|inputs, _, notes| Box::pin(spec(inputs, notes))),
     externally_managed: false,
     companions: &[],
     dangers: |_| Vec::new(),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Inputs, Needs, Notes, Platform};
+use super::{Inputs, Needs, Notes, Platform, ProviderSpec, Render};
 use crate::{
     api::{
         gcp::{GCP_CLUSTER, Network, Spec, Version},
@@ -11,21 +11,21 @@ use crate::{
     problem::Problem,
 };
 
-pub static PLATFORM: Platform = Platform::external("GCP", &GCP_CLUSTER, Needs::PROVIDER_SPEC, spec);
+pub static PLATFORM: Platform =
+    Platform::external("GCP", &GCP_CLUSTER, Needs::PROVIDER_SPEC, Render::FromProviderSpec(spec));
 
-fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
     let Version::V1Beta1 = version.parse()?;
     let status = inputs.infrastructure.platform_status.gcp.clone().unwrap_or_default();
-    let machine = inputs.provider_spec()?;
-    let project = inputs.status_or_machine(&status.project_id, "projectID", notes)?;
-    let name = inputs.machine("networkInterfaces.0.network", notes)?;
+    let project = machine.status_or(&status.project_id, "projectID", notes)?;
+    let name = machine.take("networkInterfaces.0.network", notes)?;
     let host_project = machine.optional("networkInterfaces.0.projectID")?.filter(|host| *host != project);
     if let Some(host) = host_project {
         notes.evidence(format!("host project {host}: the first network interface of {}", machine.source));
     }
     Ok(to_json(Spec {
         control_plane_endpoint: inputs.endpoint(notes)?,
-        region: inputs.status_or_machine(&status.region, "region", notes)?,
+        region: machine.status_or(&status.region, "region", notes)?,
         network: Network { name, host_project: host_project.map(Into::into) },
         project,
     }))

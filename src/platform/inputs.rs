@@ -49,7 +49,7 @@ pub struct Inputs {
     pub infrastructure: InfrastructureStatus,
     pub platform_spec: PlatformSpec,
     pub secrets: BTreeMap<SecretName, SecretData>,
-    /// The active ControlPlaneMachineSet's, and then the live Machines', newest first.
+    /// The active ControlPlaneMachineSet's, and then the live Machines' by name.
     pub provider_specs: Vec<ProviderSpec>,
     pub machines: Vec<Host>,
     pub nodes: Vec<Host>,
@@ -96,33 +96,6 @@ impl Inputs {
         value.map(Vec::as_slice).ok_or_else(|| {
             Reason::CredentialsIncomplete.because(format!("{name} has no value for the key {key}. Add it."))
         })
-    }
-
-    /// The one that speaks for the control plane.
-    pub fn provider_spec(&self) -> Result<&ProviderSpec, Problem> {
-        self.provider_specs.first().ok_or_else(|| {
-            Reason::NoControlPlaneServers.because(
-                "There is no active ControlPlaneMachineSet and no control-plane Machine to take a providerSpec \
-                 from. If this cluster has no Machines, create the InfraCluster as docs/platforms.md shows.",
-            )
-        })
-    }
-
-    /// A field that the providerSpec must have.
-    pub fn machine(&self, path: &str, notes: &mut Notes) -> Result<String, Problem> {
-        let machine = self.provider_spec()?;
-        let value = machine.required(path)?;
-        notes.evidence(format!("{path} {value}: the providerSpec of {}", machine.source));
-        Ok(value.into())
-    }
-
-    /// A value from Infrastructure's platformStatus, or else that field of the providerSpec.
-    pub fn status_or_machine(&self, value: &str, path: &str, notes: &mut Notes) -> Result<String, Problem> {
-        if value.is_empty() {
-            return self.machine(path, notes);
-        }
-        notes.evidence(format!("{path} {value}: Infrastructure's platformStatus"));
-        Ok(value.into())
     }
 
     /// [`internal_endpoint`], with its evidence.

@@ -26,7 +26,7 @@ use crate::{
     problem::{Problem, Reason},
 };
 pub use inputs::{Choice, Host, Inputs, Needs, SecretData, SecretName, internal_endpoint};
-pub use provider_spec::ProviderSpec;
+pub use provider_spec::{ProviderSpec, Source};
 
 pub static ALL: &[&Platform] = &[
     &openstack::PLATFORM,
@@ -43,7 +43,7 @@ pub struct Platform {
     pub name: &'static str,
     pub infra_cluster: &'static Versioned,
     pub needs: Needs,
-    spec: Spec,
+    render: Render,
     /// The provider ignores the InfraCluster, so it is for us to mark it ready.
     pub externally_managed: bool,
     /// In the order of their creation, which is before the InfraCluster's.
@@ -52,10 +52,11 @@ pub struct Platform {
     pub dangers: fn(&Value) -> Vec<String>,
 }
 
-type PureSpec = fn(&Inputs, &str, &mut Notes) -> Result<Value, Problem>;
-
-enum Spec {
-    Pure(PureSpec),
+/// How a platform comes by its InfraCluster's spec.
+enum Render {
+    Pure(fn(&Inputs, &str, &mut Notes) -> Result<Value, Problem>),
+    /// Is called for each providerSpec, so that no platform can overlook Machines that disagree.
+    FromProviderSpec(fn(&Inputs, &ProviderSpec, &str, &mut Notes) -> Result<Value, Problem>),
     AsksTheCloud(for<'a> fn(&'a Inputs, &'a str, &'a mut Notes) -> BoxFuture<'a, Result<Value, Problem>>),
 }
 
@@ -87,14 +88,13 @@ impl Platform {
         name: &'static str,
         infra_cluster: &'static Versioned,
         needs: Needs,
-        spec: PureSpec,
+        render: Render,
     ) -> Self {
-        let spec = Spec::Pure(spec);
         Self {
             name,
             infra_cluster,
             needs,
-            spec,
+            render,
             externally_managed: true,
             companions: &[],
             dangers: |_| Vec::new(),
@@ -107,11 +107,16 @@ impl Platform {
 
     /// The InfraCluster's spec at one of `infra_cluster`'s versions.
     pub async fn spec(&self, inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
-        match self.spec {
-            Spec::AsksTheCloud(spec) => spec(inputs, version, notes).await,
-            Spec::Pure(spec) if inputs.choice == Choice::default() => spec(inputs, version, notes),
-            Spec::Pure(_) => Err(Reason::InvalidChoice
+        match self.render {
+            Render::AsksTheCloud(spec) => spec(inputs, version, notes).await,
+            _ if inputs.choice != Choice::default() => Err(Reason::InvalidChoice
                 .because(format!("There is no network or subnet to choose on {}.", self.name))),
+            Render::Pure(spec) => spec(inputs, version, notes),
+            Render::FromProviderSpec(spec) => {
+                provider_spec::agreed(&inputs.provider_specs, notes, |machine, notes| {
+                    spec(inputs, machine, version, notes)
+                })
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Inputs, Needs, Notes, Platform};
+use super::{Inputs, Needs, Notes, Platform, ProviderSpec, Render};
 use crate::{
     api::{
         powervs::{POWERVS_CLUSTER, Resource, Source, V1Beta2, V1Beta3, Version},
@@ -11,9 +11,10 @@ use crate::{
     problem::{Problem, Reason},
 };
 
-pub static PLATFORM: Platform = Platform::external("PowerVS", &POWERVS_CLUSTER, Needs::PROVIDER_SPEC, spec);
+pub static PLATFORM: Platform =
+    Platform::external("PowerVS", &POWERVS_CLUSTER, Needs::PROVIDER_SPEC, Render::FromProviderSpec(spec));
 
-fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
     let zone = inputs.infrastructure.platform_status.powervs.clone().unwrap_or_default().zone;
     if zone.is_empty() {
         return Err(Reason::InfrastructureInvalid
@@ -25,33 +26,33 @@ fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Prob
         Version::V1Beta2 => to_json(V1Beta2 {
             control_plane_endpoint,
             service_instance_id: "",
-            service_instance: resource(inputs, "serviceInstance", notes)?,
-            network: resource(inputs, "network", notes)?,
+            service_instance: resource(machine, "serviceInstance", notes)?,
+            network: resource(machine, "network", notes)?,
             zone,
         }),
         Version::V1Beta3 => to_json(V1Beta3 {
             control_plane_endpoint,
             // The other topology describes a VPC and load balancers that the provider owns.
             topology: "VirtualIP",
-            workspace: reference(inputs, "serviceInstance", notes)?,
-            network: reference(inputs, "network", notes)?,
+            workspace: reference(machine, "serviceInstance", notes)?,
+            network: reference(machine, "network", notes)?,
             zone,
         }),
     })
 }
 
-fn reference(inputs: &Inputs, field: &str, notes: &mut Notes) -> Result<Source, Problem> {
-    let reference = resource(inputs, field, notes)?;
+fn reference(machine: &ProviderSpec, field: &str, notes: &mut Notes) -> Result<Source, Problem> {
+    let reference = resource(machine, field, notes)?;
     if reference.regex.is_some() {
         let fault = "is a RegEx, and IBMPowerVSCluster v1beta3 takes only an ID or a Name";
-        return Err(inputs.provider_spec()?.invalid(field, fault));
+        return Err(machine.invalid(field, fault));
     }
     Ok(Source { r#type: "Reference", reference })
 }
 
-fn resource(inputs: &Inputs, field: &str, notes: &mut Notes) -> Result<Resource, Problem> {
-    let (machine, path) = (inputs.provider_spec()?, format!("{field}.type"));
-    let mut value = |key: &str| inputs.machine(&format!("{field}.{key}"), notes).map(Some);
+fn resource(machine: &ProviderSpec, field: &str, notes: &mut Notes) -> Result<Resource, Problem> {
+    let path = format!("{field}.type");
+    let mut value = |key: &str| machine.take(&format!("{field}.{key}"), notes).map(Some);
     let none = Resource { id: None, name: None, regex: None };
     match machine.required(&path)? {
         "ID" => Ok(Resource { id: value("id")?, ..none }),

@@ -1,14 +1,94 @@
 //! The Machine API's providerSpec. No schema checks it, so every read names the field that fails.
 
+use std::{collections::BTreeSet, fmt};
+
 use serde_json::Value;
 
-use crate::problem::{Problem, Reason};
+use crate::{
+    notes::Notes,
+    problem::{Problem, Reason},
+    text,
+};
 
 #[derive(Clone, Debug, Hash)]
 pub struct ProviderSpec {
-    /// "Machine master-0", for people.
-    pub source: String,
+    pub source: Source,
     pub value: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub enum Source {
+    /// The active one. It says what the Machines are to become, so it outranks them.
+    ControlPlaneMachineSet,
+    Machine(String),
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ControlPlaneMachineSet => f.write_str("ControlPlaneMachineSet cluster"),
+            Self::Machine(name) => write!(f, "Machine {name}"),
+        }
+    }
+}
+
+/// The spec that the ControlPlaneMachineSet gives, or else the one that all usable Machines give.
+pub fn agreed(
+    all: &[ProviderSpec],
+    notes: &mut Notes,
+    render: impl Fn(&ProviderSpec, &mut Notes) -> Result<Value, Problem>,
+) -> Result<Value, Problem> {
+    let quietly = |machine| render(machine, &mut Notes::default());
+    let can_lead = |machine| is_the_set(machine) || quietly(machine).is_ok();
+    let leader = all.iter().find(|&machine| can_lead(machine)).or(all.first()).ok_or_else(none)?;
+    let spec = render(leader, notes)?;
+    for other in all.iter().filter(|other| other.source != leader.source) {
+        match quietly(other) {
+            Ok(theirs) if theirs == spec => {}
+            Ok(theirs) => {
+                let difference = format!(
+                    "{} and {} give different values for {}.",
+                    leader.source,
+                    other.source,
+                    differences(&spec, &theirs)
+                );
+                if !is_the_set(leader) {
+                    return Err(disagreement(&difference));
+                }
+                notes.warn(format!("{difference} The first is used."));
+            }
+            Err(_) if is_the_set(leader) => {}
+            Err(problem) => notes.warn(format!("{} is ignored. {}", other.source, problem.message)),
+        }
+    }
+    Ok(spec)
+}
+
+fn is_the_set(spec: &ProviderSpec) -> bool {
+    spec.source == Source::ControlPlaneMachineSet
+}
+
+/// `region ("a" or "b")` for each top-level field that differs.
+fn differences(ours: &Value, theirs: &Value) -> String {
+    let objects = [ours, theirs].into_iter().filter_map(Value::as_object);
+    let fields: BTreeSet<_> = objects.flat_map(|object| object.keys()).collect();
+    text::list(fields.into_iter().filter_map(|field| {
+        let [ours, theirs] = [ours, theirs].map(|spec| spec.get(field).unwrap_or(&Value::Null));
+        (ours != theirs).then(|| format!("{field} ({ours} or {theirs})"))
+    }))
+}
+
+pub fn disagreement(difference: &str) -> Problem {
+    Reason::MachinesDisagree.because(format!(
+        "{difference} Make them agree, or create the InfraCluster as docs/platforms.md shows."
+    ))
+}
+
+pub fn none() -> Problem {
+    Reason::NoControlPlaneServers.because(
+        "There is no active ControlPlaneMachineSet and no control-plane Machine to take a providerSpec from. If \
+         this cluster has no Machines, create the InfraCluster as docs/platforms.md shows.",
+    )
 }
 
 impl ProviderSpec {
@@ -23,6 +103,22 @@ impl ProviderSpec {
 
     pub fn required(&self, path: &str) -> Result<&str, Problem> {
         self.optional(path)?.ok_or_else(|| self.invalid(path, "is missing"))
+    }
+
+    /// [`Self::required`], with its evidence.
+    pub fn take(&self, path: &str, notes: &mut Notes) -> Result<String, Problem> {
+        let value = self.required(path)?;
+        notes.evidence(format!("{path} {value}: the providerSpec of {}", self.source));
+        Ok(value.into())
+    }
+
+    /// A value from Infrastructure's platformStatus, or else that field.
+    pub fn status_or(&self, status: &str, path: &str, notes: &mut Notes) -> Result<String, Problem> {
+        if status.is_empty() {
+            return self.take(path, notes);
+        }
+        notes.evidence(format!("{path} {status}: Infrastructure's platformStatus"));
+        Ok(status.into())
     }
 
     pub fn count(&self, path: &str) -> Result<usize, Problem> {

@@ -1,5 +1,6 @@
 //! The platforms that ask no cloud. `tests/test_platforms.py` has their usual specs.
 
+use futures_util::FutureExt;
 use serde_json::json;
 
 use super::*;
@@ -27,7 +28,20 @@ fn site() -> Value {
     })
 }
 
+fn machine(name: &str, site: &Value) -> ProviderSpec {
+    ProviderSpec { source: Source::Machine(name.into()), value: site["machine"].clone() }
+}
+
 fn spec(platform: &str, site: &Value) -> Result<Value, Problem> {
+    spec_from(platform, site, vec![machine("m", site)], &mut Notes::default())
+}
+
+fn spec_from(
+    platform: &str,
+    site: &Value,
+    provider_specs: Vec<ProviderSpec>,
+    notes: &mut Notes,
+) -> Result<Value, Problem> {
     let (name, version) = platform.split_once(' ').unwrap_or((platform, ""));
     let platform = ALL.iter().find(|platform| platform.name == name).unwrap();
     let version = if version.is_empty() { &platform.infra_cluster.kind.version } else { version };
@@ -36,12 +50,11 @@ fn spec(platform: &str, site: &Value) -> Result<Value, Problem> {
     let inputs = Inputs {
         infrastructure: serde_json::from_value(status).unwrap(),
         platform_spec: serde_json::from_value(json!({"vsphere": {"vcenters": site["vcenters"]}})).unwrap(),
-        provider_specs: vec![ProviderSpec { source: "Machine m".into(), value: site["machine"].clone() }],
+        provider_specs,
         secrets: platform.needs.secrets.iter().map(|&name| (name, data.clone())).collect(),
         ..Inputs::default()
     };
-    let Spec::Pure(spec) = platform.spec else { unreachable!() };
-    spec(&inputs, version, &mut Notes::default())
+    platform.spec(&inputs, version, notes).now_or_never().unwrap()
 }
 
 fn changed(changes: Changes<'_>) -> Value {
@@ -142,6 +155,49 @@ fn what_is_missing_or_odd_is_named() {
     for (platform, changes, expected) in cases {
         let problem = spec(platform, &changed(changes)).unwrap_err();
         assert!(problem.to_string().contains(expected) && problem.reason.needs_a_person(), "{problem}");
+    }
+}
+
+#[test]
+fn machines_that_disagree_give_no_spec_unless_the_machine_set_decides() {
+    for (platform, change, field) in [
+        ("AWS", balancers("c-int"), "secondaryControlPlaneLoadBalancer"),
+        ("Azure", ("/machine/vnet", json!("other")), "networkSpec"),
+        ("GCP", ("/machine/networkInterfaces/0/network", json!("other")), "network"),
+        ("PowerVS", ("/machine/serviceInstance/id", json!("other")), "serviceInstance"),
+        ("VSphere", ("/machine/workspace/server", json!("other")), "vCenters b, other"),
+    ] {
+        let other = changed(&[change]);
+        let mut machines = vec![machine("m0", &site()), machine("m1", &site()), machine("m2", &other)];
+        for _ in 0..machines.len() {
+            machines.rotate_left(1);
+            let problem = spec_from(platform, &site(), machines.clone(), &mut Notes::default()).unwrap_err();
+            assert!(
+                problem.reason == Reason::MachinesDisagree && problem.message.contains(field),
+                "{problem}"
+            );
+        }
+        machines.insert(0, ProviderSpec { source: Source::ControlPlaneMachineSet, ..machine("", &other) });
+        assert_eq!(spec_from(platform, &site(), machines, &mut Notes::default()), spec(platform, &other));
+    }
+}
+
+#[test]
+fn an_unusable_machine_is_ignored_with_a_warning() {
+    let machines = vec![machine("broken", &changed(&[("/machine", Value::Null)])), machine("m", &site())];
+    let mut notes = Notes::default();
+    assert_eq!(spec_from("GCP", &site(), machines, &mut notes), spec("GCP", &site()));
+    assert!(notes.warnings().any(|warning| warning.starts_with("Machine broken is ignored")));
+}
+
+#[test]
+fn of_the_control_planes_vcenters_the_first_listed_is_used_with_a_warning() {
+    for servers in [["a", "a", "b"], ["b", "a", "a"], ["b", "b", "a"]] {
+        let on = |server| machine("m", &changed(&[("/machine/workspace/server", json!(server))]));
+        let mut notes = Notes::default();
+        let spec = spec_from("VSphere", &changed(&[vcenters("c a b")]), servers.map(on).into(), &mut notes);
+        assert_eq!(spec.unwrap()["server"], "a");
+        assert!(notes.warnings().any(|warning| warning.contains("vCenters a, b")));
     }
 }
 

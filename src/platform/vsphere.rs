@@ -1,8 +1,12 @@
 //! vSphere. The VSphereCluster names one vCenter, and a Secret with that one's login.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
-use super::{Companion, Inputs, Needs, Notes, Platform, SecretData, SecretName};
+use super::{
+    Companion, Inputs, Needs, Notes, Platform, Render, SecretData, SecretName, Source, provider_spec,
+};
 use crate::{
     api::{
         NAMESPACE, Reference, to_json,
@@ -18,7 +22,7 @@ pub static PLATFORM: Platform = Platform {
         "VSphere",
         &VSPHERE_CLUSTER,
         Needs { secrets: &[SCOPED, ROOT], ..Needs::PROVIDER_SPEC },
-        spec,
+        Render::Pure(spec),
     )
 };
 
@@ -37,17 +41,43 @@ fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Prob
     }))
 }
 
-/// The only vCenter, else the control plane's.
+/// The only vCenter, else the control plane's. Of several, the first that Infrastructure lists.
 fn server(inputs: &Inputs, notes: &mut Notes) -> Result<String, Problem> {
-    let listed = inputs.platform_spec.vsphere.iter().flat_map(|vsphere| &vsphere.vcenters);
+    let vcenters = inputs.platform_spec.vsphere.iter().flat_map(|vsphere| &vsphere.vcenters);
     let listed: Vec<_> =
-        listed.map(|vcenter| vcenter.server.as_str()).filter(|server| !server.is_empty()).collect();
-    if let [only] = listed.as_slice() {
+        vcenters.map(|vcenter| vcenter.server.as_str()).filter(|server| !server.is_empty()).collect();
+    if let [only] = *listed {
         notes.evidence(format!("server {only}: Infrastructure's only vCenter"));
-        return Ok((*only).into());
+        return Ok(only.into());
     }
-    // A ControlPlaneMachineSet with failure domains leaves the workspace to its Machines.
+    let used = used_servers(inputs, &listed, notes)?;
+    if let Some(&only) = used.first().filter(|_| used.len() == 1) {
+        return Ok(only.into());
+    }
+    if used.is_empty() {
+        let machine = inputs.provider_specs.first().ok_or_else(provider_spec::none)?;
+        let fault =
+            format!("is missing, and Infrastructure's vCenters ({}) do not settle it", text::list(listed));
+        return Err(machine.invalid(WORKSPACE, &fault));
+    }
+    let spread = format!("The control plane's Machines are on the vCenters {}", text::list(&used));
+    let Some(first) = listed.into_iter().find(|server| used.contains(server)) else {
+        return Err(provider_spec::disagreement(&format!("{spread}, and Infrastructure lists none.")));
+    };
+    notes.warn(format!(
+        "{spread}. A VSphereCluster takes one, so {first} is used, which Infrastructure lists first."
+    ));
+    Ok(first.into())
+}
+
+fn used_servers<'a>(
+    inputs: &'a Inputs,
+    listed: &[&str],
+    notes: &mut Notes,
+) -> Result<BTreeSet<&'a str>, Problem> {
+    let mut used = BTreeSet::new();
     for machine in &inputs.provider_specs {
+        // A ControlPlaneMachineSet with failure domains leaves the workspace to its Machines.
         let Some(server) = machine.optional(WORKSPACE)? else { continue };
         if !listed.is_empty() && !listed.contains(&server) {
             let fault =
@@ -55,11 +85,12 @@ fn server(inputs: &Inputs, notes: &mut Notes) -> Result<String, Problem> {
             return Err(machine.invalid(WORKSPACE, &fault));
         }
         notes.evidence(format!("server {server}: {WORKSPACE} of {}", machine.source));
-        return Ok(server.into());
+        used.insert(server);
+        if machine.source == Source::ControlPlaneMachineSet {
+            break;
+        }
     }
-    let fault =
-        format!("is missing, and Infrastructure's vCenters ({}) do not settle it", text::list(listed));
-    Err(inputs.provider_spec()?.invalid(WORKSPACE, &fault))
+    Ok(used)
 }
 
 fn secret(inputs: &Inputs, standing: &Value, notes: &mut Notes) -> Result<Option<SecretData>, Problem> {

@@ -1,6 +1,6 @@
 //! Reads what a platform says that it needs, and no more.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
 use serde::de::DeserializeOwned;
@@ -15,7 +15,7 @@ use crate::{
         machine::{self, ControlPlaneMachineSet, Machine, MachineSpec, Node},
     },
     k8s::{Error, Query, Reader},
-    platform::{Host, Inputs, Platform, ProviderSpec},
+    platform::{Host, Inputs, Platform, ProviderSpec, Source},
 };
 
 pub async fn inputs(
@@ -61,14 +61,11 @@ async fn provider_specs(reader: Reader<'_>) -> Result<Vec<ProviderSpec>, Error> 
         join!(reader.get::<ControlPlaneMachineSet>(&set_query), live(reader, &machines_query));
     let set = set?.filter(|set| set.spec.state == "Active" && set.metadata.deletion_timestamp.is_none());
     let mut machines: Vec<Machine> = machines?;
-    // The server writes every timestamp in UTC, so they sort as text.
-    machines.sort_by_key(|machine| {
-        Reverse((machine.metadata.creation_timestamp.clone(), machine.metadata.name.clone()))
-    });
+    machines.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
     let spec = |source, spec: MachineSpec| ProviderSpec { source, value: spec.provider_spec.value };
-    let set = set.map(|set| spec("ControlPlaneMachineSet cluster".into(), set.spec.template.machine.spec));
+    let set = set.map(|set| spec(Source::ControlPlaneMachineSet, set.spec.template.machine.spec));
     let machines =
-        machines.into_iter().map(|machine| spec(format!("Machine {}", machine.metadata.name), machine.spec));
+        machines.into_iter().map(|machine| spec(Source::Machine(machine.metadata.name), machine.spec));
     Ok(set.into_iter().chain(machines).collect())
 }
 

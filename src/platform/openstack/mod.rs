@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Inputs, Needs, Notes, Platform, SecretName, Spec};
+use super::{Inputs, Needs, Notes, Platform, Render, SecretName};
 use crate::{
     api::{self, openstack::OPENSTACK_CLUSTER},
     problem::{Problem, Reason},
@@ -37,7 +37,7 @@ pub static PLATFORM: Platform = Platform {
     name: "OpenStack",
     infra_cluster: &OPENSTACK_CLUSTER,
     needs: Needs { secrets: &[CREDENTIALS], hosts: true, cloud_access: true, ..Needs::NOTHING },
-    spec: Spec::AsksTheCloud(|inputs, version, notes| Box::pin(plan(inputs, version, notes))),
+    render: Render::AsksTheCloud(|inputs, version, notes| Box::pin(plan(inputs, version, notes))),
     // Machines need the network that CAPO puts into the status.
     externally_managed: false,
     companions: &[],
