@@ -239,6 +239,19 @@ def test_what_cannot_be_served_is_named_and_gets_no_object(on, site, details, to
     assert {event["objectRef"]["resource"] for event in writes(site)} == {"clusteroperators"}
 
 
+def test_a_placeholder_for_the_vcenter_is_waited_out(on, site):
+    platform = on("vsphere")
+    placeholder = {"vsphere": {"vcenters": [{"server": "vcenterplaceholder", "datacenters": ["dc"]}]}}
+    site.infrastructure("VSphere", platform.status, placeholder)
+    site.secret(platforms.VSPHERE_SECRET, {f"vcenterplaceholder.{key}": "unset" for key in ("username", "password")})
+    site.start()
+    assert "No vCenter is configured" in site.condition("Progressing", "WaitingForPlatform")["message"]
+    assert writes(site, "vsphereclusters", "secrets") == []
+    site.secret(platforms.VSPHERE_SECRET, platform.secrets[platforms.VSPHERE_SECRET])
+    site.infrastructure("VSphere", platform.status, platform.spec)
+    assert site.ready()["spec"]["server"] == platforms.VCENTER
+
+
 def test_each_platform_has_its_own_gate(on, site):
     platform = on("vsphere")
     others = [{"name": f"ClusterAPIMachineManagement{p.type}"} for p in platforms.ALL.values() if p != platform]

@@ -202,6 +202,15 @@ fn of_the_control_planes_vcenters_the_first_listed_is_used_with_a_warning() {
 }
 
 #[test]
+fn a_placeholder_is_no_vcenter() {
+    for change in [vcenters("vcenterplaceholder"), ("/machine/workspace/server", json!("vcenterplaceholder"))]
+    {
+        let problem = spec("VSphere", &changed(&[change])).unwrap_err();
+        assert!(problem.to_string().starts_with("WaitingForPlatform: No vCenter is configured"), "{problem}");
+    }
+}
+
+#[test]
 fn any_value_anywhere_in_a_provider_spec_gives_a_spec_or_names_the_machine() {
     fn pointers(value: &Value, at: String, all: &mut Vec<String>) {
         match value {

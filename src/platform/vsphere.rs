@@ -12,7 +12,7 @@ use crate::{
         NAMESPACE, Reference, to_json,
         vsphere::{Spec, VSPHERE_CLUSTER, Version},
     },
-    problem::Problem,
+    problem::{Problem, Reason},
     text,
 };
 
@@ -31,6 +31,8 @@ const ROOT: SecretName = SecretName { namespace: "kube-system", name: "vsphere-c
 /// Not the infrastructure's name, as cluster-capi-operator has it: RBAC can grant only a fixed one.
 const COPY: &str = "infracluster-controller-vsphere";
 const WORKSPACE: &str = "workspace.server";
+/// What the Assisted Installer writes until an administrator configures the connection.
+const PLACEHOLDER: &str = "vcenterplaceholder";
 
 fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
     let (Version::V1Beta1 | Version::V1Beta2) = version.parse()?;
@@ -41,8 +43,19 @@ fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Prob
     }))
 }
 
-/// The only vCenter, else the control plane's. Of several, the first that Infrastructure lists.
 fn server(inputs: &Inputs, notes: &mut Notes) -> Result<String, Problem> {
+    let server = named_server(inputs, notes)?;
+    if server == PLACEHOLDER {
+        return Err(Reason::WaitingForPlatform.because(format!(
+            "No vCenter is configured: the cluster still names the installer's {PLACEHOLDER}. Configure the \
+             vSphere connection, so that Infrastructure cluster lists the real vCenter."
+        )));
+    }
+    Ok(server)
+}
+
+/// The only vCenter, else the control plane's. Of several, the first that Infrastructure lists.
+fn named_server(inputs: &Inputs, notes: &mut Notes) -> Result<String, Problem> {
     let vcenters = inputs.platform_spec.vsphere.iter().flat_map(|vsphere| &vsphere.vcenters);
     let listed: Vec<_> =
         vcenters.map(|vcenter| vcenter.server.as_str()).filter(|server| !server.is_empty()).collect();
@@ -96,6 +109,12 @@ fn used_servers<'a>(
 fn secret(inputs: &Inputs, standing: &Value, notes: &mut Notes) -> Result<Option<SecretData>, Problem> {
     // The control plane can move, but the VSphereCluster stays with its vCenter.
     let server = match standing.get("server").and_then(Value::as_str) {
+        Some(PLACEHOLDER) => {
+            return Err(Reason::WaitingForPlatform.because(format!(
+                "The VSphereCluster names {PLACEHOLDER}, which is no vCenter. Configure the vSphere connection, \
+                 and then delete the VSphereCluster so that it is created again."
+            )));
+        }
         Some(server) => server.to_owned(),
         None => server(inputs, notes)?,
     };
