@@ -194,7 +194,9 @@ def test_the_active_machine_set_counts_and_else_the_live_machines_must_agree(sit
     site.machine("worker-0", "worker", providerSpec={"value": network("worker")})
     site.kube.patch("Machine", "master-2", MACHINE_API, metadata={"finalizers": ["lab.invalid/hold"]})
     site.kube.delete("Machine", "master-2", MACHINE_API)
-    assert "Machine master-1 and Machine master-9 give different values for network" in refusal(site, "MachinesDisagree")
+    assert "Machine master-1 and Machine master-9 give different values for network" in refusal(
+        site, "MachinesDisagree"
+    )
     site.kube.patch("Machine", "master-9", MACHINE_API, spec={"providerSpec": {"value": network("master-1")}})
     for state, expected, source in (("Inactive", "master-1", "Machine master-1"), ("Active", "set", "MachineSet")):
         machine_set(site, state, network("set"))

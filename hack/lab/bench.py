@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import json
 import random
 import statistics
 import time
@@ -10,18 +11,23 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
+from resource import RUSAGE_CHILDREN, getrusage
+from urllib.parse import parse_qs, urlsplit
 
 from . import load, tools
 from .lab import lab, release_binary
 from .manager import Manager
 from .process import eventually
+from .proxy import Call
 from .site import MACHINE_API, NAME, Site
-from .web import Json
+from .web import Json, Reply
 
 LEASE = "infracluster-leader-election-capo"
 CLOUD_DELAY = 0.05
 # Three of our renewals, so that the count does not depend on where the window starts.
 IDLE_SECONDS = 78
+PORTS_A_SERVER = 1000
+ROUTERS = 40_000
 
 
 class Bench:
@@ -32,12 +38,15 @@ class Bench:
     def start(self, who: str) -> Manager:
         return self.site.start("--leader-elect", peer=self.binaries[who])
 
-    def fresh(self, who: str) -> tuple[Manager, float]:
-        """Starts one on a cluster without the objects, and returns the seconds until both were there."""
+    def reset(self) -> None:
         for kind, name in (("Cluster", NAME), ("OpenStackCluster", NAME), ("Lease", LEASE)):
             self.site.kube.delete(kind, name)
         self.site.kube.patch("ClusterOperator", "cluster-api", status={"conditions": []})
         self.site.front.calls.clear()
+
+    def fresh(self, who: str) -> tuple[Manager, float]:
+        """Starts one on a cluster without the objects, and returns the seconds until both were there."""
+        self.reset()
         offset = self.site.plane.audit_log.stat().st_size
         manager = self.start(who)
         seconds = self.first_write(manager, offset, "clusters") - manager.started
@@ -97,6 +106,57 @@ class Bench:
                 manager.kibibytes("RssAnon") / 1024
             )
 
+    def many_ports(self) -> None:
+        """Each on a network of its own, and none with the VIP, so that every one has to be weighed."""
+        ports: list[Json] = []
+        subnets: dict[str, Json] = {}
+        for n in range(PORTS_A_SERVER):
+            prefix, network, subnet = f"172.{16 + n // 256}.{n % 256}", str(uuid.uuid4()), str(uuid.uuid4())
+            subnets[subnet] = {"id": subnet, "network_id": network, "cidr": f"{prefix}.0/24"}
+            for host, server in enumerate(self.site.facts["servers"], 11):
+                port = {
+                    "id": str(uuid.uuid4()),
+                    "network_id": network,
+                    "device_id": server,
+                    "device_owner": "compute:nova",
+                }
+                ports.append(port | {"fixed_ips": [{"subnet_id": subnet, "ip_address": f"{prefix}.{host}"}]})
+
+        def intercept(call: Call) -> Reply | None:
+            query = parse_qs(urlsplit(call.path).query)
+            if "/subnets" in call.path:
+                return listing("subnets", [subnets[subnet] for subnet in query.get("id", subnets)])
+            return listing("ports", ports if "device_id" in query else []) if "/ports" in call.path else None
+
+        self.site.front.intercept = intercept
+        before = getrusage(RUSAGE_CHILDREN)
+        said = self.site.command("plan").stderr
+        after = getrusage(RUSAGE_CHILDREN)
+        if "NetworkContradicted" not in said:
+            raise tools.LabError(f"plan did not weigh the ports:\n{said}")
+        seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        self.samples[f"CPU of plan with {PORTS_A_SERVER:,} ports a server, ms"]["ours"].append(seconds * 1000)
+
+    def many_routers(self) -> None:
+        gateway = {"external_gateway_info": {"network_id": self.site.facts["external"], "enable_snat": True}}
+        ids = [self.site.facts["router"], *(str(uuid.uuid4()) for _ in range(ROUTERS - 1))]
+        reply = listing("routers", [{"id": router, **gateway} for router in ids])
+        self.site.front.intercept = lambda call: reply if "/routers" in call.path else None
+        self.reset()
+        slowest = 0.0
+        with self.start("ours") as manager:
+            manager.probe("/healthz")
+            while not self.site.kube.get("Cluster", NAME):
+                began = time.monotonic()
+                manager.probe("/healthz")
+                slowest = max(slowest, time.monotonic() - began)
+                if time.time() > manager.started + 60:
+                    raise tools.LabError(f"no Cluster was created:\n{manager.log[-3000:]}")
+            time.sleep(1)
+            held = manager.kibibytes("VmRSS") / 1024
+        self.samples[f"RSS after a reply with {ROUTERS:,} routers, MiB"]["ours"].append(held)
+        self.samples["Slowest probe meanwhile, ms"]["ours"].append(slowest * 1000)
+
     def report(self) -> None:
         print("| Measure | Ours | Peer | Ratio |\n| --- | --- | --- | --- |")
         for measure, samples in self.samples.items():
@@ -104,6 +164,10 @@ class Bench:
             cells = [f"{median:,.1f}".removesuffix(".0") for median in medians]
             cells += [f"{medians[0] / medians[1]:.3f}"] if len(medians) == 2 else ["-", "-"]
             print(f"| {measure} | {' | '.join(cells)} |")
+
+
+def listing(kind: str, items: list[Json]) -> Reply:
+    return Reply(200, json.dumps({kind: items}).encode(), {})
 
 
 def add_worker(site: Site, n: int) -> None:
@@ -136,7 +200,7 @@ def main() -> None:
     parser.add_argument(
         "--rounds", type=int, default=9, choices=range(1, 100), metavar="N", help="samples for each median"
     )
-    parser.add_argument("--quick", action="store_true", help="measure only start-up and handover")
+    parser.add_argument("--quick", action="store_true", help="leave out idling and the workers")
     args = parser.parse_args()
     if args.peer and not args.peer.is_file():
         parser.error(f"{args.peer} is not a file")
@@ -144,8 +208,12 @@ def main() -> None:
     with lab(binaries["ours"], real_crds=args.crds) as site:
         site.openstack()
         site.admit_peer()
-        site.front.intercept = lambda _: time.sleep(CLOUD_DELAY)
         bench = Bench(site, binaries)
+        tools.say("Large replies")
+        for _ in range(min(args.rounds, 3)):
+            bench.many_ports()
+            bench.many_routers()
+        site.front.intercept = lambda _: time.sleep(CLOUD_DELAY)
         for who, binary in binaries.items():
             bench.samples["Binary, MiB"][who].append(binary.stat().st_size / 2**20)
             # Warms the servers' caches for both.
