@@ -9,8 +9,10 @@ use crate::api::{
 /// What the cluster serves of a kind whose version is chosen at run time.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Served {
-    /// The CRD is missing, not established, or being deleted.
+    /// The CRD is missing or not established.
     No,
+    /// The CRD is being deleted. Its objects can be read until they are gone.
+    Terminating,
     Writable,
     /// Only at versions that we do not know: we can see an object, but not create one.
     Unknown(Vec<String>),
@@ -28,24 +30,28 @@ pub fn schema<'a, Root: Default>(crd: &'a Crd<Root>, version: &str) -> Option<&'
 
 /// The storage version if we know it, since any other needs a conversion webhook to be up.
 pub fn choose_version<Root: Default>(versioned: &Versioned, crd: Option<&Crd<Root>>) -> (Kind, Served) {
-    let usable = crd.filter(|crd| {
-        let mut conditions = crd.status.conditions.iter().flatten();
-        crd.metadata.deletion_timestamp.is_none()
-            && conditions.any(|c| c.r#type == "Established" && c.status == "True")
-    });
-    let served: Vec<_> =
-        usable.iter().flat_map(|crd| &crd.spec.versions).filter(|version| version.served).collect();
+    let Some(crd) = crd.filter(|crd| is_established(crd)) else {
+        return (versioned.kind.clone(), Served::No);
+    };
+    let served: Vec<_> = crd.spec.versions.iter().filter(|version| version.served).collect();
     let rank = |name: &str| versioned.versions.iter().position(|known| *known == name);
-    match served
+    let best = served
         .iter()
-        .max_by_key(|version| (rank(&version.name).is_some(), version.storage, rank(&version.name)))
-    {
-        None => (versioned.kind.clone(), Served::No),
-        Some(best) if rank(&best.name).is_some() => (versioned.kind.at(&best.name), Served::Writable),
-        Some(best) => {
-            (versioned.kind.at(&best.name), Served::Unknown(served.iter().map(|v| v.name.clone()).collect()))
-        }
-    }
+        .max_by_key(|version| (rank(&version.name).is_some(), version.storage, rank(&version.name)));
+    let Some(best) = best else { return (versioned.kind.clone(), Served::No) };
+    let how = if crd.metadata.deletion_timestamp.is_some() {
+        Served::Terminating
+    } else if rank(&best.name).is_some() {
+        Served::Writable
+    } else {
+        Served::Unknown(served.iter().map(|version| version.name.clone()).collect())
+    };
+    (versioned.kind.at(&best.name), how)
+}
+
+fn is_established<Root: Default>(crd: &Crd<Root>) -> bool {
+    let mut conditions = crd.status.conditions.iter().flatten();
+    conditions.any(|condition| condition.r#type == "Established" && condition.status == "True")
 }
 
 #[cfg(test)]

@@ -74,6 +74,9 @@ pub fn writable(query: &Query, served: &Served) -> Result<(), Problem> {
         Served::No => Err(Reason::WaitingForCRD.because(format!(
             "The CRD {crd} is not installed. Check that cluster-capi-operator has installed its provider."
         ))),
+        Served::Terminating => Err(Reason::WaitingForCRD.because(format!(
+            "The CRD {crd} is being deleted. Once it is gone, check that cluster-capi-operator installs it again."
+        ))),
         Served::Unknown(versions) => Err(Reason::UnsupportedAPIVersion.because(format!(
             "The CRD {crd} serves only {}, which this release cannot write. Upgrade infracluster-controller.",
             text::list(versions)

@@ -41,7 +41,7 @@ fn refused() -> Error {
 async fn each_change_to_a_finished_cluster_gets_its_decision() {
     type Change = fn(&Site);
     #[rustfmt::skip]
-    let cases: [(On, Change, &str); 17] = [
+    let cases: [(On, Change, &str); 18] = [
         (On::Cloud, |_| {}, "Done = success"),
         (On::Cloud, |s| s.set_user("wrong"), "Done = success"),
         (On::Cloud, |s| s.set_conditions(&json!([])), "Done +WriteConditions = requeue"),
@@ -58,6 +58,12 @@ async fn each_change_to_a_finished_cluster_gets_its_decision() {
             "Blocked WaitingForCRD +WriteConditions = error"),
         (On::Cloud, |s| { s.start_deleting("clusters"); s.server.delete(s.infra(), NAME) },
             "Blocked ObjectTerminating +WriteConditions = error"),
+        (On::Cloud, |s| {
+            let deleted = json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}});
+            s.server.put("customresourcedefinitions", "clusters.cluster.x-k8s.io", &deleted);
+            s.start_deleting("clusters");
+            s.server.delete(s.infra(), NAME);
+        }, "Blocked ObjectTerminating +WriteConditions = error"),
         (On::VSphere, |s| s.set_user("second"), "Working +RotateSecret = requeue"),
         (On::VSphere, |s| { s.set_paused(true); s.set_user("second") }, "Paused +WriteConditions = requeue"),
         (On::VSphere, |s| { s.server.delete("secrets", VSPHERE_COPY); s.server.delete(s.infra(), NAME) },
