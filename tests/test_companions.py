@@ -149,3 +149,14 @@ def test_vsphere_takes_the_root_credential_only_while_it_must(on, site):
     site.secret(VSPHERE_SECRET, vcenter_login("scoped") | {f"{VCENTER}.password": ""})
     assert VSPHERE_SECRET in site.condition("Degraded", "CredentialsIncomplete")["message"]
     assert content(site, VSPHERE_COPY)["username"] == "scoped"
+
+
+def test_status_checks_the_login_of_the_vcenter_that_the_existing_object_names(on, site):
+    on("vsphere")
+    site.start()
+    site.ready()
+    other = "other.lab.invalid"
+    site.kube.patch("Machine", "master-0", MACHINE_API, spec={"providerSpec": {"value": {"workspace": {"server": other}}}})
+    assert checks(status(site), "credentials")[0]["level"] == "ok"
+    site.secret(VSPHERE_SECRET, vcenter_login("scoped", other))
+    assert f"{VCENTER}.username" in checks(status(site), "credentials")[0]["message"]

@@ -6,7 +6,6 @@ use clap::Args;
 
 use super::{Failure, output};
 use crate::{
-    api::core::SECRET,
     controller::{GateState, survey::Survey},
     k8s::{Kube, Reader, crd::Served},
     notes::Notes,
@@ -64,11 +63,14 @@ impl Plan {
         }
         output::notes(&notes);
         let desired = desired?;
-        for (target, _) in survey.companions().iter().filter(|(target, _)| target.is_secret()) {
-            output::note(&format!("{} is left out, and the manager creates it.", target.query));
+        let mut objects = Vec::new();
+        for (target, object) in survey.companions(&mut Notes::default())? {
+            if target.is_secret() {
+                output::note(&format!("{} is left out, and the manager creates it.", target.query));
+            } else {
+                objects.push(object);
+            }
         }
-        let mut objects = desired.companions;
-        objects.retain(|object| object.get("kind").is_some_and(|kind| kind != SECRET.name));
         objects.extend([desired.infra_cluster, desired.cluster]);
         output::objects(&objects, self.output)?;
         Ok(ExitCode::SUCCESS)

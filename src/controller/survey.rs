@@ -9,10 +9,10 @@ use super::{
         eligibility::{self, Eligibility},
         gate::Verdict,
     },
-    decision::{Action, Change, Now, Step},
+    decision::{Action, Change, Decision, Now},
     memory::Memory,
     observe::observe,
-    world::{CompanionObject, CompanionTarget, Pair, Read, Role, Settings, World},
+    world::{CompanionTarget, Pair, Read, Role, Settings, World},
 };
 use crate::{
     api::{Endpoint, Object, config::ClusterOperator},
@@ -40,9 +40,7 @@ pub enum Error {
 }
 
 /// What would be created if nothing existed.
-#[derive(Default)]
 pub struct Desired {
-    pub companions: Vec<Value>,
     pub infra_cluster: Value,
     pub cluster: Value,
 }
@@ -60,91 +58,81 @@ impl Survey {
                 internal_endpoint: platform::internal_endpoint(&context.infrastructure.status).ok(),
                 world: world.clone(),
             }),
-            _ => Err(dry_run(world, None, &mut Notes::default()).await.err().unwrap_or_else(stuck).into()),
+            _ => Err(first_problem(&decide(&world, &Memory::default(), Now::read()))
+                .unwrap_or_else(stuck)
+                .into()),
         }
     }
 
     /// Each companion that these credentials need, with the object that it should be.
-    pub fn companions(&self) -> Vec<(&CompanionTarget, Value)> {
-        let (Some(targets), Some(inputs)) = (self.world.companions.value(), self.world.inputs.value()) else {
-            return Vec::new();
-        };
-        let with_object = |target| {
-            let desired = companions::desired(target, &self.pair, inputs, &mut Notes::default());
-            Some((target, desired.ok()??))
-        };
-        targets.iter().filter_map(with_object).collect()
-    }
-
-    pub async fn desired(&self, choice: Choice, notes: &mut Notes) -> Result<Desired, Problem> {
-        let mut world = self.world.clone();
-        // A missing CRD is usual while the gate is off, and the assumed version then stands in.
-        let assume = |served: &mut Served| {
-            if *served == Served::No {
-                *served = Served::Writable;
-            }
-        };
-        if let Read::Done(pair) = &mut world.pair {
-            for target in [&mut pair.infra_cluster, &mut pair.cluster] {
-                target.object = None;
-                assume(&mut target.served);
+    pub fn companions(&self, notes: &mut Notes) -> Result<Vec<(&CompanionTarget, Value)>, Problem> {
+        let mut needed = Vec::new();
+        if let (Some(targets), Some(inputs)) = (self.world.companions.value(), self.world.inputs.value()) {
+            for target in targets {
+                let desired = companions::desired(target, &self.pair, inputs, notes)?;
+                needed.extend(desired.map(|object| (target, object)));
             }
         }
+        Ok(needed)
+    }
+
+    /// Runs the reconcile on a copy of the world from which the two objects are removed.
+    pub async fn desired(&self, choice: Choice, notes: &mut Notes) -> Result<Desired, Problem> {
+        // They depend on the InfraCluster that exists, so they are judged before that is removed.
+        self.companions(notes)?;
+        let mut world = self.world.clone();
         if let Read::Done(companions) = &mut world.companions {
-            for target in companions {
-                target.object = None;
-                assume(&mut target.served);
-            }
+            companions.clear();
         }
         if let Read::Done(inputs) = &mut world.inputs {
             inputs.choice = choice;
         }
+        let mut pair = self.pair.clone();
+        for target in [&mut pair.infra_cluster, &mut pair.cluster] {
+            target.object = None;
+            // A missing CRD is usual while the gate is off, and the assumed version then stands in.
+            if target.served == Served::No {
+                target.served = Served::Writable;
+            }
+        }
+        world.pair = Read::Done(pair.clone());
+        let infra_cluster = next_create(&world, notes).await?;
+
+        // The Cluster follows the InfraCluster that exists. Without our label, that one needs no patch first.
         let existing_spec = self.pair.infra_cluster.object.as_ref().map(|object| &object.spec);
-        dry_run(world, existing_spec, notes).await
+        let spec = existing_spec.or(infra_cluster.get("spec")).cloned().unwrap_or_default();
+        pair.infra_cluster.object = Some(Object { spec, ..Object::default() });
+        world.pair = Read::Done(pair);
+        let cluster = next_create(&world, notes).await?;
+        Ok(Desired { infra_cluster, cluster })
     }
 }
 
-/// Decides again and again, and makes each create in `world` alone. What it puts there lacks our
-/// label, so no patch follows. The Cluster gets its endpoint from `existing_spec`, if there is one.
-async fn dry_run(
-    mut world: World,
-    existing_spec: Option<&Value>,
-    notes: &mut Notes,
-) -> Result<Desired, Problem> {
+/// The object that the manager would create next in `world`.
+async fn next_create(world: &World, notes: &mut Notes) -> Result<Value, Problem> {
     let mut memory = Memory::default();
-    let mut desired = Desired::default();
     loop {
-        let decision = decide(&world, &memory, Now::read());
+        let decision = decide(world, &memory, Now::read());
         notes.extend(&decision.report.notes);
-        // A command cannot wait for an error to pass.
-        let errors = decision.report.recent_errors.into_iter().map(Problem::from);
-        if let Some(problem) = errors.chain(decision.report.problems).next() {
+        if let Some(problem) = first_problem(&decision) {
             return Err(problem);
         }
-        let write = match decision.actions.into_iter().next().ok_or_else(stuck)? {
-            Action::Write(write) => write,
+        match decision.actions.into_iter().next().ok_or_else(stuck)? {
             Action::Discover(request) => {
                 memory.discovery.start(&request);
                 memory.discovery.finish(Box::pin(request.run()).await, Now::read().instant);
-                continue;
             }
-        };
-        match (write.step, write.change, &mut world.pair, &mut world.companions) {
-            (Step::CreateCompanion, Change::Create(object), _, Read::Done(companions)) => {
-                for target in companions.iter_mut().filter(|target| target.query == write.query) {
-                    target.object = Some(CompanionObject::default());
-                }
-                desired.companions.push(object);
+            Action::Write(write) => {
+                let Change::Create(object) = write.change else { return Err(stuck()) };
+                return Ok(object);
             }
-            (Step::CreateInfraCluster, Change::Create(object), Read::Done(pair), _) => {
-                let spec = existing_spec.or(object.get("spec")).cloned().unwrap_or_default();
-                pair.infra_cluster.object = Some(Object { spec, ..Object::default() });
-                desired.infra_cluster = object;
-            }
-            (Step::CreateCluster, Change::Create(cluster), ..) => return Ok(Desired { cluster, ..desired }),
-            _ => return Err(stuck()),
         }
     }
+}
+
+/// A command cannot wait for an error to pass.
+fn first_problem(Decision { report, .. }: &Decision) -> Option<Problem> {
+    report.recent_errors.first().cloned().map(Problem::from).or_else(|| report.problems.first().cloned())
 }
 
 /// A decision always has a problem or a next create, so nobody should see this.

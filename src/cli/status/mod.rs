@@ -65,9 +65,9 @@ async fn examine(kube: &Kube, survey: &Survey) -> (Vec<Check>, Vec<Difference>) 
     let mut checks = checks::cluster(survey);
     checks.push(leader);
     checks.extend(checks::inputs(survey, desired.as_ref().err(), &notes));
-    checks.extend(
-        survey.companions().iter().filter_map(|(target, object)| checks::companion(survey, target, object)),
-    );
+    // A failure here has failed `desired` too.
+    let companions = survey.companions(&mut notes).unwrap_or_default();
+    checks.extend(companions.iter().filter_map(|(target, object)| checks::companion(survey, target, object)));
     checks.extend(checks::objects(survey));
 
     let mut differences = Vec::new();
