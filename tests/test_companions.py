@@ -156,7 +156,9 @@ def test_status_checks_the_login_of_the_vcenter_that_the_existing_object_names(o
     site.start()
     site.ready()
     other = "other.lab.invalid"
-    site.kube.patch("Machine", "master-0", MACHINE_API, spec={"providerSpec": {"value": {"workspace": {"server": other}}}})
+    site.kube.patch(
+        "Machine", "master-0", MACHINE_API, spec={"providerSpec": {"value": {"workspace": {"server": other}}}}
+    )
     assert checks(status(site), "credentials")[0]["level"] == "ok"
     site.secret(VSPHERE_SECRET, vcenter_login("scoped", other))
     assert f"{VCENTER}.username" in checks(status(site), "credentials")[0]["message"]

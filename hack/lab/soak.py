@@ -1,6 +1,7 @@
 """Checks that the release build's memory does not grow: under churn, hostile clients and outages."""
 
 import argparse
+import itertools
 import time
 from collections.abc import Callable
 
@@ -12,12 +13,17 @@ from .site import NAME, Site
 
 # What the allocator may keep after the first tenth of a phase without that being a leak.
 SLACK_KIB = 512
+PORTS = itertools.cycle(range(1024, 65536))
 
 
 def recreate(site: Site, n: int) -> None:
     """Both objects in turn, so that every other round goes to the cloud."""
     kind = ("OpenStackCluster", "Cluster")[n % 2]
     old = site.object(kind)
+    if kind == "OpenStackCluster":
+        # The very same object would be put back ever more slowly.
+        uri = f"https://api-int.lab.invalid:{next(PORTS)}"
+        site.kube.patch("Infrastructure", "cluster", status={"apiServerInternalURI": uri})
     site.kube.delete(kind, NAME)
     site.object(kind, unlike=old)
     site.front.calls.clear()
@@ -36,7 +42,7 @@ def interrupt(site: Site, link: TcpProxy) -> None:
     link.set("refuse")
     time.sleep(1)
     link.set("open")
-    recreate(site, 1)
+    recreate(site, 0)
 
 
 def phase(manager: Manager, name: str, rounds: int, deadline: float, one_round: Callable[[int], None]) -> bool:
@@ -61,7 +67,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=20, help="give up after this long")
     args = parser.parse_args()
     with lab(release_binary()) as site:
-        site.openstack()
+        site.openstack(apiServerInternalIPs=[])
         link = site.api_link()
         manager = site.start(server=link.url)
         site.ready()

@@ -179,10 +179,20 @@ pub struct Ongoing {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Streak {
     ReadsFail,
-    WriteFails(Key),
     /// The write was accepted, and is still wanted.
     WriteNotKept(Key),
     Waiting,
     Working,
     Problems,
+}
+
+impl Streak {
+    /// Whether it goes on through a reconcile with that outcome, which had nothing to tell of it.
+    pub fn outlasts(self, outcome: &Outcome) -> bool {
+        match self {
+            Self::Problems => matches!(outcome, Outcome::Retrying | Outcome::Working),
+            Self::Working => *outcome == Outcome::Retrying,
+            Self::ReadsFail | Self::WriteNotKept(_) | Self::Waiting => false,
+        }
+    }
 }

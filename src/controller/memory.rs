@@ -5,12 +5,15 @@ use std::{collections::BTreeMap, time::Duration};
 use tokio::time::Instant;
 
 use super::{
-    decision::{Change, Decision, Outcome, Step, Streak, Write},
+    decision::{Decision, Step, Streak, Write},
     discovery::Discovery,
     key::Key,
     world::World,
 };
-use crate::{backoff, k8s::Error};
+use crate::{
+    backoff::{self, Backoff, GRACE},
+    k8s::Error,
+};
 
 /// A write that nobody has undone for this long is as quick the next time as the first.
 const TRUCE: Duration = Duration::from_mins(1);
@@ -21,16 +24,23 @@ pub struct Memory {
     /// When each began.
     streaks: BTreeMap<Streak, Instant>,
     attempts: BTreeMap<Step, Attempt>,
-    /// Set while live reads fail.
-    live_read: Option<Retry>,
+    failed_live_read: Option<(Error, Retry)>,
 }
 
 /// The last try of a write.
 pub struct Attempt {
     key: Key,
-    pub result: Result<(), Error>,
+    /// `None` if it was accepted.
+    pub failure: Option<WriteFailure>,
     pub retry: Retry,
-    is_create: bool,
+}
+
+pub struct WriteFailure {
+    pub error: Error,
+    /// When the first try in this row of failures was.
+    since: Instant,
+    /// From that try to the last.
+    pub lasted: Duration,
 }
 
 #[derive(Clone, Copy)]
@@ -49,20 +59,25 @@ impl Memory {
         self.attempts.get(&write.step).filter(|attempt| attempt.key == write.key())
     }
 
-    /// Whether this very patch was accepted a moment ago, so that doing it again is no news.
-    pub fn repeats_a_patch(&self, write: &Write, now: Instant) -> bool {
-        self.recent_attempt(write, now).is_some_and(Attempt::is_accepted_patch)
+    /// Whether this very write was accepted a moment ago.
+    pub fn is_repeat(&self, write: &Write, now: Instant) -> bool {
+        self.recent_attempt(write, now).is_some_and(|attempt| attempt.failure.is_none())
     }
 
-    pub fn live_read_due(&self) -> Option<Instant> {
-        self.live_read.map(|retry| retry.due)
+    /// The error of the last live read and the time of the next, until that time.
+    pub fn failed_live_read(&self, now: Instant) -> Option<(&Error, Instant)> {
+        let (error, retry) = self.failed_live_read.as_ref()?;
+        (now < retry.due).then_some((error, retry.due))
     }
 
     pub fn record_live_read(&mut self, live: &World, now: Instant) {
-        self.live_read = live.error().map(|_| Retry::following(self.live_read, backoff::READ, now));
+        let previous = self.failed_live_read.take().map(|(_, retry)| retry);
+        self.failed_live_read =
+            live.error().map(|error| (error.clone(), Retry::next(previous, backoff::READ, now)));
     }
 
     pub fn record_write(&mut self, write: &Write, result: Result<(), Error>, now: Instant) {
+        let previous = self.recent_attempt(write, now);
         let backoff = match &result {
             Ok(()) => backoff::REPEATED_WRITE,
             Err(error) if error.is_conflict() || write.step == Step::WriteConditions => {
@@ -70,26 +85,19 @@ impl Memory {
             }
             Err(_) => backoff::WRITE,
         };
-        let previous = self.recent_attempt(write, now).map(|last| last.retry);
-        let attempt = Attempt {
-            key: write.key(),
-            result,
-            retry: Retry::following(previous, backoff, now),
-            is_create: matches!(write.change, Change::Create(_)),
-        };
-        self.attempts.insert(write.step, attempt);
+        let mut retry = Retry::next(previous.map(|last| last.retry), backoff, now);
+        let since = previous.and_then(|last| last.failure.as_ref()).map_or(now, |failure| failure.since);
+        let failure = result.err().map(|error| WriteFailure { error, since, lasted: now - since });
+        // One try falls on the end of the grace, to tell whether the failure has lasted.
+        if failure.is_some() && now < since + GRACE {
+            retry.due = retry.due.min(since + GRACE);
+        }
+        self.attempts.insert(write.step, Attempt { key: write.key(), failure, retry });
     }
 
     /// Notes what goes on, and forgets what is over.
-    pub fn record_decision(&mut self, decision: &Decision, now: Instant) {
-        let Decision { ongoing, report, .. } = decision;
-        self.streaks.retain(|streak, _| match streak {
-            // A reconcile with nothing to tell does not say that these are over.
-            Streak::Problems => matches!(report.outcome, Outcome::Retrying | Outcome::Working),
-            Streak::Working => report.outcome == Outcome::Retrying,
-            Streak::WriteFails(_) | Streak::WriteNotKept(_) => ongoing.is_partial,
-            Streak::ReadsFail | Streak::Waiting => false,
-        });
+    pub fn record_decision(&mut self, Decision { ongoing, report, .. }: &Decision, now: Instant) {
+        self.streaks.retain(|streak, _| streak.outlasts(&report.outcome));
         self.streaks.extend(&ongoing.streaks);
         if ongoing.is_partial {
             return;
@@ -97,9 +105,8 @@ impl Memory {
         if !ongoing.discovery {
             self.discovery.stop(now);
         }
-        // A patch that worked is remembered, so that whoever undoes it gets ever slower answers.
-        self.attempts
-            .retain(|_, attempt| ongoing.writes.contains(&attempt.key) || attempt.is_accepted_patch());
+        // An accepted write is remembered, so that whoever undoes it gets ever slower answers.
+        self.attempts.retain(|_, attempt| attempt.failure.is_none() || ongoing.writes.contains(&attempt.key));
     }
 
     fn recent_attempt(&self, write: &Write, now: Instant) -> Option<&Attempt> {
@@ -107,14 +114,8 @@ impl Memory {
     }
 }
 
-impl Attempt {
-    fn is_accepted_patch(&self) -> bool {
-        self.result.is_ok() && !self.is_create
-    }
-}
-
 impl Retry {
-    fn following(previous: Option<Self>, backoff: backoff::Backoff, now: Instant) -> Self {
+    fn next(previous: Option<Self>, backoff: Backoff, now: Instant) -> Self {
         let tries = previous.map_or(1, |previous| previous.tries.saturating_add(1));
         Self { tries, due: now + backoff.after(tries) }
     }

@@ -106,10 +106,8 @@ impl Reconciler {
             }
             Action::Write(write) => {
                 let result = apply::write(&self.kube, &write).await;
-                if let Ok(Some(written)) = &result
-                    && !self.memory.repeats_a_patch(&write, Instant::now())
-                {
-                    self.reporter.written(&write, written);
+                if let Ok(Some(written)) = &result {
+                    self.reporter.written(&write, written, self.memory.is_repeat(&write, Instant::now()));
                 }
                 self.memory.record_write(&write, result.map(drop), Instant::now());
             }

@@ -64,14 +64,15 @@ impl Reporter {
         }
     }
 
-    /// Tells of a write that changed an object.
-    pub fn written(&mut self, write: &Write, written: &Written) {
+    /// Tells of a write that changed an object. A patch that only repeats the last one is no news.
+    pub fn written(&mut self, write: &Write, written: &Written, is_repeat: bool) {
         let query = &write.query;
         let (reason, message) = match write.step {
             Step::CreateCompanion | Step::CreateInfraCluster | Step::CreateCluster => {
                 metrics::CREATED.with_label_values(&[query.kind.name]).inc();
                 ("Created", format!("Created {query} at {}", query.kind.version))
             }
+            _ if is_repeat => return,
             Step::MarkProvisioned => ("Updated", format!("Updated {query} as ready")),
             Step::MarkControlPlaneInitialized => {
                 ("Updated", format!("Updated {query} with the condition ControlPlaneInitialized"))

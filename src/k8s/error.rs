@@ -60,7 +60,7 @@ pub enum Cause {
     Timeout,
     #[error("the object is malformed: {0}")]
     Malformed(String),
-    #[error("the write was accepted, but the object does not show it")]
+    #[error("the write was accepted, but was not kept or has been undone")]
     NotKept,
     #[error("this replica does not hold the Lease")]
     NotLeader,

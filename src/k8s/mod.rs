@@ -2,7 +2,7 @@
 //!
 //! Every read is a [`Query`], so the same question can be asked once or watched. Objects stay
 //! [`Raw`] text until someone parses the fields they need: one malformed object then spoils no
-//! list, and a CRD's schema is never built in memory.
+//! list, and a CRD's schema need not be built in memory.
 
 mod cache;
 mod connect;

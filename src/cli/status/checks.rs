@@ -67,7 +67,7 @@ pub fn cluster(survey: &Survey) -> Vec<Check> {
     };
     let targets = survey.pair.both();
     let versions = targets.map(|target| format!("{} {}", target.query.kind.name, target.query.kind.version));
-    let crds = match targets.into_iter().try_for_each(steps::creatable) {
+    let crds = match targets.into_iter().try_for_each(steps::check_writable) {
         Ok(()) => Level::Ok.of("crds", text::list(versions)),
         Err(problem) => Level::Fail.problem("crds", &problem),
     };
@@ -80,6 +80,8 @@ fn operator(survey: &Survey) -> Check {
         return Level::Fail.of("operator", "ClusterOperator cluster-api does not exist");
     };
     let is_true = |kind| conditions::true_condition(&operator.status.conditions, kind);
+    let is_unknown =
+        |condition: &&Condition| condition.r#type == conditions::AVAILABLE && condition.status == "Unknown";
     let quote = |level: Level, condition: &Condition| Check {
         reason: condition.reason.as_ref().map(|reason| reason.replace('\n', " ")),
         ..level.of(
@@ -92,6 +94,8 @@ fn operator(survey: &Survey) -> Check {
     } else if eligibility::is_paused(operator) {
         Level::Warn.of("operator", format!("creation is paused by the annotation {PAUSE_ANNOTATION}"))
     } else if let Some(condition) = is_true(conditions::PROGRESSING) {
+        quote(Level::Warn, condition)
+    } else if let Some(condition) = operator.status.conditions.iter().find(is_unknown) {
         quote(Level::Warn, condition)
     } else if is_true(conditions::AVAILABLE).is_none() {
         Level::Warn.of(

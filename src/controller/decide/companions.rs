@@ -59,7 +59,7 @@ pub fn next_write(
         }
     }
     let Some((target, desired)) = behind.into_iter().next() else { return Ok(None) };
-    steps::writable(&target.query, &target.served)?;
+    steps::check_served(&target.query, &target.served)?;
     let (step, change) = match &target.object {
         None => (Step::CreateCompanion, Change::Create(desired)),
         Some(secret) => {

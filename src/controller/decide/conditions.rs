@@ -66,6 +66,13 @@ pub fn desired(outcome: &Outcome, problems: &[Problem], objects: &[Presence]) ->
     vec![available, progressing, degraded]
 }
 
+/// All three Unknown. That stays true if the gate then turns out to be off, and they are never written again.
+pub fn unknown(problem: &Problem) -> Vec<Condition> {
+    let unknown =
+        |kind| condition(kind, "Unknown", &problem.reason.to_string(), Some(problem.message.clone()));
+    [AVAILABLE, PROGRESSING, DEGRADED].map(unknown).into()
+}
+
 /// A condition has one reason, so the other problems follow in its message, a line each.
 fn message(lead: &Problem, all: &[Problem]) -> String {
     let others = all.iter().filter(|&problem| problem != lead).map(ToString::to_string);

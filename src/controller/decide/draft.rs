@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use crate::{
     backoff::GRACE,
     controller::{
-        decision::{Action, Change, Decision, Now, Streak, Write},
+        decision::{Action, Change, Decision, Now, Step, Streak, Write},
         discovery::{Failure, Progress, Request},
         memory::Memory,
     },
@@ -37,49 +37,60 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Whether `time` has come. If not, the decision comes back then.
-    pub fn is_due(&mut self, time: Instant) -> bool {
-        let is_due = time <= self.now.instant;
-        if !is_due {
-            self.decision.requeue = Some(self.decision.requeue.map_or(time, |earlier| earlier.min(time)));
-        }
-        is_due
+    pub fn requeue_at(&mut self, time: Instant) {
+        self.decision.requeue = Some(self.decision.requeue.map_or(time, |earlier| earlier.min(time)));
     }
 
-    /// Notes that `streak` goes on, and returns whether it has for `duration`.
-    pub fn has_lasted(&mut self, streak: Streak, duration: Duration) -> bool {
+    /// Returns whether `time` has come, and requeues for it if not.
+    pub fn wait_until(&mut self, time: Instant) -> bool {
+        let has_come = time <= self.now.instant;
+        if !has_come {
+            self.requeue_at(time);
+        }
+        has_come
+    }
+
+    /// Notes that `streak` goes on, and returns when it began.
+    pub fn continue_streak(&mut self, streak: Streak) -> Instant {
         let began = self.memory.began(streak).unwrap_or(self.now.instant);
         self.decision.ongoing.streaks.insert(streak, began);
-        self.is_due(began + duration)
+        began
     }
 
-    /// The one rule for watches, live reads and writes: an error is a problem once it has lasted.
-    pub fn add_api_error(&mut self, streak: Streak, error: &Error) {
-        if self.has_lasted(streak, GRACE) {
-            self.add_problem(error.clone().into());
-        } else if !error.is_conflict() {
-            self.decision.report.recent_errors.push(error.clone());
-        }
+    /// Continues `streak`, and returns whether it has lasted the grace. If not, it requeues for then.
+    pub fn wait_out_grace(&mut self, streak: Streak) -> bool {
+        let began = self.continue_streak(streak);
+        self.wait_until(began + GRACE)
+    }
+
+    /// For a watch or a live read.
+    pub fn add_read_error(&mut self, error: &Error) {
+        let began = self.continue_streak(Streak::ReadsFail);
+        self.wait_until(began + GRACE);
+        self.add_api_error(error, self.now.instant - began);
+        self.decision.ongoing.is_partial = true;
     }
 
     /// Makes `write` an action, unless its last try is still being waited out.
-    pub fn write(&mut self, write: Write) {
+    pub fn queue(&mut self, write: Write) {
         let key = write.key();
         self.decision.ongoing.writes.push(key);
         if let Some(attempt) = self.memory.last_attempt(&write) {
-            match &attempt.result {
-                Err(error) => self.add_api_error(Streak::WriteFails(key), error),
-                // For a moment this is only a watch that lags behind our own write.
-                Ok(()) if self.has_lasted(Streak::WriteNotKept(key), GRACE) => {
-                    self.add_problem(not_kept(&write));
-                }
-                Ok(()) => {}
+            if let Some(failure) = &attempt.failure {
+                self.add_api_error(&failure.error, failure.lasted);
+            } else if self.wait_out_grace(Streak::WriteNotKept(key)) {
+                // Before that, it is only a watch that lags behind our own write.
+                self.add_problem(not_kept(&write));
             }
-            if !self.is_due(attempt.retry.due) {
+            if !self.wait_until(attempt.retry.due) {
                 return;
             }
         }
-        self.decision.actions.push(Action::Write(Box::new(write)));
+        // The live reads age while another one runs into its deadline, or another object is written.
+        let is_fresh = !self.decision.ongoing.is_partial && self.decision.actions.is_empty();
+        if is_fresh || write.step == Step::WriteConditions {
+            self.decision.actions.push(Action::Write(Box::new(write)));
+        }
     }
 
     /// The spec, if discovery has found it for these very inputs. Else discovery is started when due.
@@ -98,7 +109,7 @@ impl<'a> Draft<'a> {
             }
             Progress::Failed(failure) => {
                 self.add_failure(failure);
-                self.is_due(failure.due)
+                self.wait_until(failure.due)
             }
         };
         if is_due {
@@ -110,6 +121,15 @@ impl<'a> Draft<'a> {
     /// Whether any step is wanted, be it due, under way or waiting for its next try.
     pub fn has_work(&self) -> bool {
         self.decision.ongoing.discovery || !self.decision.ongoing.writes.is_empty()
+    }
+
+    /// The one rule for watches, live reads and writes: an error is a problem once it has lasted.
+    fn add_api_error(&mut self, error: &Error, lasted: Duration) {
+        if lasted >= GRACE {
+            self.add_problem(error.clone().into());
+        } else if !error.is_conflict() {
+            self.decision.report.recent_errors.push(error.clone());
+        }
     }
 
     fn add_failure(&mut self, failure: &Failure) {

@@ -32,9 +32,10 @@ use steps::Next;
 pub fn decide(world: &World, memory: &Memory, now: Now) -> Decision {
     let mut draft = Draft::new(memory, now);
     draft.decision.report.gate = eligibility::gate_state(world);
-    if let Some(error) = world.error() {
-        draft.decision.ongoing.is_partial = true;
-        draft.add_api_error(Streak::ReadsFail, error);
+    // The cache may look well while live reads fail.
+    let failed_live_read = memory.failed_live_read(now.instant);
+    if let Some(error) = world.error().or(failed_live_read.map(|(error, _)| error)) {
+        draft.add_read_error(error);
     }
 
     draft.decision.report.outcome = match eligibility::of(world) {
@@ -52,9 +53,10 @@ pub fn decide(world: &World, memory: &Memory, now: Now) -> Decision {
         }
     };
 
-    // Every action needs a live read first, so while those fail, all actions wait.
-    if !draft.decision.actions.is_empty() && memory.live_read_due().is_some_and(|due| !draft.is_due(due)) {
-        postpone(&mut draft);
+    // Every action needs a live read first, so all wait for the next.
+    if let Some((_, due)) = failed_live_read {
+        draft.decision.actions.clear();
+        draft.requeue_at(due);
     }
     draft.decision
 }
@@ -66,7 +68,7 @@ pub fn needs_inputs(context: &Context<'_>, pair: &Pair, companions: &[CompanionT
     context.role == Role::DryRun || (is_needed && !context.is_paused)
 }
 
-/// Adds the next write for the two objects, and the next for their companions.
+/// Queues the next write for the two objects, and the next for their companions.
 fn take_steps(draft: &mut Draft<'_>, world: &World, context: &Context<'_>) {
     let name = context.name().inspect_err(|problem| draft.add_problem(problem.clone()));
     // An Event about the ClusterOperator would have to live in the namespace `default`.
@@ -90,11 +92,11 @@ fn take_steps(draft: &mut Draft<'_>, world: &World, context: &Context<'_>) {
     match next {
         Next::CreateInfraCluster => {
             if companions_are_ready && let Some(inputs) = world.inputs.value() {
-                create_infra_cluster(draft, context, pair, inputs);
+                discover_or_create(draft, context, pair, inputs);
             }
         }
         Next::MarkProvisioned => {
-            patch_status(
+            queue_status_patch(
                 draft,
                 Step::MarkProvisioned,
                 infra_cluster,
@@ -102,35 +104,35 @@ fn take_steps(draft: &mut Draft<'_>, world: &World, context: &Context<'_>) {
             );
         }
         Next::CreateCluster => match desired::cluster(pair) {
-            Ok(object) => create(draft, Step::CreateCluster, cluster, object),
+            Ok(object) => queue_create(draft, Step::CreateCluster, cluster, object),
             Err(problem) => draft.add_problem(problem),
         },
         Next::MarkControlPlaneInitialized => {
             let status = status_patches::control_plane_initialized(cluster, draft.now.wall);
-            patch_status(draft, Step::MarkControlPlaneInitialized, cluster, status);
+            queue_status_patch(draft, Step::MarkControlPlaneInitialized, cluster, status);
         }
         Next::Nothing => {}
     }
 }
 
-fn create_infra_cluster(draft: &mut Draft<'_>, context: &Context<'_>, pair: &Pair, inputs: &Inputs) {
+fn discover_or_create(draft: &mut Draft<'_>, context: &Context<'_>, pair: &Pair, inputs: &Inputs) {
     let version = pair.infra_cluster.query.kind.version.to_string();
     if let Some(spec) =
         draft.discover(Request { platform: context.platform, version, inputs: inputs.clone() })
     {
         let object = desired::infra_cluster(context.platform, pair, spec);
-        create(draft, Step::CreateInfraCluster, &pair.infra_cluster, object);
+        queue_create(draft, Step::CreateInfraCluster, &pair.infra_cluster, object);
     }
 }
 
-fn create(draft: &mut Draft<'_>, step: Step, target: &Target, object: Value) {
-    draft.write(Write { step, query: target.query.clone(), change: Change::Create(object) });
+fn queue_create(draft: &mut Draft<'_>, step: Step, target: &Target, object: Value) {
+    draft.queue(Write { step, query: target.query.clone(), change: Change::Create(object) });
 }
 
-fn patch_status(draft: &mut Draft<'_>, step: Step, target: &Target, status: Option<Value>) {
+fn queue_status_patch(draft: &mut Draft<'_>, step: Step, target: &Target, status: Option<Value>) {
     if let (Some(object), Some(status)) = (&target.object, status) {
         let change = Change::patch(&object.metadata, json!({"status": status}));
-        draft.write(Write { step, query: target.query.clone(), change });
+        draft.queue(Write { step, query: target.query.clone(), change });
     }
 }
 
@@ -141,71 +143,67 @@ fn sync_companions(draft: &mut Draft<'_>, world: &World, context: &Context<'_>, 
     let Some(inputs) = world.inputs.value() else { return ours.is_empty() };
     match companions::next_write(&ours, pair, inputs, &mut draft.decision.report.notes) {
         Ok(None) => return true,
-        Ok(Some(write)) => draft.write(write),
+        Ok(Some(write)) => draft.queue(write),
         Err(problem) => draft.add_problem(problem),
     }
     false
 }
 
-/// Judges where the job stands, and puts that into the conditions.
+/// Judges where the job stands, and queues conditions that say so.
 fn conclude(draft: &mut Draft<'_>, world: &World, context: &Context<'_>) -> Outcome {
-    let is_failing = !draft.decision.report.recent_errors.is_empty();
     if draft.problems().is_empty() {
-        if is_failing {
+        if !draft.decision.report.recent_errors.is_empty() {
             return Outcome::Retrying;
-        } else if draft.has_work() && !draft.has_lasted(Streak::Working, GRACE) {
-            return Outcome::Working;
+        }
+        if draft.has_work() {
+            if !draft.wait_out_grace(Streak::Working) {
+                return Outcome::Working;
+            }
+            // The conditions must not go on saying what was true before the work began.
+            draft.add_problem(still_working(draft));
         }
     }
-    let outcome = if !draft.problems().is_empty() {
-        severity(draft, world)
-    } else if draft.has_work() {
-        // The conditions must not go on saying what was true before the work began.
-        draft.add_problem(still_working(draft));
-        severity(draft, world)
-    } else if context.is_paused {
-        Outcome::Paused
-    } else {
-        Outcome::Done
-    };
-    write_conditions(draft, world, &outcome);
-    // The conditions cannot tell that they themselves are not written, but the log and the metrics can.
-    if draft.problems().is_empty() { outcome } else { severity(draft, world) }
+    let outcome = judge(draft, world, context);
+    let ours = conditions::desired(&outcome, draft.problems(), &draft.decision.report.objects);
+    queue_conditions(draft, world, ours);
+    // Again, since a failure to write the conditions is a problem too, if only for the log and the metrics.
+    judge(draft, world, context)
 }
 
-/// Nobody knows whether the cluster is ours, so it gets no conditions. But those that it has are
+fn judge(draft: &mut Draft<'_>, world: &World, context: &Context<'_>) -> Outcome {
+    if draft.problems().is_empty() {
+        return if context.is_paused { Outcome::Paused } else { Outcome::Done };
+    }
+    let stored = stored_conditions(world);
+    let began = draft.continue_streak(Streak::Problems);
+    // A new leader takes over the time that the problems have lasted.
+    let lasted = (draft.now.instant - began).max(conditions::progressing_for(stored, draft.now.wall));
+    let needs_a_person = draft.problems().iter().any(|problem| problem.reason.needs_a_person());
+    // One problem giving way to another is no recovery.
+    let was_degraded = conditions::true_condition(stored, conditions::DEGRADED).is_some();
+    if needs_a_person || was_degraded || lasted >= INERTIA {
+        return Outcome::Degraded;
+    }
+    draft.requeue_at(draft.now.instant + INERTIA.saturating_sub(lasted));
+    Outcome::Blocked
+}
+
+/// Nobody knows whether the cluster is ours, so it gets no conditions. But those that it has tell of
 /// health that we no longer see, and are taken back.
 fn wait(draft: &mut Draft<'_>, world: &World) -> Outcome {
-    let has_lasted = draft.has_lasted(Streak::Waiting, GRACE);
-    if draft.problems().is_empty() {
-        return Outcome::Retrying;
-    }
+    let has_lasted = draft.wait_out_grace(Streak::Waiting);
+    let Some(problem) = draft.problems().first() else { return Outcome::Retrying };
     if has_lasted && conditions::has_ours(stored_conditions(world)) {
-        let outcome = severity(draft, world);
-        write_conditions(draft, world, &outcome);
+        queue_conditions(draft, world, conditions::unknown(problem));
     }
     Outcome::Waiting
 }
 
-/// How bad the problems are.
-fn severity(draft: &mut Draft<'_>, world: &World) -> Outcome {
-    let stored = stored_conditions(world);
-    // A new leader takes over the time that the problems have lasted.
-    let inherited = conditions::progressing_for(stored, draft.now.wall);
-    let is_degraded = draft.has_lasted(Streak::Problems, INERTIA)
-        || draft.is_due(draft.now.instant + INERTIA.saturating_sub(inherited))
-        || draft.problems().iter().any(|problem| problem.reason.needs_a_person())
-        // One problem giving way to another is no recovery.
-        || conditions::true_condition(stored, conditions::DEGRADED).is_some();
-    if is_degraded { Outcome::Degraded } else { Outcome::Blocked }
-}
-
-fn write_conditions(draft: &mut Draft<'_>, world: &World, outcome: &Outcome) {
+fn queue_conditions(draft: &mut Draft<'_>, world: &World, ours: Vec<Condition>) {
     let (Role::Leader, Ok(Some(operator))) = (world.role, &world.operator) else { return };
-    let ours = conditions::desired(outcome, draft.problems(), &draft.decision.report.objects);
     if conditions::merge(&operator.status.conditions, &ours, draft.now.wall).is_some() {
         let change = Change::Conditions(ours);
-        draft.write(Write { step: Step::WriteConditions, query: conditions::operator_query(), change });
+        draft.queue(Write { step: Step::WriteConditions, query: conditions::operator_query(), change });
     }
 }
 
@@ -222,14 +220,4 @@ fn still_working(draft: &Draft<'_>) -> Problem {
         "The manager has waited more than {} seconds for {awaited}, and keeps waiting. If this stays, read its log.",
         GRACE.as_secs()
     ))
-}
-
-fn postpone(draft: &mut Draft<'_>) {
-    draft.decision.actions.clear();
-    if !draft.decision.ongoing.is_partial {
-        // The cache may look well, but the last live read is the newer word.
-        draft.has_lasted(Streak::ReadsFail, GRACE);
-        draft.decision.ongoing.is_partial = true;
-        draft.decision.report.outcome = Outcome::Retrying;
-    }
 }

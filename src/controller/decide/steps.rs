@@ -28,18 +28,18 @@ pub fn next(context: &Context<'_>, pair: &Pair) -> Result<Next, Problem> {
     let Pair { infra_cluster, cluster } = pair;
     if infra_cluster.object.is_none() {
         has_own_control_plane(context.infrastructure)?;
-        return creatable(infra_cluster).map(|()| Next::CreateInfraCluster);
+        return check_writable(infra_cluster).map(|()| Next::CreateInfraCluster);
     }
     if context.platform.externally_managed && status_patches::provisioned(infra_cluster).is_some() {
-        return creatable(infra_cluster).map(|()| Next::MarkProvisioned);
+        return check_writable(infra_cluster).map(|()| Next::MarkProvisioned);
     }
     if cluster.object.is_none() {
-        return creatable(cluster).map(|()| Next::CreateCluster);
+        return check_writable(cluster).map(|()| Next::CreateCluster);
     }
     if context.mark_control_plane_initialized
         && status_patches::control_plane_initialized(cluster, Timestamp::UNIX_EPOCH).is_some()
     {
-        return creatable(cluster).map(|()| Next::MarkControlPlaneInitialized);
+        return check_writable(cluster).map(|()| Next::MarkControlPlaneInitialized);
     }
     Ok(Next::Nothing)
 }
@@ -63,11 +63,11 @@ pub fn terminating(target: &Target) -> Problem {
     ))
 }
 
-pub fn creatable(target: &Target) -> Result<(), Problem> {
-    writable(&target.query, &target.served)
+pub fn check_writable(target: &Target) -> Result<(), Problem> {
+    check_served(&target.query, &target.served)
 }
 
-pub fn writable(query: &Query, served: &Served) -> Result<(), Problem> {
+pub fn check_served(query: &Query, served: &Served) -> Result<(), Problem> {
     let crd = query.kind.crd_name();
     match served {
         Served::Writable => Ok(()),

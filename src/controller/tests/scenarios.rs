@@ -26,14 +26,16 @@ async fn health_that_can_no_longer_be_seen_is_taken_back() {
             site.server.inject(move |call| (call.plural == plural).then_some(fault));
             site.server.end_watches();
             site.run(seconds(45)).await;
-            let expected = "Unknown/APIServerUnavailable True/APIServerUnavailable";
-            assert_eq!(site.conditions(), format!("{expected} False/AsExpected"), "{plural} {fault:?}");
+            let shown = |site: &Site| site.conditions().replace("/APIServerUnavailable", "");
+            // Without the configuration, the manager does not know whether there is a job to be Degraded in.
+            let (soon, later) = if matches!(plural, "infrastructures" | "featuregates") {
+                ("Unknown Unknown Unknown", "Unknown Unknown Unknown")
+            } else {
+                ("Unknown True False/AsExpected", "Unknown True True")
+            };
+            assert_eq!(shown(&site), soon, "{plural} {fault:?}");
             site.run(seconds(120)).await;
-            assert_eq!(
-                site.conditions(),
-                format!("{expected} True/APIServerUnavailable"),
-                "{plural} {fault:?}"
-            );
+            assert_eq!(shown(&site), later, "{plural} {fault:?}");
             site.heal();
             site.run(seconds(30)).await;
             assert_eq!(site.conditions(), WELL, "{plural} {fault:?}");
@@ -194,7 +196,7 @@ async fn a_patch_that_is_accepted_and_not_kept_is_a_failure() {
         site.fail(Verb::Patch, "vsphereclusters", fault);
         site.run(seconds(150)).await;
         assert_eq!(site.conditions(), "False/WriteFailed True/WriteFailed True/WriteFailed", "{fault:?}");
-        assert!(site.stored_conditions()[0]["message"].as_str().unwrap().contains("does not show it"));
+        assert!(site.stored_conditions()[0]["message"].as_str().unwrap().contains("was not kept"));
         assert!(site.events("Updated") <= most_events, "{fault:?}");
         assert!(site.server.count(Verb::Patch, "vsphereclusters") <= 12, "{fault:?}");
     }
@@ -295,4 +297,28 @@ async fn a_spec_that_could_not_be_created_for_minutes_is_worked_out_again() {
     site.run(seconds(60)).await;
     assert_eq!(logins().len(), 2);
     assert_eq!((site.events("WriteRejected"), site.server.count(Verb::Patch, "clusteroperators")), (1, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_refused_write_does_not_ripen_while_reads_fail() {
+    let mut site = Site::running(On::Cloud).await;
+    site.fail(Verb::Create, "clusters", Fault::Status(403));
+    site.server.delete("clusters", NAME);
+    site.run(Duration::from_millis(500)).await;
+    site.server.inject(|_| Some(Fault::Status(503)));
+    site.run(seconds(30)).await;
+    site.heal();
+    site.run(seconds(30)).await;
+    assert_eq!((site.conditions().as_str(), site.events("WriteRejected")), (WELL, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn whoever_keeps_deleting_the_infra_cluster_causes_no_flood_of_logins() {
+    let mut site = Site::running(On::Cloud).await;
+    for _ in 0..300 {
+        site.server.delete(site.infra(), NAME);
+        site.run(seconds(1)).await;
+    }
+    assert!((10..=16).contains(&logins().len()), "{}", logins().len());
+    assert!(site.events("WriteFailed") > 0);
 }

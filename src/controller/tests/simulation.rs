@@ -6,9 +6,8 @@ use super::*;
 use crate::k8s::fake::Call;
 
 const SEEDS: u64 = 150;
-/// From the first live read of a reconcile to its last write, if the write before that one hangs.
-/// The storm's watches lag far longer.
-const LIVE: Duration = Duration::from_secs(12);
+/// The longest that the live reads before a write can take in a storm. Its watches lag far longer.
+const LIVE: Duration = Duration::from_secs(2);
 
 fn stormy_faults(mut rng: Rng) -> impl FnMut(&Call) -> Option<Fault> {
     move |call| match (call.verb, rng.u8(..100)) {
@@ -56,11 +55,17 @@ fn check_creates(site: &Site, seed: u64) -> usize {
             continue;
         }
         let saw = |plural: &str, holds: &dyn Fn(&Value) -> bool| {
+            let name = match plural {
+                "secrets" if site.on == On::Cloud => Some("credentials"),
+                "secrets" => Some(VSPHERE_SOURCE),
+                _ => None,
+            };
             let recent = calls[..position].iter().rev().take_while(|call| create.at - call.at <= LIVE);
-            let mut lists =
-                recent.filter(|call| call.plural == plural).filter_map(|call| call.listed.as_ref());
-            let is_seen = lists.any(|items| holds(items.first().unwrap_or(&Value::Null)));
-            assert!(is_seen, "seed {seed}: no live read of {plural} bears {} out", create.body);
+            let mut lists = recent
+                .filter(|call| call.plural == plural && (name.is_none() || call.name.as_deref() == name));
+            let newest = lists.find_map(|call| call.listed.as_ref());
+            let is_seen = newest.is_some_and(|items| holds(items.first().unwrap_or(&Value::Null)));
+            assert!(is_seen, "seed {seed}: the last live read of {plural} does not bear {} out", create.body);
         };
         saw("clusteroperators", &|operator| operator["metadata"]["annotations"][PAUSE_ANNOTATION] == "false");
         saw("featuregates", &|gate| gate["spec"]["featureSet"] == "TechPreviewNoUpgrade");

@@ -101,6 +101,7 @@ struct WatchTask {
 impl WatchTask {
     async fn run(self, mut given: Option<Result<List, Error>>) {
         let mut tries: u32 = 0;
+        let mut refusal = News::default();
         loop {
             let listed = match given.take() {
                 Some(listed) => listed,
@@ -112,6 +113,11 @@ impl WatchTask {
                 let limit = Duration::from_secs(WATCH_SECONDS.into()) + DEADLINE;
                 let ended = timeout(limit, self.follow(list)).await;
                 debug!(?ended, "The watch on {} ended", self.query);
+                if let Ok(Err(cause @ Cause::Status { code: 403, .. })) = &ended
+                    && refusal.update(cause)
+                {
+                    warn!("Could not watch {}: {cause}. Listing it every few seconds instead", self.query);
+                }
                 if began.elapsed() > HEALTHY_AFTER {
                     tries = 0;
                 }

@@ -88,6 +88,7 @@ async fn only_the_api_server_can_say_that_a_custom_kind_has_no_objects() {
         for reader in [Reader::Live(&kube), Reader::Cached(&cache), Reader::Refreshing(&cache)] {
             assert_eq!(read(reader, &query).await, expected, "{query} {fault:?}");
             assert!(reader.get_served::<Value>(&query).await.is_err());
+            cache.sweep();
         }
     }
 }
