@@ -141,7 +141,15 @@ class Bench:
         gateway = {"external_gateway_info": {"network_id": self.site.facts["external"], "enable_snat": True}}
         ids = [self.site.facts["router"], *(str(uuid.uuid4()) for _ in range(ROUTERS - 1))]
         reply = listing("routers", [{"id": router, **gateway} for router in ids])
-        self.site.front.intercept = lambda call: reply if "/routers" in call.path else None
+
+        def intercept(call: Call) -> Reply | None:
+            if "/routers" not in call.path:
+                return None
+            # It comes last, as a large reply does. That is when the allocator keeps the most.
+            time.sleep(1)
+            return reply
+
+        self.site.front.intercept = intercept
         self.reset()
         slowest = 0.0
         with self.start("ours") as manager:
