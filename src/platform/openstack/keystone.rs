@@ -145,9 +145,12 @@ fn refusal(reply: &Reply, login: &Login) -> Problem {
 
 impl Session<'_> {
     /// The one that clouds.yaml selects for a type of service, such as "network".
-    pub fn endpoint(&self, kind: &str, notes: &mut Notes) -> Result<&Endpoint, Problem> {
+    pub fn endpoint(&self, kinds: &[&str], notes: &mut Notes) -> Result<&Endpoint, Problem> {
         let cloud = self.cloud;
-        let services = self.catalog.iter().filter(|service| service.r#type.as_deref() == Some(kind));
+        let of_kind =
+            |&kind| self.catalog.iter().filter(move |service| service.r#type.as_deref() == Some(kind));
+        let services = kinds.iter().flat_map(of_kind);
+        let kind = kinds.join(" or ");
         let all: Vec<_> = services.flat_map(|service| &service.endpoints).collect();
         let in_region = |endpoint: &Endpoint| {
             cloud.region.is_none() || cloud.region == endpoint.region || cloud.region == endpoint.region_id

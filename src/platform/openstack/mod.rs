@@ -5,12 +5,13 @@
 
 mod choose;
 mod clouds;
+mod connection;
 mod discover;
 mod hints;
 mod keystone;
 mod neutron;
 mod servers;
-mod service;
+pub mod service;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -25,13 +26,14 @@ use crate::{
     api::{self, openstack::OPENSTACK_CLUSTER},
     problem::{Problem, Reason},
 };
-use clouds::Cloud;
+pub use clouds::cloud_name;
+pub use connection::Connection;
 use discover::{Discovery, Layout};
 use hints::Hints;
-use neutron::{NEUTRON, Neutron};
+pub use keystone::Session;
+pub use neutron::NEUTRON;
+use neutron::Neutron;
 use servers::Server;
-use service::Service;
-use transport::Transport;
 
 pub static PLATFORM: Platform = Platform {
     name: "OpenStack",
@@ -44,36 +46,41 @@ pub static PLATFORM: Platform = Platform {
     dangers: spec::dangers,
 };
 
-const CREDENTIALS: SecretName = SecretName { namespace: api::NAMESPACE, name: "openstack-cloud-credentials" };
+pub const CREDENTIALS: SecretName =
+    SecretName { namespace: api::NAMESPACE, name: "openstack-cloud-credentials" };
 /// Each call has its own deadline. This one bounds a cloud that is slow on every page.
 const DEADLINE: Duration = Duration::from_mins(2);
 
 async fn plan(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
     let hints = Hints::new(inputs, notes)?;
-    let cloud = Cloud::from_inputs(inputs, notes)?;
-    let transport = Transport::new(inputs, &cloud, notes)?;
-    notes.credentials(format!("cloud {:?}, {} at {}", cloud.name, cloud.login.method(), cloud.auth_url));
+    let connection = Connection::new(inputs, notes)?;
     let servers = servers::find(inputs, notes)?;
 
-    let asking = ask(&transport, &cloud, &servers, &hints, notes);
+    let asking = ask(&connection, &servers, &hints, notes);
     let layout = tokio::time::timeout(DEADLINE, asking).await.map_err(|_| {
         Reason::CloudTimeout
             .because(format!("Reading the network took more than {DEADLINE:?}. Check Neutron."))
     })??;
-    spec::render(version, &inputs.infrastructure.infrastructure_name, &cloud.name, &hints, layout, notes)
+    spec::render(
+        version,
+        &inputs.infrastructure.infrastructure_name,
+        connection.cloud_name(),
+        &hints,
+        layout,
+        notes,
+    )
 }
 
 async fn ask(
-    transport: &Transport,
-    cloud: &Cloud,
+    connection: &Connection,
     servers: &[Server],
     hints: &Hints,
     notes: &mut Notes,
 ) -> Result<Layout, Problem> {
     let mut may_log_in_again = true;
     loop {
-        let session = keystone::log_in(transport, cloud).await?;
-        let service = Service::new(&NEUTRON, transport, &session, notes)?;
+        let session = connection.log_in().await?;
+        let service = connection.service(&NEUTRON, &session, notes)?;
         servers::check_region(servers, &service.region, notes);
         let neutron = Neutron { service: &service, project_id: &session.project_id, region: &service.region };
         let discovery = Discovery { neutron, servers, hints };

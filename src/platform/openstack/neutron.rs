@@ -19,7 +19,7 @@ use super::{
 };
 use crate::problem::{Problem, Reason};
 
-pub const NEUTRON: ServiceType = ServiceType { name: "Neutron", in_catalog: "network", version: "/v2.0" };
+pub const NEUTRON: ServiceType = ServiceType { name: "Neutron", in_catalog: &["network"], version: "/v2.0" };
 /// Legacy, HA and DVR. Other ports can hold the gateway's address without being a router.
 pub const ROUTER_INTERFACES: [&str; 3] = [
     "network:router_interface",

@@ -24,8 +24,8 @@ const PAGE_LIMIT: usize = 200;
 pub struct ServiceType {
     /// "Neutron", for messages and metrics.
     pub name: &'static str,
-    /// "network"
-    pub in_catalog: &'static str,
+    /// Its types, such as "network", the usual one first.
+    pub in_catalog: &'static [&'static str],
     /// "/v2.0", which some catalogs include and others do not.
     pub version: &'static str,
 }
@@ -54,13 +54,13 @@ impl<'a> Service<'a> {
     ) -> Result<Self, Problem> {
         let ServiceType { name, in_catalog, version } = *kind;
         let endpoint = session.endpoint(in_catalog, notes)?;
+        let in_catalog = in_catalog.join(" or ");
         let uri = net::parse_url(&endpoint.url).ok_or_else(|| {
             Reason::EndpointNotFound.because(format!(
                 "The catalog's {in_catalog} endpoint is not an http(s) URL. Correct the catalog."
             ))
         })?;
-        let prefix = uri.path().trim_end_matches('/').trim_end_matches(version);
-        let url = format!("{}{prefix}{version}", net::origin(&uri));
+        let url = format!("{}{}", net::origin(&uri), versioned(uri.path(), version));
         let region = endpoint.region().to_owned();
         notes.evidence(format!("{name} {url}: the {} endpoint in region {region:?}", endpoint.interface));
         let token = session.token.clone();
@@ -81,6 +81,17 @@ impl Get for Service<'_> {
             self.refused_the_token.store(true, Ordering::Relaxed);
         }
         Ok(reply)
+    }
+}
+
+/// Adds the version unless the path has it, last or before a project, as Nova's and Cinder's often do.
+fn versioned(path: &str, version: &str) -> String {
+    let path = path.trim_end_matches('/');
+    let without_project = path.rsplit_once('/').map_or(path, |(before, _)| before);
+    if path.ends_with(version) || without_project.ends_with(version) {
+        path.into()
+    } else {
+        format!("{path}{version}")
     }
 }
 
@@ -193,4 +204,20 @@ fn position(link: &str) -> Option<String> {
     let kept = pairs.filter(|(key, _)| key == "marker" || key == "limit");
     let position = form_urlencoded::Serializer::new(String::new()).extend_pairs(kept).finish();
     pairs.any(|(key, _)| key == "marker").then_some(position)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_endpoint_gets_its_version_once() {
+        for (path, expected) in [
+            ("/", "/v3"),
+            ("/volume/", "/volume/v3"),
+            ("/volume/v3/", "/volume/v3"),
+            ("/v3/0123abcd", "/v3/0123abcd"),
+            ("/dev3", "/dev3/v3"),
+        ] {
+            assert_eq!(super::versioned(path, "/v3"), expected);
+        }
+    }
 }

@@ -20,6 +20,11 @@ use yaml::Node;
 /// The name that the installer and the credential operator give the cloud.
 const DEFAULT_NAME: &str = "openstack";
 
+/// The entry of clouds.yaml that the cluster uses.
+pub fn cloud_name(named_by_infrastructure: &str) -> &str {
+    if named_by_infrastructure.is_empty() { DEFAULT_NAME } else { named_by_infrastructure }
+}
+
 #[derive(Debug)]
 pub struct Cloud {
     pub name: String,

@@ -1,0 +1,42 @@
+//! The way to the cloud that the cluster's credentials name.
+
+use super::{
+    clouds::Cloud,
+    keystone::{self, Session},
+    service::{Service, ServiceType},
+    transport::Transport,
+};
+use crate::{notes::Notes, platform::Inputs, problem::Problem};
+
+pub struct Connection {
+    cloud: Cloud,
+    transport: Transport,
+}
+
+impl Connection {
+    /// Reads the credentials, the CA and the proxy. Nothing is sent yet.
+    pub fn new(inputs: &Inputs, notes: &mut Notes) -> Result<Self, Problem> {
+        let cloud = Cloud::from_inputs(inputs, notes)?;
+        let transport = Transport::new(inputs, &cloud, notes)?;
+        notes.credentials(format!("cloud {:?}, {} at {}", cloud.name, cloud.login.method(), cloud.auth_url));
+        Ok(Self { cloud, transport })
+    }
+
+    /// The entry of clouds.yaml that is used.
+    pub fn cloud_name(&self) -> &str {
+        &self.cloud.name
+    }
+
+    pub async fn log_in(&self) -> Result<Session<'_>, Problem> {
+        keystone::log_in(&self.transport, &self.cloud).await
+    }
+
+    pub fn service(
+        &self,
+        kind: &ServiceType,
+        session: &Session<'_>,
+        notes: &mut Notes,
+    ) -> Result<Service<'_>, Problem> {
+        Service::new(kind, &self.transport, session, notes)
+    }
+}
