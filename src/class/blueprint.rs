@@ -115,16 +115,12 @@ impl Template {
         self
     }
 
-    /// Templates are immutable, so one with other content needs another name.
     fn render(&self, class: &str, role: Role) -> Rendered {
-        let hash = openssl::sha::sha256(json!([self.kind.api_version(), self.spec]).to_string().as_bytes());
-        let [a, b, c, d, ..] = hash;
-        let name = format!("{class}-{}-{:08x}", role.name(), u32::from_be_bytes([a, b, c, d]));
         let patched = self.patches.values().flatten().map(|(path, source)| {
             (path.clone(), if let Source::Fixed(value) = source { value.clone() } else { Value::Null })
         });
-        let content = json!({"spec": {"template": {"spec": self.spec}}});
-        Rendered { patched: patched.collect(), ..Rendered::new(self.kind.clone(), &name, content) }
+        let template = Rendered::template(self.kind.clone(), &format!("{class}-{}", role.name()), &self.spec);
+        Rendered { patched: patched.collect(), ..template }
     }
 
     fn class_patches(&self, role: Role) -> impl Iterator<Item = Value> {

@@ -32,6 +32,7 @@ const WEBHOOK_REFUSALS: [(&str, &str); 2] = [
     ),
 ];
 
+#[derive(Clone, Copy)]
 pub enum Outcome {
     Created,
     Unchanged,
@@ -46,11 +47,15 @@ impl fmt::Display for Outcome {
     }
 }
 
+/// What to do about a refusal in a namespace, if anything is known.
+pub type Advice = fn(&Cause, &str) -> Option<&'static str>;
+
 /// Calls `done` after each object.
 pub async fn create(
     kube: &Kube,
     namespace: &str,
     objects: &[Rendered],
+    advice: Advice,
     mut done: impl FnMut(&Query, Outcome),
 ) -> Result<(), Error> {
     let mut faults = Vec::new();
@@ -71,7 +76,7 @@ pub async fn create(
             && let Err(error) = kube.dry_run_create(&query, &appliable(object, namespace)).await
             && !error.already_exists()
         {
-            return Err(explain(&error, namespace));
+            return Err(explain(&error, advice(&error.cause, namespace)));
         }
     }
     for object in objects {
@@ -168,14 +173,15 @@ fn is_blank(value: &Value) -> bool {
     value.is_null() || value.as_object().is_some_and(|fields| fields.values().all(is_blank))
 }
 
-fn explain(error: &k8s::Error, namespace: &str) -> Error {
-    match advice(&error.cause, namespace) {
+fn explain(error: &k8s::Error, advice: Option<&str>) -> Error {
+    match advice {
         Some(advice) => Error::new(format!("{error} {advice} Nothing was created.")),
         None => Error::new(format!("{error} Nothing was created.")),
     }
 }
 
-fn advice(cause: &Cause, namespace: &str) -> Option<&'static str> {
+/// For a class, its Clusters and add-ons.
+pub fn advice(cause: &Cause, namespace: &str) -> Option<&'static str> {
     let Cause::Status { code, resource, message, .. } = cause else { return None };
     if *code == 404 && resource.as_deref() == Some("namespaces") {
         return Some("Create the namespace, or name another with --namespace.");

@@ -102,7 +102,14 @@ pub struct Rendered {
 }
 
 impl Rendered {
-    fn new(kind: Kind, name: &str, content: Value) -> Self {
+    /// Templates are immutable, so one with other content needs another name.
+    pub fn template(kind: Kind, prefix: &str, spec: &Value) -> Self {
+        let [a, b, c, d, ..] = openssl::sha::sha256(json!([kind.api_version(), spec]).to_string().as_bytes());
+        let name = format!("{prefix}-{:08x}", u32::from_be_bytes([a, b, c, d]));
+        Self::new(kind, &name, json!({"spec": {"template": {"spec": spec}}}))
+    }
+
+    pub fn new(kind: Kind, name: &str, content: Value) -> Self {
         Self { kind, name: name.into(), labels: Labels::new(), content, patched: Vec::new() }
     }
 

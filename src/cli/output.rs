@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 
 use super::Failure;
 use crate::{
+    class::create::Outcome,
+    k8s::Query,
     notes::{Note, Notes},
     text, yaml,
 };
@@ -29,6 +31,11 @@ pub fn print(text: &str) -> io::Result<()> {
 /// One line on standard error, in one write.
 pub fn note(line: &str) {
     let _ = io::stderr().write_all(format!("{}\n", harmless(line)).as_bytes());
+}
+
+/// What became of an object under `--create`.
+pub fn outcome(query: &Query, outcome: Outcome) {
+    let _ = print(&format!("{query} {outcome}\n"));
 }
 
 fn write_out(text: &str) -> io::Result<()> {

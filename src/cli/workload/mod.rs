@@ -12,7 +12,7 @@ use super::{Connection, Failure, output};
 use crate::{
     class::{
         Error, Installed, Pin, Rendered,
-        create::create,
+        create::{advice, create},
         names,
         preflight::{self, Finding, Severity},
     },
@@ -103,10 +103,7 @@ impl Delivery {
             && let Some(kube) = &target.kube
             && let Some(namespace) = &target.namespace
         {
-            let tell = |query: &_, outcome| {
-                let _ = output::print(&format!("{query} {outcome}\n"));
-            };
-            create(kube, namespace, objects, tell).await?;
+            create(kube, namespace, objects, advice, output::outcome).await?;
         } else {
             let objects: Vec<_> =
                 objects.iter().map(|object| object.json(target.namespace.as_deref())).collect();
