@@ -183,7 +183,7 @@ def test_the_lease_is_shared_with_the_go_original_in_both_directions(site, peer)
     site.openstack()
     go = site.start("--leader-elect", peer=peer)
     go_identity = eventually(lambda: holder(site, SHARED), "the original to lead")
-    ours = site.start(*QUICK_ELECTION, answer, peer=site.binary)
+    ours = site.start(*QUICK_ELECTION, peer=site.binary)
     # Longer than the original's Lease, so only its renewals hold us back.
     settle(18)
     assert holder(site, SHARED) == go_identity
