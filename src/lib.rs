@@ -17,6 +17,7 @@ mod notes;
 mod platform;
 mod problem;
 mod text;
+mod workers;
 mod yaml;
 
 /// The name of the binary, and the value of `app.kubernetes.io/managed-by` on what it creates.

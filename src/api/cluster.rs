@@ -9,6 +9,17 @@ pub static CLUSTER: Versioned = Versioned {
     versions: Version::NAMES,
 };
 
+pub static MACHINE_SET: Versioned = Versioned {
+    kind: Kind::new("cluster.x-k8s.io", "v1beta1", "MachineSet", "machinesets"),
+    versions: Version::NAMES,
+};
+pub static MACHINE: Versioned = Versioned {
+    kind: Kind::new("cluster.x-k8s.io", "v1beta1", "Machine", "machines"),
+    versions: Version::NAMES,
+};
+
+pub const SET_NAME_LABEL: &str = "cluster.x-k8s.io/set-name";
+pub const PAUSED: &str = "cluster.x-k8s.io/paused";
 pub const NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 /// An InfraCluster with this annotation is left alone by its provider.
 pub const EXTERNALLY_MANAGED: &str = "cluster.x-k8s.io/managed-by";

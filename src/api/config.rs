@@ -81,6 +81,8 @@ lenient! {
         #[serde(rename = "apiServerInternalIP")]
         pub api_server_internal_ip: String,
         pub load_balancer: Option<LoadBalancer>,
+        #[serde(rename = "ingressIPs")]
+        pub ingress_ips: Vec<String>,
         pub machine_networks: Vec<String>,
         pub cloud_name: String,
     }

@@ -9,6 +9,20 @@ pub static OPENSTACK_CLUSTER: Versioned = Versioned {
     versions: Version::NAMES,
 };
 
+pub static OPENSTACK_MACHINE_TEMPLATE: Versioned = Versioned {
+    kind: Kind::new(INFRASTRUCTURE_GROUP, "v1beta1", "OpenStackMachineTemplate", "openstackmachinetemplates"),
+    versions: Version::NAMES,
+};
+pub static OPENSTACK_MACHINE: Versioned = Versioned {
+    kind: Kind::new(INFRASTRUCTURE_GROUP, "v1beta1", "OpenStackMachine", "openstackmachines"),
+    versions: Version::NAMES,
+};
+/// CAPO makes one for each OpenStackMachine, from OpenShift 4.18.
+pub static OPENSTACK_SERVER: Versioned = Versioned {
+    kind: Kind::new(INFRASTRUCTURE_GROUP, "v1alpha1", "OpenStackServer", "openstackservers"),
+    versions: &["v1alpha1"],
+};
+
 exact! {
     pub struct ById {
         pub id: String,

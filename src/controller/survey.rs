@@ -15,10 +15,13 @@ use super::{
     world::{CompanionTarget, Pair, Read, Role, Settings, World},
 };
 use crate::{
-    api::{Endpoint, Object, config::ClusterOperator},
+    api::{
+        Object,
+        config::{ClusterOperator, Infrastructure},
+    },
     k8s::{Reader, crd::Served},
     notes::Notes,
-    platform::{self, Choice, Platform},
+    platform::{Choice, Inputs, Platform},
     problem::{Problem, Reason},
 };
 
@@ -27,7 +30,8 @@ pub struct Survey {
     pub gate: Verdict,
     pub operator: Option<ClusterOperator>,
     pub pair: Pair,
-    pub internal_endpoint: Option<Endpoint>,
+    pub infrastructure: Infrastructure,
+    pub release_version: Option<String>,
     world: World,
 }
 
@@ -55,13 +59,22 @@ impl Survey {
                 gate: eligibility::gate(config, context.platform),
                 operator: operator.clone(),
                 pair: pair.clone(),
-                internal_endpoint: platform::internal_endpoint(&context.infrastructure.status).ok(),
+                infrastructure: context.infrastructure.clone(),
+                release_version: config.release_version.clone(),
                 world: world.clone(),
             }),
             _ => Err(first_problem(&decide(&world, &Memory::default(), Now::read()))
                 .unwrap_or_else(stuck)
                 .into()),
         }
+    }
+
+    /// What the platform needs to know, the credentials among it.
+    pub fn inputs(&self) -> Result<&Inputs, Problem> {
+        self.world
+            .inputs
+            .value()
+            .ok_or_else(|| self.world.error().map_or_else(stuck, |error| error.clone().into()))
     }
 
     /// Each companion that these credentials need, with the object that it should be.

@@ -1,6 +1,6 @@
 //! What a CRD says about the kind that it defines.
 
-use super::Query;
+use super::{Error, Query, Reader};
 use crate::api::{
     Kind, Versioned,
     core::{self, Crd},
@@ -20,6 +20,13 @@ pub enum Served {
 
 pub fn query(kind: &Kind) -> Query {
     Query::named(core::CRD, &kind.crd_name())
+}
+
+/// Asks the kind's CRD at which version to read and write it. The CRD is empty if there is none.
+pub async fn locate(reader: Reader<'_>, versioned: &Versioned) -> Result<(Kind, Served, Crd), Error> {
+    let crd: Option<Crd> = reader.or_cached().get(&query(&versioned.kind)).await?;
+    let (kind, served) = choose_version(versioned, crd.as_ref());
+    Ok((kind, served, crd.unwrap_or_default()))
 }
 
 /// The schema of `version`, if that is served.

@@ -116,15 +116,13 @@ async fn companions(
     join_all(targets).await.into_iter().collect()
 }
 
-/// Asks the kind's CRD at which version to read and write the object.
 async fn locate(
     reader: Reader<'_>,
     versioned: &Versioned,
     name: &str,
 ) -> Result<(Query, Served, Crd), Error> {
-    let crd: Option<Crd> = reader.or_cached().get(&crd::query(&versioned.kind)).await?;
-    let (kind, served) = crd::choose_version(versioned, crd.as_ref());
-    Ok((Query::named(kind, name).within(api::NAMESPACE), served, crd.unwrap_or_default()))
+    let (kind, served, crd) = crd::locate(reader, versioned).await?;
+    Ok((Query::named(kind, name).within(api::NAMESPACE), served, crd))
 }
 
 async fn object<T: DeserializeOwned>(

@@ -1,0 +1,203 @@
+//! How far Cluster API's Machines have come, and what holds one up.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::needs::{Stage, Unmet};
+use crate::{
+    api::{
+        self, Object, Versioned,
+        cluster::{MACHINE, MACHINE_SET, PAUSED},
+        openstack::{OPENSTACK_MACHINE, OPENSTACK_SERVER},
+    },
+    k8s::{
+        Error, Query, Reader,
+        crd::{self, Served},
+    },
+    text,
+};
+
+/// A worker usually takes a few minutes to boot and join.
+const PATIENCE: Duration = Duration::from_mins(10);
+const CAPO_LOG: &str = "oc -n openshift-cluster-api logs deployment/capo-controller-manager";
+const CAPI_LOG: &str = "oc -n openshift-cluster-api logs deployment/capi-controller-manager";
+
+type Any = Object<Value, Value>;
+
+/// A Cluster API MachineSet with its Machines.
+pub struct Set {
+    object: Any,
+    pub machines: Vec<Machine>,
+}
+
+pub struct Machine {
+    object: Any,
+    /// Its OpenStackServer and OpenStackMachine, as far as they exist. The first knows the most.
+    provider: Vec<Any>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Progress {
+    Running,
+    /// With what it waits for.
+    Starting(String),
+    /// With the cause. It may still recover.
+    Stuck(String),
+    /// With the cause. It will not recover.
+    Failed(String),
+}
+
+/// Leaves out the paused ones, which mirror the Machine API's.
+pub async fn sets(reader: Reader<'_>) -> Result<Vec<Set>, Error> {
+    let mut sets = all(reader, &MACHINE_SET).await?;
+    sets.retain(|_, set| !set.metadata.annotations.contains_key(PAUSED));
+    if sets.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (machines, mut servers, mut openstack_machines) = tokio::try_join!(
+        all(reader, &MACHINE),
+        all(reader, &OPENSTACK_SERVER),
+        all(reader, &OPENSTACK_MACHINE)
+    )?;
+    let mut sets: BTreeMap<_, _> =
+        sets.into_iter().map(|(name, object)| (name, Set { object, machines: Vec::new() })).collect();
+    for object in machines.into_values() {
+        let owner = object.metadata.owner_references.iter().find(|owner| owner.kind == MACHINE_SET.kind.name);
+        let Some(set) = owner.and_then(|owner| sets.get_mut(&owner.name)) else { continue };
+        let name = text_at(&object.spec, "/infrastructureRef/name").unwrap_or_default();
+        let provider = servers.remove(name).into_iter().chain(openstack_machines.remove(name)).collect();
+        set.machines.push(Machine { object, provider });
+    }
+    Ok(sets.into_values().collect())
+}
+
+/// By name.
+async fn all(reader: Reader<'_>, versioned: &Versioned) -> Result<BTreeMap<String, Any>, Error> {
+    let (kind, served, _) = crd::locate(reader, versioned).await?;
+    if served == Served::No {
+        return Ok(BTreeMap::new());
+    }
+    let query = Query::all(kind).within(api::NAMESPACE);
+    let parse = |raw: &crate::k8s::Raw| {
+        Ok((raw.identity.name.clone(), raw.parse().map_err(|cause| Error::reading(&query, cause))?))
+    };
+    reader.list(&query).await?.iter().map(parse).collect()
+}
+
+impl Set {
+    pub fn name(&self) -> &str {
+        &self.object.metadata.name
+    }
+
+    pub fn replicas(&self) -> usize {
+        let replicas = self.object.spec.get("replicas").and_then(Value::as_u64);
+        replicas.and_then(|replicas| replicas.try_into().ok()).unwrap_or(1)
+    }
+
+    pub fn user_data_secret(&self) -> Option<&str> {
+        text_at(&self.object.spec, "/template/spec/bootstrap/dataSecretName")
+    }
+
+    /// `None` once it has as many Machines as it should.
+    pub fn shortfall(&self, now: Timestamp) -> Option<Progress> {
+        let missing = self.replicas().checked_sub(self.machines.len()).filter(|&missing| missing > 0)?;
+        let what = format!("it has not made {missing} of its Machines");
+        Some(match condition_message(&self.object, |kind| kind == "MachinesCreated") {
+            Some(cause) => Progress::Stuck(format!("{what}: {cause}")),
+            None => waiting(&self.object, now, format!("{what}. Read `{CAPI_LOG}`")),
+        })
+    }
+}
+
+impl Machine {
+    pub fn name(&self) -> &str {
+        &self.object.metadata.name
+    }
+
+    pub fn phase(&self) -> &str {
+        text_at(&self.object.status, "/phase").unwrap_or("Pending")
+    }
+
+    /// `unmet` is what the cluster lacks.
+    pub fn progress(&self, unmet: &[Unmet], now: Timestamp) -> Progress {
+        let lacking = |stage| unmet.iter().find(|need| need.stage == stage).map(|need| need.message.clone());
+        let failure = self.provider.iter().chain([&self.object]).find_map(failure_message);
+        let provider_id = text_at(&self.object.spec, "/providerID");
+        match (self.phase(), failure, provider_id) {
+            ("Deleting", ..) => self.deleting(now),
+            (_, Some(failure), _) => Progress::Failed(format!("{failure}. Read `{CAPO_LOG}`")),
+            ("Running", ..) => Progress::Running,
+            (_, None, None) => {
+                let is_about_the_server = |kind: &str| matches!(kind, "InstanceReady" | "Ready");
+                let refusal = self.provider.iter().find_map(|object| condition_message(object, is_about_the_server));
+                let log = format!("Read `{CAPO_LOG} | grep {}`", self.name());
+                match lacking(Stage::Server).or_else(|| refusal.map(|refusal| format!("{refusal}. {log}"))) {
+                    Some(cause) => Progress::Stuck(cause),
+                    None => waiting(&self.object, now, format!("CAPO has made no server yet. {log}")),
+                }
+            }
+            (_, None, Some(id)) => lacking(Stage::Node).map_or_else(
+                || {
+                    let server = id.rsplit('/').next().unwrap_or(id);
+                    let hint = format!("Read `openstack console log show {server}`, and look for a pending request in `oc get csr`");
+                    waiting(&self.object, now, format!("its server exists, and no Node has joined for it yet. {hint}"))
+                },
+                Progress::Stuck,
+            ),
+        }
+    }
+
+    fn deleting(&self, now: Timestamp) -> Progress {
+        let annotations = self.object.metadata.annotations.keys();
+        let hooks: Vec<_> = annotations.filter(|key| key.starts_with("pre-terminate.delete.hook.")).collect();
+        let what = if hooks.is_empty() {
+            format!("it is being deleted. Read `{CAPO_LOG}`")
+        } else {
+            format!("it is being deleted, and waits for the removal of its annotations {}", text::list(hooks))
+        };
+        since(self.object.metadata.deletion_timestamp.as_deref(), now, what)
+    }
+}
+
+fn waiting(object: &Any, now: Timestamp, what: String) -> Progress {
+    since(object.metadata.creation_timestamp.as_deref(), now, what)
+}
+
+/// Waiting is being stuck once it has lasted.
+fn since(time: Option<&str>, now: Timestamp, what: String) -> Progress {
+    let began: Option<Timestamp> = time.and_then(|time| time.parse().ok());
+    let waited: Option<Duration> = began.and_then(|began| now.duration_since(began).try_into().ok());
+    if waited.is_some_and(|waited| waited > PATIENCE) {
+        Progress::Stuck(what)
+    } else {
+        Progress::Starting(what)
+    }
+}
+
+fn failure_message(object: &Any) -> Option<&str> {
+    let message = text_at(&object.status, "/failureMessage");
+    message
+        .or_else(|| text_at(&object.status, "/deprecated/v1beta1/failureMessage"))
+        .map(|text| text.trim_end_matches('.'))
+}
+
+/// Of the first such condition that is False for a fault. One that only waits has the severity Info.
+fn condition_message(object: &Any, is_wanted: impl Fn(&str) -> bool) -> Option<&str> {
+    let lists = ["/conditions", "/deprecated/v1beta1/conditions"].map(|path| object.status.pointer(path));
+    let conditions = lists.into_iter().flatten().filter_map(Value::as_array).flatten();
+    let is_fault = |condition: &&Value| {
+        text_at(condition, "/type").is_some_and(&is_wanted)
+            && text_at(condition, "/status") == Some("False")
+            && text_at(condition, "/severity") != Some("Info")
+    };
+    conditions
+        .filter(is_fault)
+        .find_map(|condition| text_at(condition, "/message"))
+        .map(|text| text.trim_end_matches('.'))
+}
+
+fn text_at<'a>(value: &'a Value, pointer: &str) -> Option<&'a str> {
+    value.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
+}
