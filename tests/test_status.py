@@ -36,7 +36,8 @@ def test_well_only_with_ready_objects_and_a_leader(site, crd_set):
     assert "not ready" in checks(status(site), "infracluster")[0]["message"]
     make_ready(site)
     report = status(site)
-    assert (report["well"], set(levels(report).values()), report["drift"]) == (True, {"ok"}, [])
+    found = levels(report)
+    assert (report["well"], found.pop("workers"), set(found.values()), report["drift"]) == (True, "skipped", {"ok"}, [])
     assert manager.identity in checks(report, "leader")[0]["message"]
 
     theirs = {"holderIdentity": "go", "leaseDurationSeconds": 999, "renewTime": timestamp(0).replace("Z", ".000000Z")}

@@ -2,6 +2,7 @@
 
 mod go;
 mod logging;
+mod machineset;
 mod output;
 mod plan;
 mod run;
@@ -45,6 +46,8 @@ struct Cli {
 enum Command {
     Plan(plan::Plan),
     Status(status::Status),
+    #[command(name = "machineset")]
+    MachineSet(machineset::MachineSet),
     Class(workload::Class),
     Cluster(workload::Cluster),
     Addons(workload::Addons),
@@ -130,6 +133,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
         None => Box::pin(cli.manager.run(&cli.connection)).await,
         Some(Command::Plan(plan)) => Box::pin(plan.run(&cli.connection.connect().await?)).await,
         Some(Command::Status(status)) => Box::pin(status.run(&cli.connection.connect().await?)).await,
+        Some(Command::MachineSet(set)) => Box::pin(set.run(&cli.connection.connect().await?)).await,
         Some(Command::Class(class)) => Box::pin(class.run(&cli.connection)).await,
         Some(Command::Cluster(cluster)) => Box::pin(cluster.run(&cli.connection)).await,
         Some(Command::Addons(addons)) => Box::pin(addons.run(&cli.connection)).await,

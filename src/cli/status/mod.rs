@@ -3,6 +3,7 @@
 mod checks;
 mod drift;
 mod leader;
+mod workers;
 
 use std::{
     fmt::Write,
@@ -19,7 +20,7 @@ use crate::{
     controller::{survey::Survey, world::Target},
     k8s::{Kube, Reader, crd},
     notes::Notes,
-    platform::Choice,
+    platform::{self, Choice},
 };
 use checks::{Check, Level};
 use drift::Difference;
@@ -79,7 +80,14 @@ async fn examine(kube: &Kube, survey: &Survey) -> (Vec<Check>, Vec<Difference>) 
         }
     }
     let compared = desired.is_ok() && survey.pair.both().iter().any(|target| target.object.is_some());
-    checks.extend(checks::drift(compared, &differences, &json!(survey.internal_endpoint)));
+    checks.extend(checks::drift(
+        compared,
+        &differences,
+        &json!(platform::internal_endpoint(&survey.infrastructure.status).ok()),
+    ));
+    if survey.platform.name == platform::openstack::PLATFORM.name {
+        checks.extend(workers::check(Reader::Live(kube), survey).await);
+    }
     (checks, differences)
 }
 
