@@ -1,5 +1,6 @@
 //! The command line. Exit codes: 0 for success, 1 for a failure, 2 for a bad flag.
 
+mod choice;
 mod go;
 mod logging;
 mod machineset;

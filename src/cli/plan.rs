@@ -4,12 +4,11 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::{Failure, output};
+use super::{Failure, choice::ChoiceFlags, output};
 use crate::{
     controller::{GateState, survey::Survey},
     k8s::{Kube, Reader, crd::Served},
     notes::Notes,
-    platform::Choice,
 };
 
 const EXAMPLES: &str = "\
@@ -24,28 +23,15 @@ pub struct Plan {
     /// The format of the objects
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: output::Format,
-    /// Use this network, even against the evidence; any that the credentials can read (OpenStack)
-    #[arg(long, value_name = "ID")]
-    network: Option<String>,
-    /// Use this subnet, even against the evidence; once for each IP family (OpenStack)
-    #[arg(long, value_name = "ID", value_delimiter = ',')]
-    subnet: Vec<String>,
-    /// Name this external network, whatever the router says (OpenStack)
-    #[arg(long, value_name = "ID")]
-    external_network: Option<String>,
+    #[command(flatten)]
+    choice: ChoiceFlags,
 }
 
 impl Plan {
     pub async fn run(self, kube: &Kube) -> Result<ExitCode, Failure> {
         let survey = Survey::take(Reader::Live(kube)).await?;
-        let id = |id: String| id.trim().to_lowercase();
-        let choice = Choice {
-            network: self.network.map(id),
-            subnets: self.subnet.into_iter().map(id).collect(),
-            external_network: self.external_network.map(id),
-        };
         let mut notes = Notes::default();
-        let desired = survey.desired(choice, &mut notes).await;
+        let desired = survey.desired(self.choice.choice(), &mut notes).await;
         if survey.gate.state != GateState::On {
             notes.warn(format!("The manager creates nothing now, because {}.", survey.gate.why));
         }
