@@ -21,7 +21,7 @@ use crate::{
     },
     k8s::{Reader, crd::Served},
     notes::Notes,
-    platform::{Choice, Inputs, Platform},
+    platform::{Choice, Identity, Inputs, Platform},
     problem::{Problem, Reason},
 };
 
@@ -75,6 +75,13 @@ impl Survey {
             .inputs
             .value()
             .ok_or_else(|| self.world.error().map_or_else(stuck, |error| error.clone().into()))
+    }
+
+    /// From here on, these credentials stand in for the platform's usual ones.
+    pub fn use_identity(&mut self, identity: Identity) {
+        if let Read::Done(inputs) = &mut self.world.inputs {
+            inputs.identity = Some(identity);
+        }
     }
 
     /// Each companion that these credentials need, with the object that it should be.

@@ -56,6 +56,20 @@ pub struct Inputs {
     pub cloud_ca: String,
     pub proxy: ProxyStatus,
     pub choice: Choice,
+    /// In place of the platform's usual credentials.
+    pub identity: Option<Identity>,
+}
+
+/// Credentials that an existing InfraCluster names, or that an administrator brings.
+#[derive(Clone, Default, Hash)]
+pub struct Identity {
+    /// For messages: "Secret kube-system/openstack-credentials", or a file.
+    pub origin: String,
+    /// Shaped like the usual Secret's. `None` if there is no such Secret.
+    pub data: Option<SecretData>,
+    /// The entry of clouds.yaml, with no other to fall back on.
+    pub cloud_name: Option<String>,
+    pub region: Option<String>,
 }
 
 /// A control-plane Machine or Node that is not being deleted.

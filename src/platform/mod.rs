@@ -25,7 +25,7 @@ use crate::{
     notes::Notes,
     problem::{Problem, Reason},
 };
-pub use inputs::{Choice, Host, Inputs, Needs, SecretData, SecretName, internal_endpoint};
+pub use inputs::{Choice, Host, Identity, Inputs, Needs, SecretData, SecretName, internal_endpoint};
 pub use provider_spec::{ProviderSpec, Source};
 
 pub static ALL: &[&Platform] = &[
