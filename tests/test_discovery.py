@@ -243,5 +243,5 @@ def test_plan_works_with_the_gate_off_and_no_crds(site, generated):
     site.feature_set("")
     site.plane.use_crds(crds.only(generated, OpenStackCluster=None, Cluster=None))
     spec, said = plan(site)
-    assert spec == expected_spec(facts) and "creates nothing now" in said and "v1beta1 is assumed" in said
+    assert spec == expected_spec(facts) and "creates nothing now" in said and "v1beta1: assumed" in said
     assert json.loads(site.command("status", "-ojson").stdout)["well"] is False

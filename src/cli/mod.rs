@@ -1,6 +1,7 @@
 //! The command line. Exit codes: 0 for success, 1 for a failure, 2 for a bad flag.
 
 mod choice;
+mod credentials;
 mod go;
 mod logging;
 mod machineset;

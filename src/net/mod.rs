@@ -88,6 +88,11 @@ pub fn port(uri: &Uri) -> u16 {
     uri.port_u16().unwrap_or(if is_tls(uri) { 443 } else { 80 })
 }
 
+/// The kubelet sets this variable in every container.
+pub fn is_in_a_pod() -> bool {
+    std::env::var_os("KUBERNETES_SERVICE_HOST").is_some_and(|host| !host.is_empty())
+}
+
 pub fn is_tls(uri: &Uri) -> bool {
     uri.scheme_str() == Some("https")
 }

@@ -10,12 +10,16 @@ use crate::{
             AZURE_CLUSTER, AZURE_CLUSTER_IDENTITY, BackendPool, IdentitySpec, LoadBalancer, Namespaces,
             Network, SecretReference, Spec, Version, Vnet,
         },
-        to_json,
+        machine, to_json,
     },
     problem::{Problem, Reason},
 };
 
 pub static PLATFORM: Platform = Platform {
+    stand_ins: &[
+        SecretName { namespace: machine::NAMESPACE, name: "azure-cloud-credentials" },
+        SecretName { namespace: "kube-system", name: "azure-credentials" },
+    ],
     companions: &[
         Companion::Secret { name: COPY, data: secret },
         Companion::Identity {
@@ -48,11 +52,12 @@ fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Note
     };
     let resource_group = group("resourceGroup", &status.resource_group_name)?;
     let network_group = group("networkResourceGroup", &status.network_resource_group_name)?;
+    let source = inputs.identity.as_ref().map_or_else(|| SOURCE.to_string(), |other| other.origin.clone());
     let subscription_id = identifier(inputs, "azure_subscription_id").ok();
     if subscription_id.is_some() {
-        notes.evidence(format!("subscription: {SOURCE}"));
+        notes.evidence(format!("subscription: {source}"));
     } else {
-        notes.warn(format!("{SOURCE} has no azure_subscription_id, so the provider uses its own default."));
+        notes.warn(format!("{source} has no azure_subscription_id, so the provider uses its own default."));
     }
     Ok(to_json(Spec {
         control_plane_endpoint: inputs.endpoint(notes)?,
@@ -100,17 +105,18 @@ fn login<'a>(inputs: &'a Inputs, notes: &mut Notes) -> Result<Login<'a>, Problem
     environment(inputs)?;
     let client_id = identifier(inputs, "azure_client_id")?;
     let tenant_id = identifier(inputs, "azure_tenant_id")?;
-    let client_secret = match inputs.secret_value(SOURCE, "azure_client_secret") {
-        Err(_) if inputs.secret_value(SOURCE, "azure_federated_token_file").is_ok() => None,
+    let credentials = inputs.credentials(SOURCE)?;
+    let client_secret = match credentials.value("azure_client_secret") {
+        Err(_) if credentials.value("azure_federated_token_file").is_ok() => None,
         value => Some(value?),
     };
     let method = if client_secret.is_some() { "service principal" } else { "workload identity" };
-    notes.credentials(format!("the {method} in {SOURCE}"));
+    notes.credentials(format!("the {method} in {}", credentials.origin));
     Ok(Login { client_id, tenant_id, client_secret })
 }
 
 fn identifier(inputs: &Inputs, key: &str) -> Result<String, Problem> {
-    Ok(String::from_utf8_lossy(inputs.secret_value(SOURCE, key)?).trim().into())
+    Ok(String::from_utf8_lossy(inputs.credentials(SOURCE)?.value(key)?).trim().into())
 }
 
 fn secret(inputs: &Inputs, _standing: &Value, notes: &mut Notes) -> Result<Option<SecretData>, Problem> {
@@ -119,6 +125,13 @@ fn secret(inputs: &Inputs, _standing: &Value, notes: &mut Notes) -> Result<Optio
 
 fn identity(inputs: &Inputs, notes: &mut Notes) -> Result<Value, Problem> {
     let Login { client_id, tenant_id, client_secret } = login(inputs, notes)?;
+    if let Some(other) = &inputs.identity {
+        notes.warn(format!(
+            "The identity has the client of {}. The manager will take that of {SOURCE}, which may differ, so \
+             leave creating it to the manager.",
+            other.origin
+        ));
+    }
     Ok(to_json(IdentitySpec {
         r#type: if client_secret.is_some() { "ServicePrincipal" } else { "WorkloadIdentity" },
         client_id,

@@ -18,6 +18,7 @@ pub static PLATFORM: Platform = Platform {
     name: "Fake",
     infra_cluster: &OPENSTACK_CLUSTER,
     needs: Needs { secrets: &[CREDENTIALS], ..Needs::NOTHING },
+    stand_ins: &[],
     render: Render::AsksTheCloud(|inputs, _, notes| Box::pin(spec(inputs, notes))),
     externally_managed: false,
     companions: &[],
@@ -37,7 +38,7 @@ thread_local! {
 
 /// The spec shows which inputs it was made from. The user "wrong" cannot log in.
 async fn spec(inputs: &Inputs, notes: &mut Notes) -> Result<Value, Problem> {
-    let user = String::from_utf8_lossy(inputs.secret_value(CREDENTIALS, "user")?);
+    let user = String::from_utf8_lossy(inputs.credentials(CREDENTIALS)?.value("user")?);
     CLOUD.with_borrow_mut(|cloud| cloud.logins.push(Instant::now()));
     sleep(CLOUD.with_borrow(|cloud| cloud.latency)).await;
     if CLOUD.with_borrow(|cloud| cloud.is_down) {

@@ -65,6 +65,8 @@ pub struct Inputs {
 pub struct Identity {
     /// For messages: "Secret kube-system/openstack-credentials", or a file.
     pub origin: String,
+    /// An administrator's own file, which the provider never sees.
+    pub is_file: bool,
     /// Shaped like the usual Secret's. `None` if there is no such Secret.
     pub data: Option<SecretData>,
     /// The entry of clouds.yaml, with no other to fall back on.
@@ -95,21 +97,40 @@ impl Choice {
     }
 }
 
-impl Inputs {
-    pub fn secret(&self, name: SecretName) -> Result<&SecretData, Problem> {
-        self.secrets.get(&name).ok_or_else(|| {
-            Reason::CredentialsMissing.because(format!(
-                "{name} does not exist. Check its CredentialsRequest and the cloud credential operator."
-            ))
+/// The credentials in use.
+pub struct Credentials<'a> {
+    /// For messages.
+    pub origin: String,
+    pub data: &'a SecretData,
+}
+
+impl<'a> Credentials<'a> {
+    /// A value that is blank counts as missing.
+    pub fn value(&self, key: &str) -> Result<&'a [u8], Problem> {
+        let value = self.data.get(key).filter(|value| !value.trim_ascii().is_empty());
+        value.map(Vec::as_slice).ok_or_else(|| {
+            Reason::CredentialsIncomplete
+                .because(format!("{} has no value for the key {key}. Add it.", self.origin))
         })
     }
+}
 
-    /// A value that is blank counts as missing.
-    pub fn secret_value(&self, name: SecretName, key: &str) -> Result<&[u8], Problem> {
-        let value = self.secret(name)?.get(key).filter(|value| !value.trim_ascii().is_empty());
-        value.map(Vec::as_slice).ok_or_else(|| {
-            Reason::CredentialsIncomplete.because(format!("{name} has no value for the key {key}. Add it."))
-        })
+impl Inputs {
+    /// The identity if there is one, and else the Secret `usual`.
+    pub fn credentials(&self, usual: SecretName) -> Result<Credentials<'_>, Problem> {
+        let (origin, data) = match &self.identity {
+            Some(identity) => (identity.origin.clone(), identity.data.as_ref()),
+            None => (usual.to_string(), self.secrets.get(&usual)),
+        };
+        let Some(data) = data else {
+            let advice = if origin == usual.to_string() {
+                "Check its CredentialsRequest and the cloud credential operator."
+            } else {
+                "Create it, or correct the identityRef that names it."
+            };
+            return Err(Reason::CredentialsMissing.because(format!("{origin} does not exist. {advice}")));
+        };
+        Ok(Credentials { origin, data })
     }
 
     /// [`internal_endpoint`], with its evidence.

@@ -43,6 +43,9 @@ pub struct Platform {
     pub name: &'static str,
     pub infra_cluster: &'static Versioned,
     pub needs: Needs,
+    /// Secrets that a cluster has before TechPreview brings the first of `needs`, the weakest first.
+    /// Only commands read them, so the manager's RBAC has no rule for them.
+    pub stand_ins: &'static [SecretName],
     render: Render,
     /// The provider ignores the InfraCluster, so it is for us to mark it ready.
     pub externally_managed: bool,
@@ -94,6 +97,7 @@ impl Platform {
             name,
             infra_cluster,
             needs,
+            stand_ins: &[],
             render,
             externally_managed: true,
             companions: &[],

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     api::{
-        NAMESPACE, Reference, to_json,
+        NAMESPACE, Reference, machine, to_json,
         vsphere::{Spec, VSPHERE_CLUSTER, Version},
     },
     problem::{Problem, Reason},
@@ -17,6 +17,7 @@ use crate::{
 };
 
 pub static PLATFORM: Platform = Platform {
+    stand_ins: &[SecretName { namespace: machine::NAMESPACE, name: "vsphere-cloud-credentials" }, ROOT],
     companions: &[Companion::Secret { name: COPY, data: secret }],
     ..Platform::external(
         "VSphere",
@@ -119,14 +120,15 @@ fn secret(inputs: &Inputs, standing: &Value, notes: &mut Notes) -> Result<Option
         None => server(inputs, notes)?,
     };
     // A scoped credential that is broken is reported, and never replaced by a stronger one.
-    let source = if inputs.secret(SCOPED).is_err() && inputs.secret(ROOT).is_ok() {
+    let source = if inputs.credentials(SCOPED).is_err() && inputs.credentials(ROOT).is_ok() {
         notes.warn(format!("{SCOPED} does not exist, so the root credential is copied."));
         ROOT
     } else {
         SCOPED
     };
-    let entry = |key: &str| Ok((key.into(), inputs.secret_value(source, &format!("{server}.{key}"))?.into()));
+    let credentials = inputs.credentials(source)?;
+    let entry = |key: &str| Ok((key.into(), credentials.value(&format!("{server}.{key}"))?.into()));
     let data = ["username", "password"].into_iter().map(entry).collect::<Result<_, Problem>>()?;
-    notes.credentials(format!("the login for {server} in {source}"));
+    notes.credentials(format!("the login for {server} in {}", credentials.origin));
     Ok(Some(data))
 }

@@ -22,9 +22,9 @@ impl Connection {
         Ok(Self { cloud, transport })
     }
 
-    /// The entry of clouds.yaml that is used.
+    /// The entry of clouds.yaml for an identityRef to name.
     pub fn cloud_name(&self) -> &str {
-        &self.cloud.name
+        &self.cloud.name_in_cluster
     }
 
     pub async fn log_in(&self) -> Result<Session<'_>, Problem> {

@@ -6,7 +6,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    CREDENTIALS,
     clouds::{Cloud, Login, Named},
     transport::{Call, Reply, Transport},
 };
@@ -67,7 +66,7 @@ pub async fn log_in<'a>(transport: &Transport, cloud: &'a Cloud) -> Result<Sessi
     let body = Some(request(&cloud.login).to_string().into());
     let reply = transport.send(Call { service: "Keystone", url: &url, token: None, body }).await?;
     if !reply.status.is_success() {
-        return Err(refusal(&reply, &cloud.login));
+        return Err(refusal(&reply, cloud));
     }
     let Token { catalog, project } = reply.json::<Body>()?.token;
     let project_id = project.ok_or_else(|| reply.invalid("a token that has no project"))?.id;
@@ -109,11 +108,13 @@ fn request(login: &Login) -> Value {
     }
 }
 
-fn refusal(reply: &Reply, login: &Login) -> Problem {
+fn refusal(reply: &Reply, cloud: &Cloud) -> Problem {
+    let login = &cloud.login;
+    let file = cloud.origin.editable();
     let from_keystone = reply.json::<Value>().is_ok_and(|body| body.get("error").is_some());
     let refused = |what: &str| {
         Reason::LoginRefused.because(format!(
-            "{} refused the {} ({}): {what}. Correct clouds.yaml in {CREDENTIALS}.",
+            "{} refused the {} ({}): {what}. Correct {file}.",
             reply.from,
             login.method(),
             reply.status
@@ -136,9 +137,8 @@ fn refusal(reply: &Reply, login: &Login) -> Problem {
         (StatusCode::NOT_FOUND, Login::ApplicationCredential { .. }) if from_keystone => {
             refused("it does not exist, and may have been revoked")
         }
-        (StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED, _) => Reason::EndpointNotFound.because(
-            format!("There is no {} ({}). Correct auth_url in clouds.yaml.", reply.from, reply.status),
-        ),
+        (StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED, _) => Reason::EndpointNotFound
+            .because(format!("There is no {} ({}). Correct auth_url in {file}.", reply.from, reply.status)),
         _ => reply.unexpected(),
     }
 }
@@ -168,9 +168,10 @@ impl Session<'_> {
             offered.sort();
             return Err(Reason::EndpointNotFound.because(format!(
                 "The catalog has no {} {kind} endpoint{region}. It has: {}. Correct region_name or \
-                 endpoint_type in clouds.yaml.",
+                 endpoint_type in {}.",
                 cloud.interface,
                 text::list(offered),
+                cloud.origin.editable(),
             )));
         };
         if fitting.iter().any(|endpoint| endpoint.region() != first.region()) {

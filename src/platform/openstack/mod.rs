@@ -10,12 +10,14 @@ mod discover;
 mod hints;
 mod keystone;
 mod neutron;
+mod origin;
 mod servers;
 pub mod service;
 mod spec;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod trust;
 
 use std::time::Duration;
 
@@ -26,7 +28,7 @@ use crate::{
     api::{self, openstack::OPENSTACK_CLUSTER},
     problem::{Problem, Reason},
 };
-pub use clouds::cloud_name;
+pub use clouds::{OwnEntry, cloud_name};
 pub use connection::Connection;
 use discover::{Discovery, Layout};
 use hints::Hints;
@@ -39,6 +41,7 @@ pub static PLATFORM: Platform = Platform {
     name: "OpenStack",
     infra_cluster: &OPENSTACK_CLUSTER,
     needs: Needs { secrets: &[CREDENTIALS], hosts: true, cloud_access: true, ..Needs::NOTHING },
+    stand_ins: &[MACHINE_API_CREDENTIALS, ROOT_CREDENTIALS],
     render: Render::AsksTheCloud(|inputs, version, notes| Box::pin(plan(inputs, version, notes))),
     // Machines need the network that CAPO puts into the status.
     externally_managed: false,
@@ -48,6 +51,8 @@ pub static PLATFORM: Platform = Platform {
 
 pub const CREDENTIALS: SecretName =
     SecretName { namespace: api::NAMESPACE, name: "openstack-cloud-credentials" };
+const MACHINE_API_CREDENTIALS: SecretName = SecretName { namespace: api::machine::NAMESPACE, ..CREDENTIALS };
+const ROOT_CREDENTIALS: SecretName = SecretName { namespace: "kube-system", name: "openstack-credentials" };
 /// Each call has its own deadline. This one bounds a cloud that is slow on every page.
 const DEADLINE: Duration = Duration::from_mins(2);
 

@@ -9,16 +9,11 @@ use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri, header};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::Bytes;
 use hyper_util::{client::legacy::Client, rt::TokioExecutor};
-use openssl::{
-    error::ErrorStack,
-    ssl::{SslContext, SslVerifyMode},
-    x509::X509,
-};
 use serde::Deserialize;
 use tokio::time::{Instant, timeout_at};
 use tower::BoxError;
 
-use super::{CREDENTIALS, clouds::Cloud};
+use super::{clouds::Cloud, trust::Trust};
 use crate::{
     USER_AGENT, metrics,
     net::{self, Proxies},
@@ -30,11 +25,11 @@ use crate::{
 const DEADLINE: Duration = Duration::from_secs(20);
 pub const REPLY_LIMIT: usize = 8 << 20;
 const REDIRECT_LIMIT: usize = 5;
-const CA_CONFIG_MAP: &str = "ca-bundle.pem of ConfigMap openshift-config/cloud-provider-config";
 
 pub struct Transport {
     client: Client<net::Connector, Full<Bytes>>,
     proxies: Proxies,
+    if_untrusted: String,
 }
 
 pub struct Call<'a> {
@@ -54,35 +49,17 @@ pub struct Reply {
     pub body: Bytes,
 }
 
-enum Trust {
-    /// The system's, if there are none.
-    Roots(Vec<X509>),
-    Anyone,
-}
-
-impl Trust {
-    fn context(&self) -> Result<SslContext, ErrorStack> {
-        match self {
-            Self::Roots(roots) => Ok(net::trusting(roots)?.build()),
-            Self::Anyone => {
-                let mut context = net::trusting(&[])?;
-                context.set_verify(SslVerifyMode::NONE);
-                Ok(context.build())
-            }
-        }
-    }
-}
-
 impl Transport {
     pub fn new(inputs: &Inputs, cloud: &Cloud, notes: &mut Notes) -> Result<Self, Problem> {
         let proxies = proxies(inputs)?;
-        let trust = if cloud.verify { Trust::Roots(roots(inputs, notes)?) } else { Trust::Anyone };
+        let trust = Trust::new(inputs, cloud, notes)?;
+        let if_untrusted = trust.remedy.clone();
         // Parsing the system's roots is slow, so it waits for the first TLS connection and is done once.
         let context = LazyLock::new(move || trust.context());
         let tls = Arc::new(move || Ok((*context).clone()?));
         let connector =
             net::Connector { tls, server_name: None, offer_http2: false, proxies: proxies.clone() };
-        Ok(Self { client: Client::builder(TokioExecutor::new()).build(connector), proxies })
+        Ok(Self { client: Client::builder(TokioExecutor::new()).build(connector), proxies, if_untrusted })
     }
 
     /// Any reply but a redirect is returned, whatever its status.
@@ -133,7 +110,7 @@ impl Transport {
             self.proxies.route(uri).map(|proxy| format!(" through the proxy {}", net::origin(proxy.uri())));
         let from = format!("{from}{}", via.unwrap_or_default());
         match result {
-            Ok(reply) => reply.map_err(|error| failed(&from, &*error)),
+            Ok(reply) => reply.map_err(|error| failed(&from, &*error, &self.if_untrusted)),
             Err(_) => Err(Reason::CloudTimeout
                 .because(format!("{from} gave no answer in {DEADLINE:?}. Check the cloud."))),
         }
@@ -186,20 +163,20 @@ impl Reply {
     }
 }
 
-fn failed(from: &str, error: &(dyn std::error::Error + 'static)) -> Problem {
+fn failed(from: &str, error: &(dyn std::error::Error + 'static), if_untrusted: &str) -> Problem {
     if let Some(untrusted) = text::causes(error).find_map(|cause| cause.downcast_ref::<net::Untrusted>()) {
-        Reason::CertificateUntrusted.because(format!(
-            "The certificate of {from} is not trusted: {}. Put the cloud's CA into {CA_CONFIG_MAP}, or into cacert \
-             of {CREDENTIALS}.",
-            untrusted.0
-        ))
+        Reason::CertificateUntrusted
+            .because(format!("The certificate of {from} is not trusted: {}. {if_untrusted}", untrusted.0))
     } else if error.is::<LengthLimitError>() {
         too_large(from)
     } else {
         let cause = text::root_cause(error);
-        Reason::CloudUnreachable.because(format!(
-            "The connection to {from} failed: {cause}. Check the cloud, DNS, the proxy and NetworkPolicies."
-        ))
+        let advice = if net::is_in_a_pod() {
+            "Check the cloud, DNS, the proxy and NetworkPolicies."
+        } else {
+            "Check the cloud, and that this machine reaches it: DNS, a VPN, HTTPS_PROXY and NO_PROXY."
+        };
+        Reason::CloudUnreachable.because(format!("The connection to {from} failed: {cause}. {advice}"))
     }
 }
 
@@ -225,25 +202,4 @@ fn proxies(inputs: &Inputs) -> Result<Proxies, Problem> {
     } else {
         Err(Reason::ProxyInvalid.because(format!("The proxy in {source} is not an http(s) URL. Correct it.")))
     }
-}
-
-/// None means the system's roots.
-fn roots(inputs: &Inputs, notes: &mut Notes) -> Result<Vec<X509>, Problem> {
-    let in_secret = inputs.secret(CREDENTIALS)?.get("cacert").map_or(&[][..], Vec::as_slice);
-    let in_secret = text::decode(in_secret).unwrap_or_else(|| String::from_utf8_lossy(in_secret).into());
-    let (pem, source) = if !in_secret.trim().is_empty() {
-        (in_secret.as_str(), format!("cacert of {CREDENTIALS}"))
-    } else if !inputs.cloud_ca.trim().is_empty() {
-        notes.warn(format!(
-            "The cloud's CA is only in {CA_CONFIG_MAP}. CAPO reads it from cacert of {CREDENTIALS}, and cannot \
-             connect if it needs that CA."
-        ));
-        (inputs.cloud_ca.trim_start_matches('\u{feff}'), CA_CONFIG_MAP.into())
-    } else {
-        return Ok(Vec::new());
-    };
-    X509::stack_from_pem(pem.as_bytes()).ok().filter(|roots| !roots.is_empty()).ok_or_else(|| {
-        Reason::CABundleInvalid
-            .because(format!("Key {source} is not a bundle of PEM certificates. Correct or empty it."))
-    })
 }

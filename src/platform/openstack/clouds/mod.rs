@@ -8,7 +8,7 @@ mod yaml;
 
 use secrecy::SecretString;
 
-use super::CREDENTIALS;
+use super::{CREDENTIALS, origin::Origin};
 use crate::{
     net,
     platform::{Inputs, Notes},
@@ -27,7 +27,10 @@ pub fn cloud_name(named_by_infrastructure: &str) -> &str {
 
 #[derive(Debug)]
 pub struct Cloud {
+    pub origin: Origin,
     pub name: String,
+    /// Differs from `name` for an administrator's own file, whose names mean nothing to CAPO.
+    pub name_in_cluster: String,
     /// Ends in `/v3`.
     pub auth_url: String,
     pub login: Login,
@@ -59,60 +62,138 @@ impl Login {
     }
 }
 
-impl Cloud {
-    pub fn from_inputs(inputs: &Inputs, notes: &mut Notes) -> Result<Self, Problem> {
-        let secret = inputs.secret(CREDENTIALS)?;
-        let file = secret.get("clouds.yaml").ok_or_else(|| {
-            let keys = text::list(secret.keys());
-            Reason::CredentialsIncomplete
-                .because(format!("{CREDENTIALS} has no key clouds.yaml. It has: {keys}."))
-        })?;
-        let status = inputs.infrastructure.platform_status.openstack.as_ref();
-        Self::parse(file, status.map_or("", |status| &status.cloud_name), notes)
+/// Which entry of which file to read.
+struct Wanted<'a> {
+    origin: Origin,
+    /// The first that the file has counts.
+    names: Vec<&'a str>,
+    /// In place of the entry's own.
+    region: Option<&'a str>,
+}
+
+impl<'a> Wanted<'a> {
+    fn usual(origin: Origin, preferred: &'a str) -> Self {
+        let mut names = vec![cloud_name(preferred), DEFAULT_NAME];
+        names.dedup();
+        Self { origin, names, region: None }
     }
 
-    /// Reads the cloud `preferred` if the file has it, else the usual one.
-    pub fn parse(file: &[u8], preferred: &str, notes: &mut Notes) -> Result<Self, Problem> {
-        if file.len() > yaml::SIZE_LIMIT {
-            return Err(invalid(&format!("it is larger than {} KiB", yaml::SIZE_LIMIT >> 10)));
+    fn name_in(&self, clouds: &Node) -> Result<&'a str, Problem> {
+        self.names.iter().copied().find(|name| clouds.keys().contains(name)).ok_or_else(|| {
+            let advice = match &self.origin {
+                Origin::File(_) => "Choose one with --os-cloud.".into(),
+                origin => format!("Rename the right one in {}.", origin.editable()),
+            };
+            Reason::CloudNotFound.because(format!(
+                "There is no cloud named {} in {}. It has: {}. {advice}",
+                self.names.join(" or "),
+                self.origin.file(),
+                text::list(entries(clouds).into_iter().take(20)),
+            ))
+        })
+    }
+}
+
+/// A key that holds no mapping is no cloud, and may be a stray piece of a password.
+fn entries(clouds: &Node) -> Vec<&str> {
+    clouds.keys().into_iter().filter(|name| matches!(clouds.get(name), Node::Map(_))).collect()
+}
+
+fn document(file: &[u8], origin: &Origin) -> Result<yaml::Document, Problem> {
+    if file.len() > yaml::SIZE_LIMIT {
+        return Err(invalid(origin, &format!("it is larger than {} KiB", yaml::SIZE_LIMIT >> 10)));
+    }
+    let file = text::decode(file).ok_or_else(|| invalid(origin, "it is neither UTF-8 nor UTF-16"))?;
+    yaml::parse(&file).map_err(|error| invalid(origin, &error.to_string()))
+}
+
+fn invalid(origin: &Origin, cause: &str) -> Problem {
+    Reason::CloudsYAMLInvalid
+        .because(format!("The clouds.yaml cannot be read: {cause}. Correct {}.", origin.editable()))
+}
+
+/// What a command must know of an administrator's own file to make an identity of it.
+pub struct OwnEntry {
+    pub name: String,
+    /// A path. In a Secret's clouds.yaml it would be one on the nodes, and is ignored.
+    pub cacert: Option<String>,
+}
+
+impl OwnEntry {
+    /// The entry `named`, else the only one, else the usual one.
+    pub fn find(file: &[u8], path: &str, named: Option<&str>) -> Result<Self, Problem> {
+        let origin = Origin::File(path.into());
+        let document = document(file, &origin)?;
+        let clouds = document.root.get("clouds");
+        let only = if let [only] = *entries(clouds) { Some(only) } else { None };
+        let names = vec![named.or(only).unwrap_or(DEFAULT_NAME)];
+        let name = Wanted { origin, names, region: None }.name_in(clouds)?;
+        Ok(Self { name: name.into(), cacert: clouds.get(name).get("cacert").text().map(Into::into) })
+    }
+}
+
+impl Cloud {
+    pub fn from_inputs(inputs: &Inputs, notes: &mut Notes) -> Result<Self, Problem> {
+        let origin = Origin::of(inputs);
+        let data = inputs.credentials(CREDENTIALS)?.data;
+        let file = data.get("clouds.yaml").ok_or_else(|| {
+            Reason::CredentialsIncomplete.because(format!(
+                "{origin} has no key clouds.yaml. It has: {}. Add {}.",
+                text::list(data.keys()),
+                origin.editable()
+            ))
+        })?;
+        let status = inputs.infrastructure.platform_status.openstack.as_ref();
+        let preferred = status.map_or("", |status| &status.cloud_name);
+        let mut wanted = Wanted::usual(origin, preferred);
+        if let Some(identity) = &inputs.identity {
+            if let Some(name) = &identity.cloud_name {
+                wanted.names = vec![name];
+            }
+            wanted.region = identity.region.as_deref().filter(|region| !region.is_empty());
         }
-        let file = text::decode(file).ok_or_else(|| invalid("it is neither UTF-8 nor UTF-16"))?;
-        let document = yaml::parse(&file).map_err(|error| invalid(&error.to_string()))?;
+        let mut cloud = Self::parse(file, &wanted, notes)?;
+        if let Origin::File(_) = cloud.origin {
+            cloud.name_in_cluster =
+                name_in_usual_secret(inputs, preferred).unwrap_or(cloud_name(preferred)).into();
+        }
+        Ok(cloud)
+    }
+
+    fn parse(file: &[u8], wanted: &Wanted<'_>, notes: &mut Notes) -> Result<Self, Problem> {
+        let origin = &wanted.origin;
+        let document = document(file, origin)?;
         if !document.repeats.is_empty() {
             let lines = text::list(document.repeats.iter().take(10));
             notes.warn(format!("clouds.yaml repeats a key, and the last value counts. See line {lines}."));
         }
-
         let clouds = document.root.get("clouds");
-        let mut wanted = vec![preferred, DEFAULT_NAME];
-        wanted.retain(|name| !name.is_empty());
-        wanted.dedup();
-        let Some(name) = wanted.iter().find(|name| clouds.keys().contains(name)) else {
-            // A key that holds no mapping is no cloud, and may be a stray piece of a password.
-            let present = clouds.keys().into_iter().filter(|name| matches!(clouds.get(name), Node::Map(_)));
-            return Err(Reason::CloudNotFound.because(format!(
-                "The clouds.yaml in {CREDENTIALS} has no cloud named {}. It has: {}. Rename the right one.",
-                wanted.join(" or "),
-                text::list(present.take(20)),
-            )));
-        };
-        let mut entry = Entry { name, node: clouds.get(name), notes };
+        let name = wanted.name_in(clouds)?;
+        let mut entry = Entry { origin, name, node: clouds.get(name), notes };
         Ok(Self {
-            name: (*name).into(),
+            origin: origin.clone(),
+            name: name.into(),
+            name_in_cluster: name.into(),
             auth_url: entry.auth_url()?,
             login: entry.login()?,
-            region: entry.region()?,
+            region: match wanted.region {
+                Some(region) => Some(region.into()),
+                None => entry.region()?,
+            },
             interface: entry.interface()?,
             verify: entry.verify()?,
         })
     }
 }
 
-fn invalid(cause: &str) -> Problem {
-    Reason::CloudsYAMLInvalid.because(format!("The clouds.yaml in {CREDENTIALS} cannot be read: {cause}."))
+fn name_in_usual_secret<'a>(inputs: &Inputs, preferred: &'a str) -> Option<&'a str> {
+    let wanted = Wanted::usual(Origin::Copy(CREDENTIALS.to_string()), preferred);
+    let file = inputs.secrets.get(&CREDENTIALS)?.get("clouds.yaml")?;
+    wanted.name_in(document(file, &wanted.origin).ok()?.root.get("clouds")).ok()
 }
 
 struct Entry<'a> {
+    origin: &'a Origin,
     name: &'a str,
     node: &'a Node,
     notes: &'a mut Notes,
@@ -135,7 +216,10 @@ impl Entry<'_> {
                 }
                 Ok(Some(text.to_string()).filter(|text| !text.is_empty()))
             }
-            _ => Err(invalid(&format!("{path} must be a single value. Quote it if it begins with [ or {{"))),
+            _ => Err(invalid(
+                self.origin,
+                &format!("{path} must be a single value. Quote it if it begins with [ or {{"),
+            )),
         }
     }
 
@@ -145,8 +229,9 @@ impl Entry<'_> {
 
     fn missing(&self, what: &str) -> Problem {
         Reason::CredentialsIncomplete.because(format!(
-            "Cloud {:?} of the clouds.yaml in {CREDENTIALS} has no {what}. Add it.",
-            self.name
+            "Cloud {:?} has no {what}. Add it to {}.",
+            self.name,
+            self.origin.editable()
         ))
     }
 
@@ -163,12 +248,15 @@ impl Entry<'_> {
     }
 
     fn auth_url(&mut self) -> Result<String, Problem> {
-        let uri = net::parse_url(&self.required("auth.auth_url")?)
-            .ok_or_else(|| invalid("auth.auth_url must be an http(s) URL without a user or password"))?;
+        let uri = net::parse_url(&self.required("auth.auth_url")?).ok_or_else(|| {
+            invalid(self.origin, "auth.auth_url must be an http(s) URL without a user or password")
+        })?;
         let path = uri.path().trim_end_matches('/');
         if path.ends_with("/v2.0") {
-            return Err(Reason::UnsupportedAuthType
-                .because("The auth.auth_url in clouds.yaml names Keystone v2.0. Use the v3 address."));
+            return Err(Reason::UnsupportedAuthType.because(format!(
+                "auth.auth_url names Keystone v2.0. Put the v3 address into {}.",
+                self.origin.editable()
+            )));
         }
         Ok(format!("{}{}/v3", net::origin(&uri), path.trim_end_matches("/v3")))
     }
@@ -186,10 +274,12 @@ impl Entry<'_> {
                 "clouds.yaml has a password and an application credential, which CAPO mixes up. Remove one.",
             );
         }
+        let origin = self.origin;
         let unsupported = |kind: &str| {
             Reason::UnsupportedAuthType.because(format!(
-                "The clouds.yaml in {CREDENTIALS} uses the auth type {:?}. Use a password or an application credential.",
-                text::line(kind, 40)
+                "The auth type {:?} is not supported. Put a password or an application credential into {}.",
+                text::line(kind, 40),
+                origin.editable()
             ))
         };
         match self.value("auth_type")?.as_deref() {
@@ -268,8 +358,8 @@ impl Entry<'_> {
             let interface = ["public", "internal", "admin"]
                 .into_iter()
                 .find(|&name| value.trim_end_matches("URL") == name);
-            let interface =
-                interface.ok_or_else(|| invalid(&format!("{path} must be public, internal or admin")))?;
+            let interface = interface
+                .ok_or_else(|| invalid(self.origin, &format!("{path} must be public, internal or admin")))?;
             if path == "interface" && interface != "public" {
                 self.notes.warn("CAPO ignores interface in clouds.yaml and uses the public endpoints. Set endpoint_type too.");
             }
@@ -294,6 +384,6 @@ impl Entry<'_> {
                 "clouds.yaml has verify: false, so anyone on the way to the cloud can read the credentials.",
             );
         }
-        verify.ok_or_else(|| invalid("verify must be true or false"))
+        verify.ok_or_else(|| invalid(self.origin, "verify must be true or false"))
     }
 }

@@ -1,6 +1,7 @@
 use secrecy::ExposeSecret;
 
 use super::*;
+use crate::platform::{Identity, SecretData};
 
 const CLEAN: &str = "clouds:
   openstack:
@@ -14,10 +15,14 @@ const CLEAN: &str = "clouds:
     region_name: One
 ";
 
+fn usual(preferred: &str) -> Wanted<'_> {
+    Wanted::usual(Origin::of(&Inputs::default()), preferred)
+}
+
 /// Everything that was read, the secret included, and the warnings.
 fn read(file: impl AsRef<[u8]>) -> Result<(String, Vec<String>), Problem> {
     let mut notes = Notes::default();
-    let cloud = Cloud::parse(file.as_ref(), "", &mut notes)?;
+    let cloud = Cloud::parse(file.as_ref(), &usual(""), &mut notes)?;
     let (Login::Password { password: secret, .. } | Login::ApplicationCredential { secret, .. }) =
         &cloud.login;
     Ok((format!("{cloud:?} <{}>", secret.expose_secret()), notes.warnings().map(Into::into).collect()))
@@ -145,9 +150,48 @@ fn each_fault_is_named_and_the_password_is_not() {
 
 #[test]
 fn the_name_in_infrastructure_is_preferred_but_not_required() {
-    let name = |file: &str| Cloud::parse(file.as_bytes(), "mine", &mut Notes::default()).unwrap().name;
+    let name =
+        |file: &str| Cloud::parse(file.as_bytes(), &usual("mine"), &mut Notes::default()).unwrap().name;
     assert_eq!(name(CLEAN), "openstack");
     assert_eq!(name(&(CLEAN.replace("openstack", "mine") + "  openstack: {}")), "mine");
+}
+
+fn with_identity(identity: Identity) -> Result<Cloud, Problem> {
+    let data = |file: String| SecretData::from([("clouds.yaml".into(), file.into())]);
+    let other = CLEAN.replace("openstack", "mine").replace("keystone.", "other.") + "  openstack: {}";
+    let identity = Identity { data: identity.data.map(|_| data(other)), ..identity };
+    let secrets = [(CREDENTIALS, data(CLEAN.into()))].into();
+    let inputs = Inputs { secrets, identity: Some(identity), ..Inputs::default() };
+    Cloud::from_inputs(&inputs, &mut Notes::default())
+}
+
+#[test]
+fn an_identity_replaces_the_usual_secret_its_cloud_and_its_region() {
+    let named = |name: &str| Identity {
+        origin: "Secret a/b".into(),
+        data: Some(SecretData::new()),
+        cloud_name: Some(name.into()),
+        ..Identity::default()
+    };
+    let cloud = with_identity(Identity { region: Some("Two".into()), ..named("mine") }).unwrap();
+    assert_eq!(cloud.auth_url, "https://other.example:5000/v3");
+    assert_eq!((cloud.name_in_cluster.as_str(), cloud.region.as_deref()), ("mine", Some("Two")));
+
+    let cloud = with_identity(Identity { is_file: true, ..named("mine") }).unwrap();
+    assert_eq!((cloud.name_in_cluster.as_str(), cloud.region.as_deref()), ("openstack", Some("One")));
+
+    for (identity, reason) in [
+        (named("absent"), Reason::CloudNotFound),
+        (named("openstack"), Reason::CredentialsIncomplete),
+        (Identity { data: None, ..named("mine") }, Reason::CredentialsMissing),
+    ] {
+        let problem = with_identity(identity).unwrap_err();
+        assert_eq!(problem.reason, reason);
+        assert!(
+            problem.message.contains("Secret a/b") && !problem.message.contains("-credentials"),
+            "{problem}"
+        );
+    }
 }
 
 #[test]

@@ -55,6 +55,15 @@ impl Node {
         if let Self::Map(map) = self { map.get(key).unwrap_or(&Self::Null) } else { &Self::Null }
     }
 
+    /// A scalar's, unless it is empty.
+    pub fn text(&self) -> Option<&str> {
+        if let Self::Scalar { text, .. } = self {
+            Some(&**text).filter(|text| !text.is_empty())
+        } else {
+            None
+        }
+    }
+
     pub fn keys(&self) -> Vec<&str> {
         if let Self::Map(map) = self { map.keys().map(|key| &**key).collect() } else { Vec::new() }
     }

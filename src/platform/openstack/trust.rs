@@ -1,0 +1,77 @@
+//! Which CA vouches for the cloud, and where a person corrects it.
+
+use openssl::{
+    error::ErrorStack,
+    ssl::{SslContext, SslVerifyMode},
+    x509::X509,
+};
+
+use super::{CREDENTIALS, clouds::Cloud, origin::Origin};
+use crate::{
+    net,
+    platform::{Inputs, Notes},
+    problem::{Problem, Reason},
+    text,
+};
+
+const CA_CONFIG_MAP: &str = "ca-bundle.pem of ConfigMap openshift-config/cloud-provider-config";
+
+pub struct Trust {
+    /// The system's, if there are none.
+    roots: Vec<X509>,
+    verify: bool,
+    /// What to do about a certificate that these roots refuse.
+    pub remedy: String,
+}
+
+impl Trust {
+    pub fn new(inputs: &Inputs, cloud: &Cloud, notes: &mut Notes) -> Result<Self, Problem> {
+        if !cloud.verify {
+            return Ok(Self { roots: Vec::new(), verify: false, remedy: String::new() });
+        }
+        let origin = &cloud.origin;
+        let cacert = format!("cacert of {origin}");
+        let own = inputs.credentials(CREDENTIALS)?.data.get("cacert").map_or(&[][..], Vec::as_slice);
+        let own = text::decode(own).unwrap_or_else(|| String::from_utf8_lossy(own).into());
+        let is_copy = matches!(origin, Origin::Copy(_));
+        let copied = if is_copy {
+            format!(" From OpenShift 4.19 on, that key is a copy of {CA_CONFIG_MAP}, so change it there.")
+        } else {
+            String::new()
+        };
+
+        let (roots, remedy) = if !own.trim().is_empty() {
+            let remedy = format!("The CA in use is {cacert}. Put the cloud's CA into it.{copied}");
+            (parse(&own, &cacert, &copied)?, remedy)
+        } else if !inputs.cloud_ca.trim().is_empty() {
+            if !matches!(origin, Origin::File(_)) {
+                notes.warn(format!(
+                    "The cloud's CA is only in {CA_CONFIG_MAP}. CAPO reads it from {cacert}, and cannot connect \
+                     if it needs that CA."
+                ));
+            }
+            let or_own = if is_copy { String::new() } else { format!(", or set {cacert}") };
+            let remedy = format!("The CA in use is {CA_CONFIG_MAP}. Put the cloud's CA into it{or_own}.");
+            (parse(inputs.cloud_ca.trim_start_matches('\u{feff}'), CA_CONFIG_MAP, "")?, remedy)
+        } else {
+            (Vec::new(), format!("The system's CAs are in use. Set {cacert} to the cloud's CA.{copied}"))
+        };
+        Ok(Self { roots, verify: true, remedy })
+    }
+
+    pub fn context(&self) -> Result<SslContext, ErrorStack> {
+        let mut context = net::trusting(&self.roots)?;
+        if !self.verify {
+            context.set_verify(SslVerifyMode::NONE);
+        }
+        Ok(context.build())
+    }
+}
+
+fn parse(pem: &str, source: &str, advice: &str) -> Result<Vec<X509>, Problem> {
+    X509::stack_from_pem(pem.as_bytes()).ok().filter(|roots| !roots.is_empty()).ok_or_else(|| {
+        Reason::CABundleInvalid.because(format!(
+            "Key {source} is not a bundle of PEM certificates. Correct or empty it.{advice}"
+        ))
+    })
+}
