@@ -8,7 +8,7 @@ import yaml
 
 from helpers import answer, events, expected_spec, logins, plan, refusal, settle
 from lab.site import SECRET, encode
-from lab.topologies import Session
+from lab.topologies import ADMIN_PASSWORD, Session
 
 NO_DOMAINS = {"user_domain_name": None, "project_domain_name": None}
 NO_PASSWORD = {"username": None, "password": None, "project_name": None, **NO_DOMAINS}
@@ -74,6 +74,33 @@ def test_every_form_of_login_that_keystone_takes(site):
         assert spec == expected_spec(facts) and "warning" not in said, auth
 
 
+def test_with_no_project_the_users_default_one_is_used(site):
+    facts = site.openstack()
+    admin = Session(site.cloud.keystone, site.cloud.neutron, "admin", ADMIN_PASSWORD)
+    login = {"name": str(uuid.uuid4()), "password": "own-password"}
+    user = admin.identity("user", domain_id="default", default_project_id=facts["project_id"], **login)["id"]
+    auth = {"username": login["name"], "password": login["password"], "project_name": None}
+    site.credentials(site.clouds_yaml(auth))
+    assert "no role in a default one" in refusal(site, "CredentialsIncomplete")
+
+    member = next(role["id"] for role in admin.claims["roles"] if role["name"] == "member")
+    admin.call("PUT", f"{admin.keystone}/projects/{facts['project_id']}/users/{user}/roles/{member}")
+    spec, said = plan(site)
+    assert spec == expected_spec(facts) and "the user's default" in said and "warning" not in said
+
+
+def test_an_ignored_key_is_named_by_the_error_that_it_causes(site):
+    site.openstack()
+    site.credentials(site.clouds_yaml({"project_name": None, "trust_id": "0123abcd"}))
+    assert "reads auth.trust_id" in refusal(site, "CredentialsIncomplete").splitlines()[-1]
+
+    site.credentials(site.clouds_yaml(network_endpoint_override=site.cloud.neutron))
+    site.front.intercept = lambda call: "reset" if call.method == "GET" else None
+    error = refusal(site, "CloudUnreachable").splitlines()[-1]
+    assert "reads network_endpoint_override" in error and "NetworkPolic" not in error
+    assert "NetworkPolicies" in refusal(site, "CloudUnreachable", env={"KUBERNETES_SERVICE_HOST": "127.0.0.1"})
+
+
 def test_files_as_editors_save_them(site):
     facts = site.openstack()
     clean = site.clouds_yaml()
@@ -113,6 +140,7 @@ def test_the_catalog_is_searched_by_region_and_interface(site):
         site.credentials(site.clouds_yaml(region_name="Two", **settings))
         spec, said = plan(site)
         assert (spec, "CAPO ignores interface" in said) == (expected_spec(facts), warns)
+        assert "ends in /v2.0, and CAPO adds that again" in said
     site.credentials(site.clouds_yaml(region_name="Two"))
     assert 'internal in "Two"' in refusal(site, "EndpointNotFound")
     site.credentials(site.clouds_yaml(region_name=None, endpoint_type="internal"))
@@ -130,7 +158,11 @@ def test_each_fault_has_its_reason(site):
         (clean.replace("password: ", "password: @"), "CloudsYAMLInvalid", "line 5"),
         (site.clouds_yaml({"project_name": None}), "CredentialsIncomplete", "auth.project_id"),
         (site.clouds_yaml(auth_type="v3oidcpassword"), "UnsupportedAuthType", "v3oidcpassword"),
-        (site.clouds_yaml({"password": "wrong-password"}), "LoginRefused", "401"),
+        (
+            site.clouds_yaml({"password": "wrong-password"}),
+            "LoginRefused",
+            "Correct clouds.yaml in Secret kube-system/",
+        ),
         (site.clouds_yaml({"auth_url": f"{site.front.url}/identity/typo"}), "EndpointNotFound", "auth_url"),
         (site.clouds_yaml(by_id(narrow)), "CloudAccessDenied", "access rules"),
     ]:

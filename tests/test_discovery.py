@@ -8,6 +8,7 @@ import pytest
 from helpers import answer, expected_spec, plan, refusal, writes
 from lab import crds
 from lab.site import MACHINE_API
+from lab.topologies import Session
 
 LAYOUTS = [
     "standard", "ha-router", "dvr", "dual-stack", "ipv6-only", "provider", "shared-router", "foreign-router",
@@ -117,6 +118,19 @@ def test_a_tie_creates_nothing_until_plan_settles_it(site, output):
     site.kube.patch("ClusterOperator", "cluster-api", metadata={"annotations": None})
     assert site.ready()["spec"] == expected_spec(facts)
     site.condition("Degraded", "AsExpected", "False")
+
+
+def test_a_tie_gives_names_and_ports_to_choose_by(site):
+    facts = site.openstack("tie")
+    owner = Session(site.cloud.keystone, site.cloud.neutron, facts["name"], facts["password"])
+    owner.call("PUT", f"{owner.neutron}/networks/{facts['twin']}", {"network": {"name": "storage"}})
+    query = f"network_id={facts['twin']}&device_id={facts['servers'][0]}"
+    [port] = owner.call("GET", f"{owner.neutron}/ports?{query}").json()["ports"]
+    example = f"has {port['fixed_ips'][0]['ip_address']} on port {port['id']})"
+    said = refusal(site, "AmbiguousNetwork")
+    assert f'{facts["twin"]} ("storage", 10.9.0.0/24; Machine master-0 {example}' in said
+    site.front.intercept = lambda call: answer(503, "") if "/networks?id=" in call.path else None
+    assert example in refusal(site, "AmbiguousNetwork")
 
 
 def test_v1alpha7_says_its_limit_and_takes_a_named_external_network(site, generated):

@@ -207,7 +207,7 @@ def test_the_active_machine_set_counts_and_else_the_live_machines_must_agree(sit
 def test_with_no_machines_an_object_written_as_the_docs_show_is_well(on, site):
     on("gcp", machines=False)
     site.start()
-    assert "docs/platforms.md" in site.condition("Progressing", "NoControlPlaneServers")["message"]
+    assert "create the InfraCluster yourself" in site.condition("Progressing", "NoControlPlaneServers")["message"]
     example = (ROOT / "docs/platforms.md").read_text().split("```yaml")[1].split("```")[0]
     metadata = yaml.safe_load(example.replace("INFRASTRUCTURE_NAME", NAME))["metadata"]
     site.kube.create("GCPCluster", NAME, metadata=metadata)

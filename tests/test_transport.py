@@ -33,8 +33,12 @@ def test_the_ca_comes_from_the_secret_else_the_config_map(site, ca, host, tmp_pa
     assert spec == expected and "CAPO reads it from cacert" in said
 
     other = Certificate(tmp_path / "other", "other-ca")
+    site.kube.patch("ConfigMap", "cloud-provider-config", "openshift-config", data={"ca-bundle.pem": other.pem})
+    assert "The CA in use is ca-bundle.pem of ConfigMap" in refusal(site, "CertificateUntrusted")
+    site.kube.patch("ConfigMap", "cloud-provider-config", "openshift-config", data={"ca-bundle.pem": ca.pem})
     site.credentials(cacert=other.pem)
-    refusal(site, "CertificateUntrusted", env={"SSL_CERT_FILE": str(ca.crt)})
+    said = refusal(site, "CertificateUntrusted", env={"SSL_CERT_FILE": str(ca.crt)})
+    assert "The CA in use is cacert of Secret" in said
     site.credentials(cacert=f"\ufeff{ca.pem}# another\n{other.pem}".replace("\n", "\r\n"))
     spec, said = plan(site)
     assert spec == expected and "warning" not in said

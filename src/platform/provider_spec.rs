@@ -79,15 +79,14 @@ fn differences(ours: &Value, theirs: &Value) -> String {
 }
 
 pub fn disagreement(difference: &str) -> Problem {
-    Reason::MachinesDisagree.because(format!(
-        "{difference} Make them agree, or create the InfraCluster as docs/platforms.md shows."
-    ))
+    Reason::MachinesDisagree
+        .because(format!("{difference} Make them agree, or create the InfraCluster yourself."))
 }
 
 pub fn none() -> Problem {
     Reason::NoControlPlaneServers.because(
         "There is no active ControlPlaneMachineSet and no control-plane Machine to take a providerSpec from. If \
-         this cluster has no Machines, create the InfraCluster as docs/platforms.md shows.",
+         this cluster has no Machines, create the InfraCluster yourself.",
     )
 }
 
@@ -131,7 +130,7 @@ impl ProviderSpec {
 
     pub fn invalid(&self, path: &str, fault: &str) -> Problem {
         Reason::ProviderSpecInvalid.because(format!(
-            "In the providerSpec of {}, {path} {fault}. Correct it, or create the InfraCluster as docs/platforms.md shows.",
+            "In the providerSpec of {}, {path} {fault}. Correct it, or create the InfraCluster yourself.",
             self.source
         ))
     }

@@ -18,7 +18,8 @@ impl Connection {
     pub fn new(inputs: &Inputs, notes: &mut Notes) -> Result<Self, Problem> {
         let cloud = Cloud::from_inputs(inputs, notes)?;
         let transport = Transport::new(inputs, &cloud, notes)?;
-        notes.credentials(format!("cloud {:?}, {} at {}", cloud.name, cloud.login.method(), cloud.auth_url));
+        let Cloud { name, origin, login, auth_url, .. } = &cloud;
+        notes.credentials(format!("cloud {name:?} of {origin}, {} at {auth_url}", login.method()));
         Ok(Self { cloud, transport })
     }
 

@@ -160,10 +160,18 @@ impl<S: Get> Discovery<'_, S> {
         if is_contradicted(&chosen) && fetched.nics.is_empty() {
             return Err(Reason::ServerPortsNotFound.because(format!(
                 "Neutron in region {:?} shows no port with an address for {}. Check that the project and region \
-                 in clouds.yaml are the cluster's.",
+                 are the cluster's in {}.",
                 self.neutron.region,
                 text::list(self.servers.iter().filter(|server| server.id.is_some())),
+                self.hints.credentials.editable(),
             )));
+        }
+        let is_tie = chosen.as_ref().is_err_and(|problem| problem.reason == Reason::AmbiguousNetwork);
+        if is_tie || is_contradicted(&chosen) {
+            let on_ports = fetched.nics.iter().map(|nic| nic.port.network_id.as_str());
+            let ids = on_ports.chain(fetched.subnets.values().map(|subnet| subnet.network_id.as_str()));
+            fetched.network_names = self.neutron.network_names(ids.collect()).await;
+            return choose(self.servers, fetched, self.hints, notes);
         }
         chosen
     }

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, fmt, net::IpAddr};
 
 use ipnet::IpNet;
 
+use super::origin::Origin;
 use crate::{
     api::Endpoint,
     notes::Notes,
@@ -27,6 +28,8 @@ pub struct Hints {
     /// Those that the network must have, the primary first.
     pub families: Vec<Family>,
     pub choice: Choice,
+    /// For a message that doubts their project or region.
+    pub credentials: Origin,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -91,6 +94,7 @@ impl Hints {
             load_balancer,
             machine_networks,
             choice: inputs.choice.clone(),
+            credentials: Origin::of(inputs),
         })
     }
 

@@ -69,10 +69,24 @@ pub async fn log_in<'a>(transport: &Transport, cloud: &'a Cloud) -> Result<Sessi
         return Err(refusal(&reply, cloud));
     }
     let Token { catalog, project } = reply.json::<Body>()?.token;
-    let project_id = project.ok_or_else(|| reply.invalid("a token that has no project"))?.id;
+    // To a token without a project, Neutron shows an empty cloud.
+    let project_id = project.ok_or_else(|| without_a_project(&reply, cloud))?.id;
     let mut token = reply.headers.get("X-Subject-Token").ok_or_else(|| reply.invalid("no token"))?.clone();
     token.set_sensitive(true);
     Ok(Session { token, project_id, catalog, cloud })
+}
+
+fn without_a_project(reply: &Reply, cloud: &Cloud) -> Problem {
+    let Login::Password { project: None, .. } = cloud.login else {
+        return reply.invalid("a token that has no project");
+    };
+    Reason::CredentialsIncomplete.because(format!(
+        "Cloud {:?} names no project, and its user has no role in a default one. Add auth.project_id or \
+         auth.project_name to {}. {}",
+        cloud.name,
+        cloud.origin.editable(),
+        cloud.ignored.login.sentence()
+    ))
 }
 
 fn request(login: &Login) -> Value {
@@ -90,13 +104,14 @@ fn request(login: &Login) -> Value {
         object
     }
     match login {
-        Login::Password { user, password, project } => json!({"auth": {
-            "identity": {
-                "methods": ["password"],
-                "password": {"user": with(named(user), "password", password.expose_secret().into())},
-            },
-            "scope": {"project": named(project)},
-        }}),
+        Login::Password { user, password, project } => {
+            let user = with(named(user), "password", password.expose_secret().into());
+            let mut auth = json!({"identity": {"methods": ["password"], "password": {"user": user}}});
+            if let Some(project) = project {
+                auth = with(auth, "scope", json!({"project": named(project)}));
+            }
+            json!({"auth": auth})
+        }
         // Keystone refuses any scope here, even the credential's own project.
         Login::ApplicationCredential { credential, owner, secret } => {
             let mut credential = with(named(credential), "secret", secret.expose_secret().into());
@@ -114,10 +129,11 @@ fn refusal(reply: &Reply, cloud: &Cloud) -> Problem {
     let from_keystone = reply.json::<Value>().is_ok_and(|body| body.get("error").is_some());
     let refused = |what: &str| {
         Reason::LoginRefused.because(format!(
-            "{} refused the {} ({}): {what}. Correct {file}.",
+            "{} refused the {} ({}): {what}. Correct {file}. {}",
             reply.from,
             login.method(),
-            reply.status
+            reply.status,
+            cloud.ignored.login.sentence()
         ))
     };
     match (reply.status, login) {
@@ -168,10 +184,11 @@ impl Session<'_> {
             offered.sort();
             return Err(Reason::EndpointNotFound.because(format!(
                 "The catalog has no {} {kind} endpoint{region}. It has: {}. Correct region_name or \
-                 endpoint_type in {}.",
+                 endpoint_type in {}. {}",
                 cloud.interface,
                 text::list(offered),
                 cloud.origin.editable(),
+                cloud.ignored.route.sentence(),
             )));
         };
         if fitting.iter().any(|endpoint| endpoint.region() != first.region()) {

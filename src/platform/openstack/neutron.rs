@@ -36,7 +36,7 @@ const PORT_FIELDS: &[&str] = &[
     "allowed_address_pairs",
     "trunk_details",
 ];
-const SUBNET_FIELDS: &[&str] = &["id", "network_id", "project_id", "cidr", "gateway_ip"];
+const SUBNET_FIELDS: &[&str] = &["id", "name", "network_id", "project_id", "cidr", "gateway_ip"];
 const ROUTER_FIELDS: &[&str] = &["id", "external_gateway_info"];
 const NETWORK_FIELDS: &[&str] = &["id", "router:external"];
 /// Keeps a request line under the 8 KiB that web servers allow.
@@ -82,6 +82,7 @@ pub struct AddressPair {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Subnet {
     pub id: String,
+    pub name: Option<String>,
     pub network_id: String,
     pub project_id: Option<String>,
     pub cidr: IpNet,
@@ -108,6 +109,7 @@ struct GatewayInfo {
 #[derive(Deserialize)]
 struct Network {
     id: String,
+    name: Option<String>,
     #[serde(rename = "router:external", default)]
     external: bool,
 }
@@ -189,6 +191,12 @@ impl<S: Get> Neutron<'_, S> {
     /// Those of `ids` that the credentials can read.
     pub async fn networks(&self, ids: Ids<'_>) -> Result<Listed<String>, Problem> {
         self.networks_where(any_of("id", &ids), |network| ids.contains(network.id.as_str())).await
+    }
+
+    /// By id. They only help a person to choose, so a failure gives none.
+    pub async fn network_names(&self, ids: Ids<'_>) -> ById<String> {
+        let networks = self.list::<Network>("networks", &["id", "name"], any_of("id", &ids)).await;
+        networks.into_iter().flatten().filter_map(|network| Some((network.id, network.name?))).collect()
     }
 
     async fn ports_where(

@@ -10,6 +10,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 use super::{
+    NEUTRON,
     keystone::Session,
     transport::{self, Call, Reply, Transport},
 };
@@ -61,6 +62,12 @@ impl<'a> Service<'a> {
             ))
         })?;
         let url = format!("{}{}", net::origin(&uri), versioned(uri.path(), version));
+        if name == NEUTRON.name && uri.path().trim_end_matches('/').ends_with(version) {
+            notes.warn(format!(
+                "The catalog's network endpoint ends in {version}, and CAPO adds that again, so its calls fail. \
+                 Have the cloud's administrator remove it from the catalog."
+            ));
+        }
         let region = endpoint.region().to_owned();
         notes.evidence(format!("{name} {url}: the {} endpoint in region {region:?}", endpoint.interface));
         let token = session.token.clone();

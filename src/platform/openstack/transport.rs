@@ -12,8 +12,9 @@ use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use serde::Deserialize;
 use tokio::time::{Instant, timeout_at};
 use tower::BoxError;
+use tracing::trace;
 
-use super::{clouds::Cloud, trust::Trust};
+use super::{clouds::Cloud, origin::Origin, trust::Trust};
 use crate::{
     USER_AGENT, metrics,
     net::{self, Proxies},
@@ -29,7 +30,10 @@ const REDIRECT_LIMIT: usize = 5;
 pub struct Transport {
     client: Client<net::Connector, Full<Bytes>>,
     proxies: Proxies,
+    origin: Origin,
     if_untrusted: String,
+    /// Names the keys by which a person may have meant to choose another route.
+    ignored_keys: String,
 }
 
 pub struct Call<'a> {
@@ -59,11 +63,23 @@ impl Transport {
         let tls = Arc::new(move || Ok((*context).clone()?));
         let connector =
             net::Connector { tls, server_name: None, offer_http2: false, proxies: proxies.clone() };
-        Ok(Self { client: Client::builder(TokioExecutor::new()).build(connector), proxies, if_untrusted })
+        Ok(Self {
+            client: Client::builder(TokioExecutor::new()).build(connector),
+            proxies,
+            origin: cloud.origin.clone(),
+            if_untrusted,
+            ignored_keys: cloud.ignored.route.sentence(),
+        })
     }
 
     /// Any reply but a redirect is returned, whatever its status.
     pub async fn send(&self, call: Call<'_>) -> Result<Reply, Problem> {
+        let reply = self.follow_redirects(call).await;
+        reply
+            .map_err(|Problem { reason, message }| reason.because(format!("{message} {}", self.ignored_keys)))
+    }
+
+    async fn follow_redirects(&self, call: Call<'_>) -> Result<Reply, Problem> {
         let mut uri = net::parse_url(call.url).ok_or_else(|| {
             Reason::EndpointNotFound
                 .because(format!("The address of {} is not an http(s) URL.", call.service))
@@ -81,7 +97,8 @@ impl Transport {
                         next.map_or("an address that is no plain URL".into(), |next| net::origin(&next));
                     return Err(Reason::RedirectRefused.because(format!(
                         "{from} redirects to {next}, and credentials are never sent to another origin. Put the \
-                         final address into clouds.yaml or the catalog."
+                         final address into the catalog, or into {}.",
+ self.origin.editable()
                     )));
                 }
             };
@@ -105,6 +122,7 @@ impl Transport {
             _ => metrics::NO_ANSWER,
         };
         metrics::CLOUD_REQUESTS.with_label_values(&[&service, code]).inc();
+        trace!("{} {} {code}", if call.body.is_some() { "POST" } else { "GET" }, call.url);
 
         let via =
             self.proxies.route(uri).map(|proxy| format!(" through the proxy {}", net::origin(proxy.uri())));

@@ -17,6 +17,7 @@ use crate::platform::openstack::{
 pub struct Candidate<'a> {
     pub id: &'a str,
     pub network: &'a str,
+    pub network_name: Option<&'a str>,
     pub family: Family,
     /// `None` if the credentials cannot read it. It still competes, or a lesser one would win.
     pub subnet: Option<&'a Subnet>,
@@ -98,6 +99,7 @@ impl<'a> Candidate<'a> {
         Self {
             id,
             network,
+            network_name: fetched.network_names.get(network).map(String::as_str),
             family: Family::of(some_address),
             subnet: fetched.subnets.get(id),
             addresses: Vec::new(),

@@ -9,6 +9,7 @@ use super::{
 use crate::{
     notes::Notes,
     problem::{Problem, Reason},
+    text,
 };
 
 /// The candidates that are still in the running.
@@ -75,8 +76,26 @@ impl Level {
         notes.evidence(format!("{} {}: {}", self.noun(), self.id(best), sentences.join("; ")));
     }
 
+    /// What a person knows a network or subnet by: its name, if it has one, and its ranges.
+    pub fn label(self, group: &[&Candidate<'_>]) -> String {
+        let name = group.first().and_then(|candidate| match self {
+            Self::Network => candidate.network_name,
+            Self::Subnet => candidate.subnet?.name.as_deref(),
+        });
+        let ranges = few(group.iter().map(|candidate| candidate.range()).collect::<BTreeSet<_>>());
+        match name.filter(|name| !name.is_empty()) {
+            Some(name) => format!("{:?}, {ranges}", text::line(name, 40)),
+            None => ranges,
+        }
+    }
+
     pub fn tie<'a>(self, field: &[&'a Candidate<'a>]) -> Problem {
-        let described = self.group(field).into_iter().map(|(id, group)| format!("{id} ({})", ranges(&group)));
+        let described = self.group(field).into_iter().map(|(id, group)| {
+            let example = group.iter().find_map(|candidate| candidate.addresses.first()).map(|address| {
+                format!("; {} has {} on port {}", address.server.source, address.ip, address.nic.port.id)
+            });
+            format!("{id} ({}{})", self.label(&group), example.unwrap_or_default())
+        });
         let noun = self.noun();
         let reason = match self {
             Self::Network => Reason::AmbiguousNetwork,
@@ -96,8 +115,4 @@ pub fn prefer<'a>(mut field: Field<'a>, passes: impl Fn(&Candidate<'a>) -> bool)
         field.retain(|candidate| passes(candidate));
     }
     field
-}
-
-pub fn ranges(group: &[&Candidate<'_>]) -> String {
-    few(group.iter().map(|candidate| candidate.range()).collect::<BTreeSet<_>>())
 }

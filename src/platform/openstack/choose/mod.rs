@@ -24,7 +24,7 @@ use crate::{
     text,
 };
 use evidence::{Candidate, Support};
-use field::{Field, Level, prefer, ranges};
+use field::{Field, Level, prefer};
 
 const NAME_A_NETWORK: &str = "`infracluster-controller plan --network ID | oc create -f -`";
 
@@ -36,6 +36,8 @@ pub struct Fetched {
     /// By id, as are the subnets. Fetched only where the servers' ports do not show the network.
     pub vip_ports: BTreeMap<String, Port>,
     pub subnets: BTreeMap<String, Subnet>,
+    /// Fetched only where a person has to choose.
+    pub network_names: BTreeMap<String, String>,
 }
 
 /// A server's port, or a subport of its trunk.
@@ -199,7 +201,11 @@ impl<'a> Chooser<'a> {
                 format!("has no {family} address of a server, though the cluster uses {family}")
             });
             let objection = || subnets.iter().find_map(|subnet| subnet.objection.clone());
-            format!("network {id} ({}) {}", ranges(&subnets), lacks.or_else(objection).unwrap_or_default())
+            format!(
+                "network {id} ({}) {}",
+                Level::Network.label(&subnets),
+                lacks.or_else(objection).unwrap_or_default()
+            )
         });
         Reason::NetworkContradicted.because(format!(
             "The cluster contradicts every network that the control plane's ports show: {}. No other network that \

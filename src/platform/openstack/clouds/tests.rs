@@ -104,13 +104,59 @@ fn settings_and_their_warnings() {
         ("region_name: One", "region_name: A\n    region_name: B", "Some(\"B\")", Some("line 11")),
         ("project_name", "tenant_name", "InDomain(\"ours\"", Some("auth.project_name")),
         ("project_name: ours", "project_id: 0123", "Id(\"0123\")", Some("auth.project_id")),
-        ("username: me", "user_id: 12e34", "Id(\"12e34\")", Some("auth.user_id")),
+        ("user_domain_name: Default", "user_domain_id: 12e34", "Id(\"12e34\")", Some("auth.user_domain_id")),
         ("user_domain_name: Default", "default_domain: d", "\"me\", Id(\"d\")", None),
     ] {
         let (cloud, warnings) = read(CLEAN.replace(from, to)).unwrap();
         assert!(cloud.contains(read_as), "{to}: {cloud}");
         assert_eq!(warnings.len(), usize::from(warning.is_some()), "{to}: {warnings:?}");
         assert!(warnings.iter().zip(warning).all(|(text, part)| text.contains(part)), "{warnings:?}");
+    }
+}
+
+/// `more` goes under `auth`, after a password and nothing else.
+fn warnings_of(more: &str) -> Vec<String> {
+    let keys: Vec<_> = more.split(' ').map(|key| format!("{key}: x")).collect();
+    let auth = format!("auth_url: 'https://keystone.example', password: hunter2, {}", keys.join(", "));
+    read(format!("clouds: {{openstack: {{auth: {{{auth}}}}}}}")).unwrap().1
+}
+
+#[test]
+fn a_login_that_gophercloud_refuses_or_reads_otherwise_gets_one_warning() {
+    for (keys, warning) in [
+        ("user_id project_id", None),
+        ("user_id project_name project_domain_name", None),
+        ("user_id default_domain", None),
+        ("username user_domain_name", None),
+        ("username user_domain_name default_domain project_name", None),
+        ("username user_domain_id project_name project_domain_id project_domain_name", None),
+        ("user_id username project_id", Some("Remove auth.username.")),
+        ("user_id user_domain_name project_id", Some("Remove auth.user_domain_name.")),
+        ("user_id default_domain project_name", Some("Remove auth.default_domain.")),
+        ("username user_domain_id user_domain_name project_id", Some("Remove auth.user_domain_name.")),
+        ("username user_domain_id domain_name project_id", Some("Remove auth.domain_name.")),
+        ("username user_domain_name domain_id project_id", Some("Remove auth.domain_id.")),
+        ("username domain_id project_name project_domain_name", Some("prefers auth.domain_id")),
+        ("username default_domain", Some("only from auth.user_domain_name")),
+        ("user_id domain_name", Some("auth.domain_name and no project")),
+        ("user_id project_id token", Some("uses auth.token")),
+        ("user_id trust_id passcode", Some("reads auth.trust_id, auth.passcode in")),
+        ("user_id project", Some("reads auth.project in")),
+    ] {
+        let warnings = warnings_of(keys);
+        assert_eq!(warnings.len(), usize::from(warning.is_some()), "{keys}: {warnings:?}");
+        assert!(warnings.iter().zip(warning).all(|(text, part)| text.contains(part)), "{keys}: {warnings:?}");
+    }
+}
+
+#[test]
+fn an_ignored_key_is_named_unless_it_changes_nothing() {
+    for key in ["network_endpoint_override", "compute_region_name", "cert", "profile", "project_id"] {
+        let warnings = read(format!("{CLEAN}    {key}: hunter2")).unwrap().1;
+        assert_eq!(warnings, [format!("Neither this program nor CAPO reads {key} in clouds.yaml.")]);
+    }
+    for line in ["insecure: false", "cert: ''", "hunter2_endpoint_override: x", "identity_api_version: 3"] {
+        assert_eq!(read(format!("{CLEAN}    {line}")).unwrap().1, [""; 0]);
     }
 }
 
@@ -124,7 +170,6 @@ fn each_fault_is_named_and_the_password_is_not() {
         ("auth_url", "url", CredentialsIncomplete, "auth.auth_url"),
         ("username", "user", CredentialsIncomplete, "auth.username"),
         ("password: hunter2", "password:", CredentialsIncomplete, "auth.password"),
-        ("project_name", "project", CredentialsIncomplete, "auth.project_id"),
         ("user_domain_name", "x", CredentialsIncomplete, "auth.user_domain_name"),
         ("password", "application_credential_secret", CredentialsIncomplete, "application_credential_id"),
         ("password", "token", UnsupportedAuthType, "\"token\""),

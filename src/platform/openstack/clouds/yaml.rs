@@ -55,6 +55,11 @@ impl Node {
         if let Self::Map(map) = self { map.get(key).unwrap_or(&Self::Null) } else { &Self::Null }
     }
 
+    /// `path` is keys with dots between them.
+    pub fn at(&self, path: &str) -> &Self {
+        path.split('.').fold(self, Self::get)
+    }
+
     /// A scalar's, unless it is empty.
     pub fn text(&self) -> Option<&str> {
         if let Self::Scalar { text, .. } = self {

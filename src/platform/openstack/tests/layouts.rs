@@ -188,7 +188,7 @@ async fn each_layout_gets_its_answer() {
 async fn a_refusal_names_its_cause_and_the_remedy() {
     let crowded = (0..150).fold(world(&[FAR_VIP]), |world, n| world.nic(&format!("{n:036}/4"), OTHER, &[]));
     for (world, expected) in [
-        (two(&[]), "a (10.0.0.0/24), b (172.16.0.0/24)"),
+        (two(&[]), "a (10.0.0.0/24; Machine m0 has 10.0.0.11 on port 10@a/4), b (172.16.0.0/24; "),
         (hidden(&[VIP]).hide("a/4"), "network b (172.16.0.0/24) does not hold the API VIP 10.0.0.5"),
         (plain().machine_networks(&[OTHER]), "is outside the machineNetworks 172.16.0.0/24"),
         (two(&[VIP]).nodes(&["b/4"]), "has none of the Nodes' InternalIPs 172.16.0.11, "),
@@ -200,6 +200,13 @@ async fn a_refusal_names_its_cause_and_the_remedy() {
         let message = outcome.message();
         assert!(message.contains(expected) && message.contains("plan --network ID"), "{message}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tie_of_subnets_gives_their_names() {
+    let outcome = spread(&[]).run(&[]).await;
+    let message = outcome.message();
+    assert!(message.contains(r#"a/y ("name of a/y", "#) && message.contains("plan --subnet ID"), "{message}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -98,7 +98,7 @@ impl World {
     pub fn subnet(mut self, id: &str, cidr: &str) -> Self {
         let gateway = cidr.parse::<IpNet>().unwrap().hosts().next();
         let network = network_of(id);
-        let subnet = json!({"id": id, "network_id": network, "project_id": "ours", "cidr": cidr, "gateway_ip": gateway});
+        let subnet = json!({"id": id, "name": format!("name of {id}"), "network_id": network, "project_id": "ours", "cidr": cidr, "gateway_ip": gateway});
         self.list("subnets").push(subnet);
         self
     }
