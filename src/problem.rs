@@ -30,7 +30,7 @@ reasons! {
         CredentialsMissing, NoControlPlaneServers, ServerPortsNotFound, ControlPlaneIncomplete,
         CloudUnreachable, CloudTimeout, CloudError, CloudReplyInvalid, CloudRepliesDisagree;
     needs_a_person:
-        AccessDenied, ObjectMalformed, InfrastructureInvalid, UnsupportedAPIVersion, WriteRejected,
+        NotLoggedIn, AccessDenied, ObjectMalformed, InfrastructureInvalid, UnsupportedAPIVersion, WriteRejected,
         CloudsYAMLInvalid, CloudNotFound, CredentialsIncomplete, UnsupportedAuthType, LoginRefused,
         CABundleInvalid, CertificateUntrusted, ProxyInvalid, RedirectRefused, EndpointNotFound,
         CloudAccessDenied, CloudReplyTooLarge,

@@ -37,6 +37,8 @@ def run(binary, *args, **options):
         ("--platforms=Nutanix", "OpenStack, BareMetal"),
         ("--tls-min-version=1.2", "VersionTLS12"),
         ("--tls-cipher-suites=RC5", "IANA"),
+        ("plan --request-timeout=soon", "with units"),
+        ("plan -v=loud", "--v"),
         ("--metrics-secure=false plan", "for the manager"),
     ],
 )
@@ -128,6 +130,8 @@ def test_help_version_and_completions(binary):
     for args in (["-h"], ["-help"], ["plan", "--help"], ["status", "--help"]):
         done = run(binary, *args)
         assert done.returncode == 0 and "Examples:" in done.stdout
+    headings = re.findall(r"^(\w[\w ,]+):$", run(binary, "--help").stdout, re.MULTILINE)
+    assert headings[0] == "Commands" and sum(heading.startswith("Manager") for heading in headings) == 4
     script = run(binary, "completions", "bash").stdout
     assert "--leader-elect" in script
     assert subprocess.run(["bash", "-n"], input=script, text=True).returncode == 0

@@ -4,12 +4,14 @@ use std::{ffi::OsString, time::Duration};
 
 /// Gives `-flag` and `-flag=value` their second dash.
 pub fn normalize(command: &clap::Command, arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    let mut normalized = Vec::new();
+    let mut normalized: Vec<OsString> = Vec::new();
     let mut flags_ended = false;
     for argument in arguments {
+        // A token can begin with a dash.
+        let is_token = normalized.last().is_some_and(|previous| previous == "--token");
         flags_ended |= argument == "--";
         match argument.to_str() {
-            Some(text) if !flags_ended && lacks_a_dash(command, text) => {
+            Some(text) if !flags_ended && !is_token && lacks_a_dash(command, text) => {
                 normalized.push(format!("-{text}").into());
             }
             _ => normalized.push(argument),
@@ -73,8 +75,8 @@ mod tests {
 
     #[test]
     fn long_flags_get_a_second_dash_and_nothing_else_does() {
-        let given = "-leader-elect=false --zap-devel -kubeconfig x -help -h -ojson -o -output - -1 -bogus -- -context";
-        let fixed = "--leader-elect=false --zap-devel --kubeconfig x --help -h -ojson -o --output - -1 --bogus -- -context";
+        let given = "-leader-elect=false --zap-devel -kubeconfig x -help -h -ojson -o -output - -1 -bogus -v6 -v=6 -token -abc -- -context";
+        let fixed = "--leader-elect=false --zap-devel --kubeconfig x --help -h -ojson -o --output - -1 --bogus -v6 -v=6 --token -abc -- -context";
         let normalized = normalize(&crate::cli::Cli::command(), given.split(' ').map(Into::into));
         assert_eq!(normalized, fixed.split(' ').collect::<Vec<_>>());
     }

@@ -14,7 +14,7 @@ use tracing_subscriber::{Layer, filter::Targets, layer::Context, prelude::*};
 use super::{go, output};
 
 #[derive(Args)]
-#[command(next_help_heading = "Logging")]
+#[command(next_help_heading = "Manager, logging")]
 #[expect(clippy::struct_field_names, reason = "the fields name the flags")]
 pub struct Logging {
     /// Default to the console encoder and the debug level
@@ -61,20 +61,43 @@ fn level(text: &str) -> Result<Level, String> {
     }
 }
 
+/// klog's levels, on which kubectl shows its requests from 6 on.
+fn verbose_level(verbosity: u8) -> Option<Level> {
+    match verbosity {
+        0 => None,
+        1..6 => Some(Level::DEBUG),
+        6.. => Some(Level::TRACE),
+    }
+}
+
 impl Logging {
-    pub fn install(&self) {
+    pub fn install(&self, verbosity: u8) {
         let readable = self.zap_devel || io::stderr().is_terminal();
         let encoder = self.zap_encoder.unwrap_or(if readable { Encoder::Console } else { Encoder::Json });
-        let level = self.zap_log_level.unwrap_or(if self.zap_devel { Level::DEBUG } else { Level::INFO });
-        // Libraries stay silent at every level, because some of them log what they were sent.
-        let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-        tracing_subscriber::registry().with(Zap { encoder, time: self.zap_time_encoding }).with(ours).init();
+        let usual = if self.zap_devel { Level::DEBUG } else { Level::INFO };
+        let level = verbose_level(verbosity).or(self.zap_log_level).unwrap_or(usual);
+        Zap { encoder, time: self.zap_time_encoding }.install(level);
+    }
+}
+
+/// A command has no log unless `-v` asks for one.
+pub fn install_for_a_command(verbosity: u8) {
+    if let Some(level) = verbose_level(verbosity) {
+        Zap { encoder: Encoder::Console, time: TimeEncoding::Iso8601 }.install(level);
     }
 }
 
 struct Zap {
     encoder: Encoder,
     time: TimeEncoding,
+}
+
+impl Zap {
+    fn install(self, level: Level) {
+        // Libraries stay silent at every level, because some of them log what they were sent.
+        let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+        tracing_subscriber::registry().with(self).with(ours).init();
+    }
 }
 
 impl<S: Subscriber> Layer<S> for Zap {

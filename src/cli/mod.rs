@@ -1,25 +1,24 @@
 //! The command line. Exit codes: 0 for success, 1 for a failure, 2 for a bad flag.
 
 mod choice;
+mod connection;
 mod credentials;
 mod go;
 mod logging;
 mod machineset;
 mod output;
 mod plan;
+mod plugin;
 mod run;
 mod status;
 mod workload;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind, parser::ValueSource};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind, parser::ValueSource};
 
-use crate::{
-    NAME,
-    k8s::{self, Kube},
-    text,
-};
+use crate::{NAME, text};
+use connection::Connection;
 
 /// Whatever stops a command. It is printed as one line for each cause.
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -60,23 +59,6 @@ enum Command {
     },
 }
 
-#[derive(Args)]
-struct Connection {
-    /// The kubeconfig to use [default: $KUBECONFIG, the pod's service account, ~/.kube/config]
-    #[arg(long, global = true, value_name = "FILE")]
-    kubeconfig: Option<String>,
-    /// The kubeconfig's context to use [default: its current one]
-    #[arg(long, global = true, value_name = "NAME")]
-    context: Option<String>,
-}
-
-impl Connection {
-    async fn connect(&self) -> Result<Kube, k8s::ConnectError> {
-        let kubeconfig = self.kubeconfig.as_ref().filter(|path| !path.is_empty()).map(PathBuf::from);
-        k8s::connect(kubeconfig.as_deref(), self.context.as_deref()).await
-    }
-}
-
 pub fn main() -> ExitCode {
     let cli = match parse() {
         Ok(cli) => cli,
@@ -109,10 +91,17 @@ fn execute(cli: Cli) -> Result<ExitCode, Failure> {
 }
 
 fn parse() -> Result<Cli, clap::Error> {
+    let plugin = std::env::args_os().next().and_then(|program| plugin::invocation(&program));
     let mut command = Cli::command();
+    if let Some(invocation) = &plugin {
+        command = plugin::adapt(command, invocation);
+    }
     let arguments = go::normalize(&command, std::env::args_os());
     let matches = command.try_get_matches_from_mut(arguments)?;
     let cli = Cli::from_arg_matches(&matches)?;
+    if plugin.is_some() && cli.command.is_none() {
+        command.try_get_matches_from_mut([NAME, "--help"])?;
+    }
     if let Some(name) = matches.subcommand_name() {
         let is_given = |flag: &&clap::Arg| {
             matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
@@ -131,6 +120,9 @@ fn parse() -> Result<Cli, clap::Error> {
 }
 
 async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
+    if cli.command.is_some() {
+        logging::install_for_a_command(cli.connection.verbosity);
+    }
     match cli.command {
         None => Box::pin(cli.manager.run(&cli.connection)).await,
         Some(Command::Plan(plan)) => Box::pin(plan.run(&cli.connection.connect().await?)).await,

@@ -9,7 +9,7 @@ use super::{Connection, Failure, go, logging::Logging};
 use crate::{
     api::{self, config::Infrastructure},
     controller::{self, Settings, observe},
-    k8s::{Kube, Watch},
+    k8s::{Caller, Kube, Watch},
     manager::{self, election::Timings, tls},
     platform,
 };
@@ -17,7 +17,7 @@ use crate::{
 const METRICS_ADDRESS: &str = ":8443";
 
 #[derive(Args)]
-#[command(next_help_heading = "Manager")]
+#[command(next_help_heading = "Manager, which runs when there is no command")]
 pub struct Run {
     /// The platforms to serve, with commas [default: all]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', ignore_case = true,
@@ -27,6 +27,17 @@ pub struct Run {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, value_parser = go::boolean,
           default_value = "false", default_missing_value = "true", action = ArgAction::Set)]
     mark_control_plane_initialized: bool,
+    #[command(flatten)]
+    serving: Serving,
+    #[command(flatten)]
+    election: Election,
+    #[command(flatten)]
+    logging: Logging,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Manager, probes and metrics")]
+struct Serving {
     /// Where /healthz and /readyz listen; 0 for off
     #[arg(long, value_name = "ADDRESS", default_value = ":8081", value_parser = go::address)]
     health_probe_bind_address: String,
@@ -46,14 +57,10 @@ pub struct Run {
     /// Override the cipher suites of the cluster's profile: IANA names, with commas
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = tls::cipher)]
     tls_cipher_suites: Vec<String>,
-    #[command(flatten)]
-    election: Election,
-    #[command(flatten)]
-    logging: Logging,
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Leader election")]
+#[command(next_help_heading = "Manager, leader election")]
 struct Election {
     /// Act only while holding the Lease
     #[arg(long = "leader-elect", value_name = "BOOL", num_args = 0..=1, require_equals = true,
@@ -125,15 +132,18 @@ impl Run {
 
     pub async fn run(self, connection: &Connection) -> Result<ExitCode, Failure> {
         let settings = self.settings();
-        let kube = connection.connect().await?;
-        self.logging.install();
+        let kube = connection.connect_as(Caller::Manager).await?;
+        self.logging.install(connection.verbosity);
         let on = |address: String| Some(address).filter(|address| !matches!(address.as_str(), "" | "0"));
-        let metrics_address = Some(self.metrics_bind_address).filter(|address| !address.is_empty());
-        let overrides = tls::Overrides { min_version: self.tls_min_version, ciphers: self.tls_cipher_suites };
+        let metrics_address = Some(self.serving.metrics_bind_address).filter(|address| !address.is_empty());
+        let overrides = tls::Overrides {
+            min_version: self.serving.tls_min_version,
+            ciphers: self.serving.tls_cipher_suites,
+        };
         let options = manager::Options {
-            probe_address: on(self.health_probe_bind_address),
+            probe_address: on(self.serving.health_probe_bind_address),
             metrics_address: on(metrics_address.unwrap_or_else(|| METRICS_ADDRESS.into())),
-            metrics_tls: self.metrics_secure.then_some((self.metrics_cert_dir, overrides)),
+            metrics_tls: self.serving.metrics_secure.then_some((self.serving.metrics_cert_dir, overrides)),
             lease: self.election.enabled.then(|| manager::LeaseOptions {
                 namespace: api::NAMESPACE,
                 name: self.election.lease_name.clone(),

@@ -1,9 +1,10 @@
 //! Finds the cluster as controller-runtime does, and builds the client for it.
 
 use std::{
+    env,
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use http::{HeaderValue, Request, Response, header};
@@ -16,16 +17,21 @@ use hyper_util::{
 use kube::{
     Config,
     client::{Body, ConfigExt},
-    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+    config::KubeConfigOptions,
 };
 use openssl::{
     ssl::{SslContext, SslVerifyMode},
     x509::X509,
 };
+use secrecy::SecretString;
 use tokio::sync::Semaphore;
 use tower::{BoxError, ServiceBuilder};
+use tracing::trace;
 
-use super::{Fence, Kube};
+use super::{
+    Caller, DEADLINE, Fence, Kube, exec,
+    kubeconfig::{Files, with_scheme},
+};
 use crate::{USER_AGENT, metrics, net, text};
 
 /// Ten times the largest object that etcd holds. A watch that has sent this much starts over.
@@ -43,40 +49,72 @@ pub enum ConnectError {
     InCluster(#[from] kube::config::InClusterError),
     #[error("cannot use the cluster's certificates or credentials: {0}")]
     Credentials(String),
+    #[error("--server must be an http(s) URL without a user or password")]
+    Server,
+    #[error("--as-group needs --as")]
+    GroupWithoutUser,
 }
 
-pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Kube, ConnectError> {
-    let config = find(kubeconfig, context).await?;
-    let client = client(config).map_err(|error| ConnectError::Credentials(text::root_cause(&*error)))?;
-    Ok(Kube { client, fence: Fence::open() })
+/// What kubectl's flags say. Not `Debug`, because of the token.
+pub struct Options {
+    pub caller: Caller,
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    pub server: Option<String>,
+    pub token: Option<SecretString>,
+    pub as_user: Option<String>,
+    pub as_groups: Vec<String>,
+    pub deadline: Option<Duration>,
 }
 
-async fn find(path: Option<&Path>, context: Option<&str>) -> Result<Config, ConnectError> {
-    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    let (origin, file) = match path {
-        Some(path) => (path.display().to_string(), Kubeconfig::read_from(path)),
-        None if is_set("KUBECONFIG") => ("in KUBECONFIG".into(), Kubeconfig::read()),
-        None if is_set("KUBERNETES_SERVICE_HOST") && context.is_none() => return Ok(Config::incluster()?),
-        None if std::env::home_dir().is_some_and(|home| home.join(".kube/config").exists()) => {
-            ("~/.kube/config".into(), Kubeconfig::read())
+pub async fn connect(options: Options) -> Result<Kube, ConnectError> {
+    let mut config = find(&options).await?;
+    let user = &mut config.auth_info;
+    if options.token.is_some() {
+        // A client certificate stays, as with kubectl.
+        user.token = options.token;
+        (user.token_file, user.exec, user.auth_provider, user.username) = (None, None, None, None);
+    }
+    user.impersonate = options.as_user.or(user.impersonate.take());
+    if !options.as_groups.is_empty() {
+        if user.impersonate.is_none() {
+            return Err(ConnectError::GroupWithoutUser);
         }
-        None => return Err(ConnectError::NoCluster),
+        user.impersonate_groups = Some(options.as_groups);
+    }
+    let plugin = user.exec.clone();
+    let client =
+        client(config).map_err(|error| ConnectError::Credentials(exec::cause(&*error, plugin.as_ref())))?;
+    let deadline = options.deadline.unwrap_or(DEADLINE);
+    Ok(Kube { client, fence: Fence::open(), caller: options.caller, deadline })
+}
+
+async fn find(options: &Options) -> Result<Config, ConnectError> {
+    let (context, server) = (options.context.as_deref(), options.server.as_deref());
+    let server_url = server.map(|server| net::parse_url(&with_scheme(server)).ok_or(ConnectError::Server));
+    let server_url = server_url.transpose()?;
+    let listed = env::var_os("KUBECONFIG").unwrap_or_default();
+    let listed: Vec<_> = env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).collect();
+    let at_home = env::home_dir().map(|home| home.join(".kube/config")).filter(|path| path.exists());
+
+    let files = if let Some(path) = &options.kubeconfig {
+        Files::one(path)?
+    } else if !listed.is_empty() {
+        Files::merged(&listed)?
+    } else if net::is_in_a_pod() && context.is_none() {
+        let mut config = Config::incluster()?;
+        config.cluster_url = server_url.unwrap_or(config.cluster_url);
+        return Ok(config);
+    } else if let Some(path) = at_home {
+        Files::one(&path)?
+    } else if server.is_some() && context.is_none() {
+        Files::none()
+    } else {
+        return Err(ConnectError::NoCluster);
     };
-    let options = KubeConfigOptions { context: context.map(Into::into), ..KubeConfigOptions::default() };
-    let config = async { Config::from_custom_kubeconfig(file?, &options).await }.await;
-    config.map_err(|error| {
-        let cause = match error {
-            // The parser's message quotes the file, tokens included.
-            KubeconfigError::Parse(error) => match error.location() {
-                Some(at) => format!("it is not valid at line {}", at.line()),
-                None => "it is not valid".into(),
-            },
-            KubeconfigError::ReadConfig(error, _) => error.to_string(),
-            KubeconfigError::LoadContext(name) => format!("it has no context {name:?}"),
-            other => text::line(&other.to_string(), 300),
-        };
-        ConnectError::Kubeconfig(origin, cause)
-    })
+    let selected = files.select(context, server)?;
+    let config = Config::from_custom_kubeconfig(selected, &KubeConfigOptions::default()).await;
+    config.map_err(|error| files.fault(text::line(&error.to_string(), 300)))
 }
 
 fn client(mut config: Config) -> Result<kube::Client, BoxError> {
@@ -156,12 +194,16 @@ async fn send(
     let host = format!("{}:{}", request.uri().host().unwrap_or_default(), net::port(request.uri()));
     // The first request goes alone, or each one at start-up would pay for a TLS handshake of its own.
     let _turn = first.acquire().await;
+    let (uri, began) = (request.uri().clone(), Instant::now());
     let response = http.request(request).await;
     first.close();
     let status = response.as_ref().ok().map(Response::status);
     let code = status.as_ref().map_or(metrics::NO_ANSWER, http::StatusCode::as_str);
     metrics::API_REQUESTS.with_label_values(&[code, method.as_str(), &host]).inc();
-    Ok(response?.map(|body| Limited::new(body, REPLY_LIMIT)))
+    trace!("{method} {uri} {code} in {} ms", began.elapsed().as_millis());
+    let response =
+        response.map_err(|error| format!("the connection to {host} failed: {}", text::root_cause(&error)))?;
+    Ok(response.map(|body| Limited::new(body, REPLY_LIMIT)))
 }
 
 fn bearer(path: &Path) -> Result<HeaderValue, BoxError> {

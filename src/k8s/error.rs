@@ -1,12 +1,12 @@
 //! A failed call to the API server, named by operation and object.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use http::{StatusCode, response::Parts};
 use kube::core::Status;
 use serde_json::Value;
 
-use super::{DEADLINE, Query};
+use super::{Query, exec};
 use crate::{
     problem::{Problem, Reason},
     text,
@@ -18,6 +18,14 @@ pub struct Error {
     verb: Verb,
     object: String,
     pub cause: Cause,
+    caller: Caller,
+}
+
+/// Whose credentials and machine a call uses, which decides the remedy.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Caller {
+    Manager,
+    Person,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,8 +64,8 @@ pub enum Cause {
     NotServed,
     #[error("{0}")]
     Transport(String),
-    #[error("the API server gave no answer in {DEADLINE:?}")]
-    Timeout,
+    #[error("the API server gave no answer in {0:?}")]
+    Timeout(Duration),
     #[error("the object is malformed: {0}")]
     Malformed(String),
     #[error("the write was accepted, but was not kept or has been undone")]
@@ -68,7 +76,11 @@ pub enum Cause {
 
 impl Error {
     pub fn new(verb: Verb, query: &Query, cause: Cause) -> Self {
-        Self { verb, object: query.to_string(), cause }
+        Self { verb, object: query.to_string(), cause, caller: Caller::Manager }
+    }
+
+    pub(super) fn of(self, caller: Caller) -> Self {
+        Self { caller, ..self }
     }
 
     pub fn reading(query: &Query, cause: Cause) -> Self {
@@ -124,14 +136,25 @@ impl From<kube::Error> for Cause {
                 message: text::line(status.message.trim_end_matches('.'), 600),
             },
             kube::Error::SerdeError(_) => Self::Transport("the reply is not a Kubernetes object".into()),
-            other => Self::Transport(text::root_cause(&other)),
+            other => Self::Transport(exec::cause(&other, None)),
         }
     }
 }
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
+        let is_person = error.caller == Caller::Person;
         let (reason, advice) = match (error.verb, &error.cause) {
+            (_, Cause::Status { code: 401, .. }) if is_person => {
+                (Reason::NotLoggedIn, "Your login has expired or is not valid here. Run `oc login`.")
+            }
+            (Verb::Read, Cause::Status { code: 403, .. }) if is_person => {
+                (Reason::AccessDenied, "Log in as a user who has that right, such as a cluster-admin.")
+            }
+            (Verb::Read, Cause::Timeout(_)) if is_person => (
+                Reason::APIServerUnavailable,
+                "Check the API server and the way to it, or raise --request-timeout.",
+            ),
             (_, Cause::Malformed(_)) => (Reason::ObjectMalformed, "Correct the object."),
             (Verb::Read, Cause::Status { code: 403, .. }) => {
                 (Reason::AccessDenied, "Apply the shipped RBAC.")

@@ -90,7 +90,12 @@ impl Server {
     pub fn kube(&self) -> Kube {
         let server = self.clone();
         let service = tower::service_fn(move |request| server.clone().serve(request));
-        Kube { client: kube::Client::new(service, "default"), fence: Fence::open() }
+        Kube {
+            client: kube::Client::new(service, "default"),
+            fence: Fence::open(),
+            caller: super::Caller::Manager,
+            deadline: super::DEADLINE,
+        }
     }
 
     pub fn inject(&self, faults: impl FnMut(&Call) -> Option<Fault> + Send + 'static) {

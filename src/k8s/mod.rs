@@ -9,9 +9,11 @@ mod connect;
 pub mod crd;
 mod error;
 mod event;
+mod exec;
 #[cfg(test)]
 pub mod fake;
 mod fence;
+mod kubeconfig;
 mod raw;
 mod reader;
 mod watch;
@@ -25,8 +27,8 @@ use serde_json::{Value, json};
 
 use crate::{NAME, api::Kind};
 pub use cache::Cache;
-pub use connect::{ConnectError, connect};
-pub use error::{Cause, Error, Verb};
+pub use connect::{ConnectError, Options, connect};
+pub use error::{Caller, Cause, Error, Verb};
 pub use event::{Event, Recorder};
 pub use fence::Fence;
 pub use raw::Raw;
@@ -97,12 +99,14 @@ struct List {
 pub struct Kube {
     client: kube::Client,
     fence: Fence,
+    caller: Caller,
+    deadline: Duration,
 }
 
 impl Kube {
     /// A handle whose writes fail while `fence` is closed.
     pub fn behind(&self, fence: Fence) -> Self {
-        Self { client: self.client.clone(), fence }
+        Self { fence, ..self.clone() }
     }
 
     pub fn fence(&self) -> &Fence {
@@ -170,7 +174,7 @@ impl Kube {
             Cause::Status { code: 404, .. } if query.kind.is_custom() => {
                 Error::reading(query, Cause::NotServed)
             }
-            cause => Error::reading(query, cause),
+            cause => Error::reading(query, cause).of(self.caller),
         })
     }
 
@@ -197,7 +201,7 @@ impl Kube {
                 .body(body)
                 .map_err(Cause::unsent)
         });
-        self.send(request).await.map_err(|cause| Error::new(verb, query, cause))
+        self.send(request).await.map_err(|cause| Error::new(verb, query, cause).of(self.caller))
     }
 
     async fn send<T: DeserializeOwned>(&self, request: Result<Request<Vec<u8>>, Cause>) -> Result<T, Cause> {
@@ -206,7 +210,8 @@ impl Kube {
             let body = body.collect_bytes().await?;
             if head.status.is_success() { Ok(body) } else { Err(Cause::refusal(&head, &body)) }
         };
-        let body = tokio::time::timeout(DEADLINE, exchange).await.unwrap_or(Err(Cause::Timeout))?;
+        let body = tokio::time::timeout(self.deadline, exchange).await;
+        let body = body.unwrap_or(Err(Cause::Timeout(self.deadline)))?;
         // serde's own message could quote a Secret.
         serde_json::from_slice(&body)
             .map_err(|_| Cause::Transport("the reply is not a Kubernetes object".into()))

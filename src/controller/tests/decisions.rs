@@ -92,7 +92,7 @@ async fn time_alone_turns_an_error_into_a_problem_and_a_problem_into_degraded() 
     let cases: [(Change, Timeline); 4] = [
         (|world| world.pair = Read::Failed(refused()),
             &[(0, "Retrying = error"), (10, "Degraded AccessDenied +WriteConditions = error")]),
-        (|world| world.pair = Read::Failed(Error::reading(&Query::all(SECRET), Cause::Timeout)), &[
+        (|world| world.pair = Read::Failed(Error::reading(&Query::all(SECRET), Cause::Timeout(std::time::Duration::from_secs(10)))), &[
             (0, "Retrying = error"),
             (10, "Blocked APIServerUnavailable +WriteConditions = error"),
             (130, "Degraded APIServerUnavailable +WriteConditions = error"),

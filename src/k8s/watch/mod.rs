@@ -138,7 +138,8 @@ impl WatchTask {
         let request =
             kube::core::Request::new(self.query.path()).watch(&params, &list.metadata.resource_version);
         let events = self.kube.client.request_events::<Raw>(request.map_err(Cause::unsent)?);
-        let mut events = pin!(timeout(DEADLINE, events).await.map_err(|_| Cause::Timeout)??);
+        let deadline = self.kube.deadline;
+        let mut events = pin!(timeout(deadline, events).await.map_err(|_| Cause::Timeout(deadline))??);
         let mut objects = list.items;
         while let Some(event) = events.next().await.transpose()? {
             match event {

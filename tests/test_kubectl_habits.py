@@ -1,0 +1,159 @@
+"""Kubeconfigs and flags, beside the real kubectl, and life as its plugin."""
+
+import json
+import socket
+import subprocess
+import sys
+import textwrap
+import time
+
+import pytest
+import yaml
+
+from helpers import answer, plan, refusal
+from lab.kube import NAMESPACE
+from lab.site import ACCOUNT
+
+# The lab has no Infrastructure yet, so this answer shows that the API server was read.
+CONNECTED = "WaitingForPlatform"
+
+
+def kubectl(site, *args, **env):
+    # Without KUBERNETES_MASTER, kubectl falls back on a port that is not the lab's.
+    env = {"HOME": str(site.folder), "KUBERNETES_MASTER": site.plane.url, **env}
+    command = [site.plane.binaries["kubectl"], *args]
+    return subprocess.run(command, cwd=site.folder, env=env, input="", capture_output=True, text=True, timeout=60)
+
+
+def kubeconfig(site, name, cluster=None, user=None, **top):
+    """The administrator's, with these fields laid over it."""
+    config = json.loads(site.plane.admin_kubeconfig.read_text())
+    config["clusters"][0]["cluster"] |= cluster or {}
+    config["users"][0]["user"] |= user or {}
+    for key, value in top.items():
+        config[key.replace("_", "-")] = value + config[key] if isinstance(value, list) else value
+    path = site.folder / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(yaml.safe_dump(config))
+    return name
+
+
+def test_a_kubeconfig_works_where_it_does_for_kubectl(site):
+    good, token = kubeconfig(site, "good"), site.kube.token
+    ca = json.loads(site.plane.admin_kubeconfig.read_text())["clusters"][0]["cluster"]["certificate-authority-data"]
+    relative = kubeconfig(
+        site,
+        "sub/config",
+        {"certificate-authority-data": "", "certificate-authority": "ca.pem"},
+        {"token": None, "tokenFile": "token"},
+    )
+    for name, content in {
+        "sub/ca.pem": site.plane.ca.pem,
+        "sub/token": f"{token}\n",
+        "empty": "",
+        "blank": 'current-context: ""\nclusters: null\npreferences: {}',
+        "broken": "users:\n- user: {token: hunter2: [}",
+        "repeats": (site.folder / good).read_text() + "current-context: lab\n",
+    }.items():
+        (site.folder / name).write_text(content)
+    stale = kubeconfig(site, "stale", user={"token": "hunter2"})
+    empty_fields = {"tokenFile": "", "client-certificate": "", "client-key-data": "", "as": "", "exec": None}
+    strays = [{"name": "a", "context": {"user": "gone"}}, {"name": "b", "context": None}]
+    for files, fault in [
+        (f"{good}:missing", None),
+        (f"missing::empty:blank:{good}", None),
+        (f"{good}:{stale}", None),
+        (relative, None),
+        ("repeats", None),
+        (kubeconfig(site, "1", {"tls-server-name": "", "proxy-url": ""}, empty_fields), None),
+        (kubeconfig(site, "2", {"certificate-authority-data": textwrap.fill(ca, 64) + "\n"}), None),
+        (kubeconfig(site, "3", contexts=strays), None),
+        (f"{stale}:{good}", "NotLoggedIn"),
+        (f"{good}:broken", "kubeconfig broken: it is not valid at line 2"),
+        (kubeconfig(site, "4", current_context="gone"), 'kubeconfig 4: it has no context "gone"'),
+        (kubeconfig(site, "5", user={"token": ["hunter2"]}), 'kubeconfig 5: a field of the user "lab"'),
+    ]:
+        theirs = kubectl(site, "get", "--raw=/api", KUBECONFIG=files)
+        ours = site.command("plan", env={"KUBECONFIG": files}).stderr
+        assert (theirs.returncode == 0) == (fault is None), (files, theirs.stderr)
+        assert (fault or CONNECTED) in ours and "hunter2" not in ours, files
+    assert "missing, gone: " in site.command("plan", env={"KUBECONFIG": "missing:gone"}).stderr
+
+
+def test_server_and_token_replace_the_kubeconfigs(site):
+    flags = ("--server", site.plane.url, "--token", site.kube.token)
+    wrong = kubeconfig(site, "wrong", {"server": f"{site.plane.url}/nowhere"}, {"token": "hunter2"})
+    assert kubectl(site, "get", "--raw=/api", *flags, KUBECONFIG=wrong).returncode == 0
+    refusal(site, CONNECTED, *flags, env={"KUBECONFIG": wrong})
+    alone = {"KUBECONFIG": "", "HOME": str(site.folder), "SSL_CERT_FILE": str(site.plane.ca.crt)}
+    refusal(site, CONNECTED, "-s", site.plane.url.removeprefix("https://"), *flags[2:], env=alone)
+
+    said = refusal(site, "NotLoggedIn", "--token", "-hunter2")
+    assert "oc login" in said and "hunter2" not in said
+    said = site.command("plan", "--server", site.plane.url.replace("//", "//me:hunter2@")).stderr
+    assert "--server must be" in said and "hunter2" not in said
+
+
+def test_impersonation_and_the_remedy_for_a_user_without_rights(site):
+    site.openstack()
+    said = refusal(site, "AccessDenied", "--as", "someone")
+    assert 'User "someone"' in said and "Log in as" in said and "shipped RBAC" not in said
+    plan(site, "--as=someone", "--as-group=other", "--as-group=system:masters")
+    plan(site, f"--as=system:serviceaccount:{NAMESPACE}:{ACCOUNT}")
+    assert "needs --as" in site.command("--as-group=system:masters", "status").stderr
+
+
+def test_a_request_timeout_and_a_refused_connection(site):
+    front = site.api_front()
+    front.intercept = lambda _: "hang"
+    for timeout, said in (("300ms", "in 300ms"), ("1", "in 1s")):
+        assert said in refusal(site, "APIServerUnavailable", "--server", front.url, "--request-timeout", timeout)
+    front.intercept = lambda _: time.sleep(0.05)
+    refusal(site, CONNECTED, "--server", front.url, "--request-timeout=0")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        assert f"{address} failed: Connection refused" in refusal(site, "APIServerUnavailable", "--server", address)
+
+
+def test_v_shows_requests_and_no_secret(site):
+    site.openstack()
+    site.secrets.append(site.kube.token)
+    said = plan(site, "-v=9", "--token", site.kube.token)[1]
+    assert f"GET {site.plane.url}/apis/config.openshift.io/" in said
+    assert f"POST {site.front.url}/identity/v3/auth/tokens 201" in said
+    assert "GET " not in plan(site, "-v", "5")[1]
+    site.front.intercept = lambda call: answer(500, call.body.decode())
+    refusal(site, "CloudError", "-v9")
+
+
+@pytest.mark.parametrize(
+    ("script", "names"),
+    [
+        ("print(json.dumps({'status': {'token': sys.argv[1]}}))", CONNECTED),
+        ("print(sys.argv[1]); sys.exit(3)", "failed (exit status: 3)"),
+        ("print('status: [', sys.argv[1])", "printed no credential"),
+        (None, '"no-such-plugin" is not installed. Ask IT.'),
+    ],
+)
+def test_a_credential_plugin_is_named_and_never_quoted(site, script, names):
+    plugin = {"command": sys.executable if script else "no-such-plugin", "installHint": "Ask IT.", "env": None}
+    plugin["args"] = ["-c", f"import json, sys; {script}", site.kube.token]
+    config = kubeconfig(site, "config", user={"token": None, "exec": plugin})
+    said = site.command("plan", "--kubeconfig", config).stderr
+    assert names in said and site.kube.token not in said
+
+
+def test_as_a_plugin_it_never_runs_the_manager(site):
+    site.openstack()
+    for name in ("kubectl-infracluster", "oc-infracluster"):
+        (site.folder / name).symlink_to(site.binary)
+    env = {"PATH": str(site.folder), "KUBECONFIG": str(site.plane.admin_kubeconfig)}
+    for flags in ((), ("--leader-elect=false",)):
+        done = kubectl(site, "infracluster", *flags, **env)
+        assert done.returncode == 0 and "Usage: kubectl infracluster" in done.stdout
+        assert "--leader-elect" not in done.stdout and "--as " in done.stdout
+    done = subprocess.run([site.folder / "oc-infracluster", "plan", "-h"], env=env, capture_output=True, timeout=60)
+    assert b"  oc infracluster plan" in done.stdout
+    assert "kind: OpenStackCluster" in kubectl(site, "infracluster", "plan", **env).stdout
+    assert site.kube.items("OpenStackCluster") == site.kube.items("Lease") == []
