@@ -16,6 +16,13 @@ from .process import Process, free_port
 from .web import Json
 
 DATABASES = ("keystone.db", "neutron.db")
+# The types in the catalog, and the endpoint's path. Older clients know Cinder only by its second type.
+COMPUTE_SERVICES = {
+    "nova": (("compute",), "/v2.1"),
+    "placement": (("placement",), ""),
+    "glance": (("image",), ""),
+    "cinder": (("block-storage", "volumev3"), "/v3"),
+}
 
 
 @dataclass
@@ -26,6 +33,11 @@ class Cloud:
     paged_neutron: str
     # The ids that seeding made, by topology.
     topologies: dict[str, Json]
+    # Where the catalog says that COMPUTE_SERVICES are. Nothing answers there before `compute.start`.
+    compute: dict[str, str]
+
+    def admin(self) -> topologies.Session:
+        return topologies.Session(self.keystone, self.neutron, "admin", topologies.ADMIN_PASSWORD)
 
 
 def start(stack: ExitStack, folder: Path, paged: bool = False) -> Cloud:
@@ -91,14 +103,16 @@ def serve(stack: ExitStack, folder: Path, paged: bool) -> Cloud:
     ports = {name: free_port() for name in ("keystone", "neutron", "paged")[: 2 + paged]}
     urls = {name: f"http://127.0.0.1:{port}" for name, port in ports.items()}
     configure(folder, urls["keystone"])
-    write_catalog(folder, {"identity": urls["keystone"] + "/v3", "network": urls["neutron"]})
+    compute = {name: f"http://127.0.0.1:{free_port()}{path}" for name, (_, path) in COMPUTE_SERVICES.items()}
+    listed = {kind: compute[name] for name, (kinds, _) in COMPUTE_SERVICES.items() for kind in kinds}
+    write_catalog(folder, {"identity": urls["keystone"] + "/v3", "network": urls["neutron"], **listed})
     servers = [
         stack.enter_context(spawn(folder, name, name.replace("paged", "neutron"), str(port)))
         for name, port in ports.items()
     ]
     for server in servers:
         server.wait_for_log("lab: listening")
-    return Cloud(urls["keystone"], urls["neutron"], urls.get("paged", ""), {})
+    return Cloud(urls["keystone"], urls["neutron"], urls.get("paged", ""), {}, compute)
 
 
 def write_catalog(folder: Path, urls: dict[str, str]) -> None:

@@ -1,8 +1,11 @@
 """Runs inside a child process: builds a database, or serves Keystone or Neutron."""
 
+import contextlib
 import importlib
 import ipaddress
 import sys
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -22,6 +25,33 @@ def stay_on_loopback(event: str, args: tuple[Any, ...]) -> None:
         raise OSError(f"{host} is not loopback")
 
 
+def one_writer_at_a_time() -> None:
+    """SQLite fails at once a transaction that reads, and then writes after another thread has."""
+    facade = importlib.import_module("oslo_db.sqlalchemy.enginefacade")
+    lock, scope = threading.RLock(), facade._TransactionContextManager._transaction_scope
+
+    @contextlib.contextmanager
+    def locked(manager: Any, context: Any) -> Iterator[Any]:
+        with lock if manager._mode is facade._WRITER else contextlib.nullcontext(), scope(manager, context) as session:
+            yield session
+
+    facade._TransactionContextManager._transaction_scope = locked
+
+
+def bind_without_agents() -> None:
+    """Nova boots no server whose port Neutron cannot bind."""
+    module = importlib.import_module("neutron.plugins.ml2.drivers.openvswitch.mech_driver.mech_openvswitch")
+    module.OpenvswitchMechanismDriver.bind_port = lambda _, port: port.set_binding(
+        port.segments_to_bind[0]["id"], "ovs", {"port_filter": True}, status="ACTIVE"
+    )
+
+
+def listen(application: Any, port: int, threaded: bool) -> None:
+    server = importlib.import_module("werkzeug.serving").make_server("127.0.0.1", port, application, threaded=threaded)
+    print("lab: listening", flush=True)
+    server.serve_forever()
+
+
 def main() -> None:
     sys.addaudithook(stay_on_loopback)
     verb, *args = sys.argv[1:]
@@ -38,11 +68,10 @@ def main() -> None:
         if verb == "neutron":
             # It would load its rules on the first request, with no lock, and hide every port from a second one.
             importlib.import_module("neutron.policy").init()
+            one_writer_at_a_time()
+            bind_without_agents()
         # With SQLite and an in-process cache, a threaded Keystone answers 500 now and then.
-        make_server = importlib.import_module("werkzeug.serving").make_server
-        server = make_server("127.0.0.1", int(args[0]), application, threaded=verb == "neutron")
-        print("lab: listening", flush=True)
-        server.serve_forever()
+        listen(application, int(args[0]), threaded=verb == "neutron")
 
 
 if __name__ == "__main__":

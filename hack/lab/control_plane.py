@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from . import tools
-from .kube import CRD, Kube
+from .kube import CRD, Kube, address_of
 from .pki import LOOPBACK, Certificate
 from .process import Process, eventually, free_port
 from .web import Json, fetch
@@ -104,7 +104,7 @@ class ControlPlane:
         """Makes these the only CRDs. One that is installed already stays, with its objects."""
         stale = [name for name, crd in self.crds.items() if wanted.get(name) != crd]
         for name in stale:
-            self.kube.purge(self.crds.pop(name)["spec"]["names"]["kind"])
+            self.kube.purge(address_of(self.crds.pop(name)))
             self.kube.delete(CRD, name)
         eventually(lambda: not any(self.kube.get(CRD, name) for name in stale), "old CRDs to go")
         new = {name: crd for name, crd in wanted.items() if name not in self.crds}
@@ -123,5 +123,5 @@ class ControlPlane:
         # The API server delays each create by two seconds while a CRD is less than five seconds old.
         aged = [{**c, "lastTransitionTime": "2020-01-01T00:00:00Z"} for c in eventually(conditions, f"CRD {name}")]
         self.kube.patch(CRD, name, status={"conditions": aged})
-        kind = self.crds[name]["spec"]["names"]["kind"]
+        kind = address_of(self.crds[name])
         eventually(lambda: self.kube.get(kind, "") is not None, f"{kind} to be served")

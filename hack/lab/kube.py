@@ -8,6 +8,17 @@ from .web import Json, Reply, fetch
 
 NAMESPACE = "openshift-cluster-api"
 CRD = "CustomResourceDefinition"
+CAPI_MACHINE, CAPI_MACHINE_SET = "Machine.cluster.x-k8s.io", "MachineSet.cluster.x-k8s.io"
+
+
+def address(kind: str, api_version: str) -> str:
+    """The Machine API has kinds of the same names as Cluster API, and keeps the short ones."""
+    qualified = f"{kind}.{api_version.partition('/')[0]}"
+    return qualified if qualified in (CAPI_MACHINE, CAPI_MACHINE_SET) else kind
+
+
+def address_of(crd: Json) -> str:
+    return address(crd["spec"]["names"]["kind"], crd["spec"]["group"])
 
 
 class ApiError(LabError):
@@ -34,7 +45,7 @@ class Kube:
     def learn(self, crd: Json) -> None:
         spec = crd["spec"]
         stored = next(version["name"] for version in spec["versions"] if version["storage"])
-        self.kinds[spec["names"]["kind"]] = (
+        self.kinds[address_of(crd)] = (
             f"{spec['group']}/{stored}",
             spec["names"]["plural"],
             spec["scope"] == "Namespaced",
@@ -69,7 +80,7 @@ class Kube:
     def create(self, kind: str, name: str, namespace: str = NAMESPACE, **fields: Any) -> Json:
         """Sets the status too, which a create alone drops."""
         metadata = {"name": name, **fields.pop("metadata", {})}
-        body = {"apiVersion": self.kinds[kind][0], "kind": kind, "metadata": metadata, **fields}
+        body = {"apiVersion": self.kinds[kind][0], "kind": kind.partition(".")[0], "metadata": metadata, **fields}
         created = self.call("POST", self.path(kind, "", namespace), body)
         return self.patch(kind, name, namespace, status=fields["status"]) if "status" in fields else created
 
@@ -79,7 +90,8 @@ class Kube:
     def apply(self, body: Json, dry_run: bool = False) -> Json:
         """Server-side, with strict validation."""
         metadata = body["metadata"]
-        path = self.path(body["kind"], metadata["name"], metadata.get("namespace", NAMESPACE))
+        kind = address(body["kind"], body["apiVersion"])
+        path = self.path(kind, metadata["name"], metadata.get("namespace", NAMESPACE))
         query = "?fieldManager=lab&force=true&fieldValidation=Strict" + ("&dryRun=All" if dry_run else "")
         return self.call("PATCH", path + query, body, "apply-patch+yaml")
 

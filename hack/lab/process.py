@@ -72,8 +72,8 @@ class Process:
 
         return eventually(check, what, timeout)
 
-    def wait_for_log(self, text: str) -> None:
-        self.until(lambda: text in self.log, f"{text!r} in the log")
+    def wait_for_log(self, text: str, timeout: float = 120) -> None:
+        self.until(lambda: text in self.log, f"{text!r} in the log", timeout)
 
     def kibibytes(self, field: str = "VmRSS") -> int:
         return int(Path(f"/proc/{self.popen.pid}/status").read_text().split(f"{field}:")[1].split()[0])

@@ -8,13 +8,14 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import yaml
 
 from . import tools
 from .cloud import Cloud
 from .control_plane import ControlPlane
-from .kube import NAMESPACE
+from .kube import NAMESPACE, address_of
 from .manager import Manager
 from .process import eventually
 from .proxy import HttpProxy, TcpProxy
@@ -92,7 +93,7 @@ class Site:
         self.plane.overlay = overlay
 
     def clear(self) -> None:
-        custom = [crd["spec"]["names"]["kind"] for crd in self.plane.crds.values()]
+        custom = map(address_of, self.plane.crds.values())
         for kind in (*custom, "Node", "Secret", "ValidatingWebhookConfiguration"):
             self.kube.purge(kind)
         for kind, namespace in (("Lease", NAMESPACE), ("Event", NAMESPACE), ("ConfigMap", "openshift-config")):
@@ -168,11 +169,14 @@ class Site:
         )
 
     def cloud_front(self, neutron: str = "", **options: Any) -> HttpProxy:
-        """Keystone under /identity and Neutron under /network, with the catalog to match."""
+        """Keystone under /identity, Neutron under /network and the others by name, with the catalog to match."""
         assert self.cloud
         keystone, listed = self.cloud.keystone, self.cloud.neutron
+        others = {name: f"http://{urlsplit(url).netloc}" for name, url in self.cloud.compute.items()}
 
         def route(path: str) -> str:
+            if (name := path.split("/")[1]) in others:
+                return others[name] + path.removeprefix(f"/{name}")
             return (
                 keystone + path.removeprefix("/identity")
                 if path.startswith("/identity")
@@ -181,7 +185,8 @@ class Site:
 
         def rewrite(reply: Reply) -> Reply:
             if "x-subject-token" in reply.headers:
-                reply.body = reply.body.replace(listed.encode(), f"{front.url}/network".encode())
+                for name, url in {"network": listed, **others}.items():
+                    reply.body = reply.body.replace(url.encode(), f"{front.url}/{name}".encode())
             return reply
 
         front = self.stack.enter_context(HttpProxy(route, **options))

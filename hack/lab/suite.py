@@ -6,13 +6,25 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import cloud, tools
+from . import cloud, compute, tools
 
 # The tests mostly wait, so more workers than cores still helps.
 WORKERS = "5"
+
+
+def add_compute(stack: ExitStack, folder: Path, openstack: cloud.Cloud) -> None:
+    """Leaves its outcome for the tests that wait: nothing, or why it failed."""
+    outcome = ""
+    try:
+        compute.start(stack, folder / "compute", openstack)
+    except (tools.LabError, OSError, subprocess.TimeoutExpired) as error:
+        outcome = f"the compute services did not start: {error}"
+    (folder / "compute.new").write_text(outcome)
+    (folder / "compute.new").rename(folder / "compute.outcome")
 
 
 def main() -> int:
@@ -28,8 +40,9 @@ def main() -> int:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="infracluster-lab-")))
         tools.say("Starting Keystone and Neutron")
+        openstack = cloud.start(stack, folder / "cloud", paged=True)
         shared = {
-            "cloud": dataclasses.asdict(cloud.start(stack, folder / "cloud", paged=True)),
+            "cloud": dataclasses.asdict(openstack),
             "binary": os.environ.get("LAB_BINARY") or str(built["infracluster-controller"]),
             "generator": str(built["lab-crds"]),
         }
@@ -43,9 +56,14 @@ def main() -> int:
             f"--basetemp={folder / 'tests'}",
             *sys.argv[1:],
         ]
-        return subprocess.run(
-            command, cwd=tools.ROOT, env={**os.environ, "LAB": str(folder / "lab.json")}, check=False
-        ).returncode
+        tests = subprocess.Popen(command, cwd=tools.ROOT, env={**os.environ, "LAB": str(folder / "lab.json")})
+        stack.callback(tests.kill)
+        # pytest asks once it knows that a chosen test needs them, and runs the other tests meanwhile.
+        while tests.poll() is None and not (folder / "compute.wanted").exists():
+            time.sleep(0.2)
+        if tests.poll() is None:
+            add_compute(stack, folder, openstack)
+        return tests.wait()
 
 
 if __name__ == "__main__":

@@ -25,8 +25,8 @@ class Session:
         )
         self.token, self.claims = reply.headers["x-subject-token"], reply.json()["token"]
 
-    def call(self, method: str, url: str, body: Json | None = None) -> Reply:
-        reply = fetch(url, method, body, {"X-Auth-Token": self.token} if self.token else {})
+    def call(self, method: str, url: str, body: bytes | Json | None = None, headers: Json | None = None) -> Reply:
+        reply = fetch(url, method, body, ({"X-Auth-Token": self.token} if self.token else {}) | (headers or {}))
         if reply.status >= 300:
             raise LabError(f"{method} {url}: {reply.status} {reply.text}")
         return reply
@@ -35,7 +35,7 @@ class Session:
         return dict(self.call("POST", f"{self.keystone}{under}/{kind}s", {kind: fields}).json()[kind])
 
     def create(self, kind: str, **fields: Any) -> Json:
-        path = "rbac-policies" if kind == "rbac_policy" else f"{kind}s"
+        path = "rbac-policies" if kind == "rbac_policy" else f"{kind.replace('_', '-')}s"
         return dict(self.call("POST", f"{self.neutron}/{path}", {kind: fields}).json()[kind])
 
     def application_credential(self, name: str, **fields: Any) -> Json:
