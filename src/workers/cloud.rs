@@ -36,6 +36,9 @@ struct Item {
     alias: String,
     /// Of a subnet.
     network_id: String,
+    /// Of a network.
+    project_id: String,
+    port_security_enabled: Option<bool>,
     /// Of an image.
     status: String,
     #[serde(rename = "zoneState")]
@@ -175,6 +178,7 @@ impl<'a> Checker<'a> {
         let mut checked = Vec::new();
         for port in &mut worker.server.ports {
             self.port(&neutron, port).await?;
+            self.port_security(&neutron, port).await?;
             for group in &port.security_groups {
                 if !checked.contains(group) {
                     checked.push(group.clone());
@@ -197,7 +201,8 @@ impl<'a> Checker<'a> {
             let within = network_id.as_deref().map(|id| ("network_id", id));
             let mut found = find(neutron, "subnets", "subnets", &fixed.subnet, within).await?;
             found.retain(|subnet| network_id.as_ref().is_none_or(|id| subnet.network_id == *id));
-            let noun = network_id.as_ref().map_or("subnet".into(), |id| format!("subnet of network {id}"));
+            let is_missing_there = network_id.as_ref().filter(|_| found.is_empty());
+            let noun = is_missing_there.map_or("subnet".into(), |id| format!("subnet of network {id}"));
             if let Some(subnet) = self.resolve(&noun, &mut fixed.subnet, &found)
                 && network_id.is_none()
             {
@@ -206,6 +211,33 @@ impl<'a> Checker<'a> {
             }
         }
         port.network = network_id.map(Reference::Id);
+        Ok(())
+    }
+
+    /// What a network lets a port have.
+    async fn port_security(&mut self, neutron: &Service<'_>, port: &Port) -> Result<(), Problem> {
+        let has_pairs = !port.address_pairs.is_empty();
+        let Some(reference @ Reference::Id(id)) = &port.network else { return Ok(()) };
+        if !has_pairs && port.security_groups.is_empty() {
+            return Ok(());
+        }
+        let Some(network) = find(neutron, "networks", "networks", reference, None).await?.pop() else {
+            return Ok(());
+        };
+        let origin = &port.origin;
+        if network.port_security_enabled == Some(false) && port.security.is_none() {
+            self.faults.push(format!(
+                "Network {id} has port security off, so Neutron would refuse the security groups or address \
+                 pairs of {origin}. Set portSecurity for that network or port."
+            ));
+        }
+        // Not a fault, since the cloud's policy cannot be read.
+        if has_pairs && network.project_id != self.session.project_id {
+            self.notes.warn(format!(
+                "Network {id} is another project's, and Neutron's default policy lets only its owner set the \
+                 allowed address pairs of {origin}."
+            ));
+        }
         Ok(())
     }
 

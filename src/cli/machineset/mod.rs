@@ -85,7 +85,11 @@ impl MachineSet {
         let status = &survey.infrastructure.status;
         let openstack = status.platform_status.openstack.clone().unwrap_or_default();
         let spec = survey.pair.existing_spec();
-        let in_use = spec.pointer("/identityRef/cloudName").or(spec.get("cloudName")).and_then(Value::as_str);
+        // The template names the usual Secret, which need not have the entries of another.
+        let is_usual =
+            spec.pointer("/identityRef/name").is_some_and(|name| name == openstack::CREDENTIALS.name);
+        let in_use = spec.pointer("/identityRef/cloudName").or(spec.get("cloudName"));
+        let in_use = in_use.and_then(Value::as_str).filter(|_| is_usual);
         let context = Context {
             cloud_name: in_use.unwrap_or(cloud_name(&openstack.cloud_name)).into(),
             cluster_name: status.infrastructure_name.clone(),
@@ -95,6 +99,9 @@ impl MachineSet {
         let existing = sources_in_the_cluster(reader).await?;
         if self.source.is_none() && self.filename.is_none() {
             output::print(&self.listing(&existing, &context))?;
+            output::note(
+                "This list asks no cloud. Name a MachineSet to check its flavor, image and networks.",
+            );
             return Ok(ExitCode::SUCCESS);
         }
 
@@ -160,6 +167,7 @@ impl MachineSet {
         Error::unless_none(faults)?;
 
         needs::compare_user_data(reader, &worker.user_data_secret, notes).await?;
+        tell_of_added_tags(survey.pair.existing_spec(), &worker, notes);
         notes.warn(NO_DRAIN);
         let objects = request.render(&worker)?;
         Ok((worker, objects))
@@ -281,6 +289,18 @@ async fn stored_kind(
     let (kind, served, _) = crd::locate(reader, versioned).await?;
     unmet.extend(check_served(&Query::all(kind.clone()), &served).err().map(|problem| problem.message));
     Ok(kind)
+}
+
+fn tell_of_added_tags(cluster_spec: &Value, worker: &Worker, notes: &mut Notes) {
+    let tags =
+        cluster_spec.get("tags").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+    let added: Vec<_> = tags.filter(|&tag| worker.server.tags.iter().all(|own| own != tag)).collect();
+    if !added.is_empty() {
+        notes.evidence(format!(
+            "tags that the source lacks, and CAPO adds from the OpenStackCluster: {}",
+            text::list(added)
+        ));
+    }
 }
 
 fn warn_of_unchecked(worker: &Worker, notes: &mut Notes) {
