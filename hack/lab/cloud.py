@@ -13,6 +13,7 @@ from pathlib import Path
 
 from . import tools, topologies
 from .process import Process, free_port
+from .topologies import Session
 from .web import Json
 
 DATABASES = ("keystone.db", "neutron.db")
@@ -36,8 +37,8 @@ class Cloud:
     # Where the catalog says that COMPUTE_SERVICES are. Nothing answers there before `compute.start`.
     compute: dict[str, str]
 
-    def admin(self) -> topologies.Session:
-        return topologies.Session(self.keystone, self.neutron, "admin", topologies.ADMIN_PASSWORD)
+    def admin(self) -> Session:
+        return Session(self.keystone, self.neutron, "admin", topologies.ADMIN_PASSWORD)
 
 
 def start(stack: ExitStack, folder: Path, paged: bool = False) -> Cloud:

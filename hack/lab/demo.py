@@ -5,7 +5,7 @@ import signal
 
 import yaml
 
-from . import platforms, tools
+from . import platforms, tools, workers
 from .lab import lab
 from .manager import Manager
 from .site import ACCOUNT, NAME, Site
@@ -52,26 +52,54 @@ def tour(site: Site, manager: Manager) -> None:
     print(f"It is back, with the uid {site.object(site.infra_kind, unlike=infra_cluster)['metadata']['uid']}.")
 
 
+def worker_tour(site: Site, tenant: workers.Tenant) -> None:
+    def machineset(*args: str, fails: bool = False) -> None:
+        heading(" ".join(("infracluster-controller machineset", *args)))
+        done = site.command("machineset", *args)
+        print(done.stderr + done.stdout, end="")
+        if done.returncode != fails:
+            raise tools.LabError(f"machineset exited with {done.returncode}")
+
+    site.ready()
+    workers.provision(site)
+    mistakes = {"flavor": "m1.lrage", "image": "rhcos-old", "serverGroupName": "typos"}
+    workers.add_source(site, tenant.spec | mistakes, "typos")
+    workers.add_source(site, tenant.spec | {"floatingIP": "203.0.113.9"}, "edge")
+    machineset()
+    machineset(workers.SOURCE)
+    machineset("typos", fails=True)
+    machineset(workers.SOURCE, "--create")
+    print("\nThe lab runs no Cluster API manager, so no Machine follows.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="hack/demo", description=__doc__)
     parser.add_argument(
         "--keep", action="store_true", help="leave everything up until Ctrl-C, and print the kubeconfig"
     )
-    parser.add_argument("--platform", type=str.lower, choices=["openstack", *platforms.ALL], default="openstack")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--platform", type=str.lower, choices=["openstack", *platforms.ALL], default="openstack")
+    choice.add_argument("--workers", action="store_true", help="show `machineset`, on a real Nova, Glance and Cinder")
     args = parser.parse_args()
-    with lab(with_cloud=args.platform == "openstack") as site:
+    with lab(with_cloud=args.platform == "openstack", with_workers=args.workers) as site:
         tools.say(f"Making it look like OpenShift on {args.platform}, and starting the operator")
-        if args.platform == "openstack":
+        tenant = workers.Tenant(site.cloud) if args.workers and site.cloud else None
+        if tenant:
+            tenant.install(site)
+        elif args.platform == "openstack":
             site.openstack()
         else:
             platforms.install(site, args.platform)
         manager = site.start()
-        tour(site, manager)
+        if tenant:
+            worker_tour(site, tenant)
+        else:
+            tour(site, manager)
         if args.keep:
             heading("Everything stays up until Ctrl-C. In another terminal:")
             print(f"export KUBECONFIG={site.plane.admin_kubeconfig}")
             print(f"{site.plane.binaries['kubectl']} get {site.infra_kind.lower()},cluster,events -A")
-            print(f"{site.binary} plan")
+            print(f"{site.binary} {'machineset' if tenant else 'plan'}")
             print(f"tail -f {manager.log_file}", flush=True)
             signal.pause()
         print()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from . import cloud, crds, site, tools
+from . import cloud, compute, crds, site, tools, workers
 from .control_plane import ControlPlane
 
 
@@ -15,7 +15,9 @@ def release_binary() -> Path:
 
 
 @contextmanager
-def lab(binary: Path | None = None, with_cloud: bool = True, real_crds: Path | None = None) -> Iterator[site.Site]:
+def lab(
+    binary: Path | None = None, with_cloud: bool = True, real_crds: Path | None = None, with_workers: bool = False
+) -> Iterator[site.Site]:
     """An empty cluster with the default RBAC. Without a `binary`, the debug build runs on it."""
     tools.say("Building the operator")
     built = tools.build("--bins", "--examples")
@@ -25,9 +27,13 @@ def lab(binary: Path | None = None, with_cloud: bool = True, real_crds: Path | N
         if with_cloud:
             tools.say("Starting Keystone and Neutron")
             openstack = cloud.start(stack, folder / "cloud")
+            if with_workers:
+                tools.say("Starting Nova, Placement, Glance and Cinder")
+                compute.start(stack, folder / "compute", openstack)
         tools.say("Starting etcd and kube-apiserver")
         plane = ControlPlane(stack, folder / "plane")
-        plane.use_crds(crds.generated(built["lab-crds"]) | (crds.from_folder(real_crds) if real_crds else {}))
+        own = crds.generated(built["lab-crds"]) | (workers.stand_ins() if with_workers else {})
+        plane.use_crds(own | (crds.from_folder(real_crds) if real_crds else {}))
         site.prepare(plane)
         cluster = site.Site(stack, folder, plane, binary or built["infracluster-controller"], openstack)
         cluster.install()

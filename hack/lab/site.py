@@ -258,9 +258,9 @@ class Site:
         )
         return subprocess.CompletedProcess(args, done.returncode, done.stdout.decode(), done.stderr.decode())
 
-    def kubectl(self, *args: str, stdin: str) -> str:
+    def kubectl(self, *args: str, stdin: str = "") -> str:
         command: list[str | Path] = [self.plane.binaries["kubectl"], f"--kubeconfig={self.plane.admin_kubeconfig}"]
-        command += [f"--cache-dir={self.folder / 'kubectl'}", *args, "-f-"]
+        command += [f"--cache-dir={self.folder / 'kubectl'}", *args, *(["-f-"] if stdin else [])]
         done = subprocess.run(command, input=stdin.encode(), env={}, stdout=subprocess.PIPE, timeout=120, check=True)
         return done.stdout.decode()
 

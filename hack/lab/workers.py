@@ -10,7 +10,7 @@ from .site import MACHINE_API, NAME, SECRET, Site
 from .topologies import Project, Session, address
 from .web import Json
 
-LAYOUTS = ("installer", "dual-stack", "provider", "subnets", "nics", "root-volume")
+LAYOUTS = ("installer", "dual-stack", "provider", "shared", "subnets", "nics", "root-volume")
 SOURCE = f"{NAME}-worker-0"
 TAG = f"openshiftClusterID={NAME}"
 TEMPLATE = "OpenStackMachineTemplate"
@@ -43,14 +43,16 @@ class Tenant:
         self.project = Project(self.admin, f"{layout}-{secrets.token_hex(3)}")
         self.facts = self.project.facts
         self.session = Session(cloud.keystone, cloud.neutron, self.facts["name"], self.facts["password"])
-        self.spec = installer_spec()
+        self.spec, self.balancer = installer_spec(), "OpenShiftManagedDefault"
+        # The subnets of the NICs after the first.
+        self.others: list[Json] = []
         self.security_group = self.session.create("security_group", name=f"{NAME}-worker")["id"]
         self.server_group = self.add_server_group(f"{NAME}-worker")
 
         self.nodes = nodes = self.node_subnets(layout)
         self.project.cluster(nodes)
         self.ingress = [address(subnet, 7) for subnet in nodes]
-        if layout != "provider":
+        if layout not in ("provider", "shared"):
             self.project.router(nodes[:1], cloud.topologies["standard"]["external"])
         if layout == "nics":
             self.add_nics()
@@ -59,9 +61,17 @@ class Tenant:
 
     def node_subnets(self, layout: str) -> list[Json]:
         if layout == "provider":
-            nodes = self.project.shared_network("198.51.100.0/24")
+            flat: Json = {"provider:network_type": "flat", "provider:physical_network": self.facts["name"]}
+            nodes = self.project.network("198.51.100.0/24", **flat)
             self.spec |= {"networks": [{"filter": {}, "subnets": [{"filter": {}, "uuid": nodes[0]["id"]}]}]}
             del self.spec["trunk"]
+        elif layout == "shared":
+            # Only a network's owner may set address pairs, so these clusters bring their own load balancer.
+            nodes = self.project.shared_network("10.4.0.0/24")
+            self.balancer = "UserManaged"
+            self.spec["networks"] = [{"uuid": nodes[0]["network_id"]}]
+            for optional in ("trunk", "securityGroups", "serverGroupName", "serverMetadata", "tags"):
+                del self.spec[optional]
         elif layout == "dual-stack":
             nodes = self.project.network("10.1.0.0/16", "fd00:1::/64", name="nodes")
             subnets = [{"filter": {"id": subnet["id"]}} for subnet in nodes]
@@ -110,7 +120,7 @@ class Tenant:
                 "allowedAddressPairs": [{"ipAddress": address(guarded, 200)}],
             },
         ]
-        self.facts["nics"] = [subnet["id"] for subnet in (storage, open_, guarded)]
+        self.others = [storage, open_, guarded]
 
     def add_volumes(self) -> None:
         root = {"sourceUUID": IMAGE, "diskSize": 25, "volumeType": VOLUME_TYPE, "availabilityZone": "az1"}
@@ -123,7 +133,7 @@ class Tenant:
         """Makes the site a cluster in this project, with its MachineSet and the Secrets that a Machine needs."""
         assert site.cloud
         site.cloud.topologies[self.facts["name"]] = self.facts
-        site.openstack(self.facts["name"], ingressIPs=self.ingress)
+        site.openstack(self.facts["name"], ingressIPs=self.ingress, loadBalancer={"type": self.balancer})
         add_source(site, self.spec)
         add_secrets(site)
 
@@ -176,3 +186,14 @@ def add_secrets(site: Site) -> None:
     site.secret("worker-user-data", {"value": USER_DATA, "format": "ignition"})
     site.secret(f"{NAME}-kubeconfig", {"value": site.plane.admin_kubeconfig.read_text()})
     site.kube.patch("Secret", f"{NAME}-kubeconfig", metadata={"labels": {"cluster.x-k8s.io/cluster-name": NAME}})
+
+
+def provision(site: Site, initialized: bool = True) -> None:
+    """Gives the Cluster the status that Cluster API would, in the words of both its versions."""
+    condition = {"type": "ControlPlaneInitialized", "status": str(initialized), "reason": "Lab", "message": ""}
+    status = {
+        "infrastructureReady": True,
+        "initialization": {"infrastructureProvisioned": True, "controlPlaneInitialized": initialized},
+        "conditions": [{**condition, "lastTransitionTime": "2020-01-01T00:00:00Z"}],
+    }
+    site.kube.patch("Cluster", NAME, status=status)
