@@ -13,17 +13,21 @@ import pytest
 from lab import crds, platforms
 from lab.cloud import Cloud
 from lab.control_plane import ControlPlane
+from lab.process import eventually
 from lab.site import Site, prepare
+from lab.workers import Tenant
 
 OPTIONAL = {
     "peer": "the Go original's binary",
     "capi-manager": "Cluster API's manager binary",
     "prometheus": "Prometheus's binary, with promtool beside it",
+    "worker-managers": "a folder with the managers of Cluster API, CAPO and the Machine API",
 }
 
 
 def pytest_addoption(parser):
     parser.addoption("--crds", action="append", default=[], type=Path, help="a folder of real CRDs; may be repeated")
+    parser.addoption("--releases", type=Path, help="a folder of folders, each with a release's CRDs and policies/")
     for name, what in OPTIONAL.items():
         parser.addoption(f"--{name}", type=Path, help=what)
 
@@ -33,6 +37,13 @@ def pytest_configure(config):
         raise pytest.UsageError("run the tests with hack/test, which starts the cloud")
 
 
+def pytest_collection_finish(session):
+    """Asks hack/test for the compute services, which so start while other tests run."""
+    absent = set() if session.config.getoption("worker_managers") else {"managers_home"}
+    if any("compute" in item.fixturenames and absent.isdisjoint(item.fixturenames) for item in session.items):
+        Path(os.environ["LAB"]).with_name("compute.wanted").touch()
+
+
 def pytest_generate_tests(metafunc):
     folders = metafunc.config.getoption("crds")
     needs = {"every_crd": "*", "crds_with_platforms": "*metal3clusters*", "crds_with_classes": "*kamaji*"}
@@ -40,13 +51,26 @@ def pytest_generate_tests(metafunc):
         if fixture in metafunc.fixturenames:
             fit = [folder for folder in folders if having == "*" or any(folder.glob(having))]
             metafunc.parametrize(fixture, [None, *fit], ids=["generated", *(f.name for f in fit)], indirect=True)
+    if "crds_with_template" in metafunc.fixturenames:
+        fit = [folder for folder in folders if any(folder.glob("openstackmachinetemplates*"))]
+        each_or_skip(metafunc, "crds_with_template", fit, "--crds with the OpenStackMachineTemplate's", indirect=True)
+    if "release_folder" in metafunc.fixturenames:
+        home = metafunc.config.getoption("releases")
+        found = sorted({path.parent.resolve() for path in home.glob("*/*.yaml")}) if home else []
+        assert found or not home, f"--releases: {home} has no folder with CRDs"
+        each_or_skip(metafunc, "release_folder", found, "--releases")
+
+
+def each_or_skip(metafunc, fixture, folders, option, **options):
+    ignored = pytest.param(None, marks=pytest.mark.skip(f"ignored without {option}"))
+    metafunc.parametrize(fixture, [pytest.param(each, id=each.name) for each in folders] or [ignored], **options)
 
 
 def optional(request, name):
     path = request.config.getoption(f"--{name}")
     if not path:
         pytest.skip(f"ignored without --{name}, {OPTIONAL[name]}")
-    assert path.is_file(), f"--{name}: {path} does not exist"
+    assert path.exists(), f"--{name}: {path} does not exist"
     return path.resolve()
 
 
@@ -68,8 +92,30 @@ def prometheus(request):
 
 
 @pytest.fixture(scope="session")
+def managers_home(request):
+    return optional(request, "worker-managers")
+
+
+@pytest.fixture(scope="session")
 def shared():
     return json.loads(Path(os.environ["LAB"]).read_text())
+
+
+@pytest.fixture(scope="session")
+def compute(shared):
+    """The cloud, once Nova, Placement, Glance and Cinder answer too."""
+    outcome = Path(os.environ["LAB"]).with_name("compute.outcome")
+    eventually(outcome.exists, "the compute services", 1200)
+    assert not outcome.read_text(), outcome.read_text()
+    return Cloud(**shared["cloud"])
+
+
+@pytest.fixture(scope="session")
+def tenant(compute):
+    """A project whose workers have several NICs and volumes. Tests may add to it, under names of their own."""
+    tenant = Tenant(compute, "nics")
+    tenant.add_volumes()
+    return tenant
 
 
 @pytest.fixture(scope="session")
@@ -103,6 +149,11 @@ def crds_with_platforms(request, every_generated):
 def crds_with_classes(request):
     """Runs the test with no real CRDs, and with each folder that has the providers' templates."""
     return crds.from_folder(request.param.resolve()) if request.param else {}
+
+
+@pytest.fixture
+def crds_with_template(request):
+    return crds.from_folder(request.param.resolve())
 
 
 @pytest.fixture

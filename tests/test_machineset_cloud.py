@@ -1,0 +1,181 @@
+"""What `machineset` asks of the real Nova, Glance, Cinder and Neutron."""
+
+import pytest
+
+from helpers import answer
+from lab import workers
+from lab.compute import IMAGE, upload
+from lab.site import NAME
+from lab.tools import LabError
+from lab.workers import SOURCE, add_source
+from machinesets import converted, provisioned, refused, server
+
+ABSENT = "00000000-0000-4000-8000-000000000000"
+
+
+@pytest.fixture
+def crd_set(generated):
+    return generated | workers.stand_ins()
+
+
+@pytest.fixture
+def site(site, crd_set, tenant):
+    tenant.install(site)
+    provisioned(site)
+    yield site
+    assert {call.path for call in site.front.calls if call.method != "GET"} == {"/identity/v3/auth/tokens"}
+
+
+def faults(site, tenant, **fields):
+    add_source(site, tenant.spec | fields)
+    return refused(site, SOURCE)
+
+
+def has_line(text, *parts):
+    return any(all(part in line for part in parts) for line in text.splitlines())
+
+
+def test_all_is_found_with_one_login_and_networks_become_ids(site, tenant):
+    template, machine_set, said = converted(site, SOURCE)
+    assert [call.method for call in site.front.calls].count("POST") == 1
+    assert {call.path.split("/")[1] for call in site.front.calls} == {"identity", "network", "nova", "glance", "cinder"}
+    nodes, storage, *_ = ports = server(template)["ports"]
+    assert (nodes["network"], nodes["fixedIPs"]) == (
+        {"id": tenant.facts["network"]},
+        [{"subnet": {"id": tenant.nodes[0]["id"]}}],
+    )
+    assert [port["network"]["id"] for port in ports[1:]] == [subnet["network_id"] for subnet in tenant.others]
+    assert "allowedAddressPairs" in nodes and "allowedAddressPairs" not in storage
+    assert server(template)["serverGroup"] == {"id": tenant.server_group}
+    assert server(machine_set)["failureDomain"] == "az1"
+    assert tenant.security_group in said
+    [warning] = (line for line in said.splitlines() if line.startswith("warning: "))
+    assert "without draining" in warning
+
+
+def test_everything_that_is_missing_is_named_at_once(site, tenant):
+    said = faults(
+        site,
+        tenant,
+        flavor="no-flavor",
+        availabilityZone="no-zone",
+        keyName="no-key",
+        serverGroupName="no-group",
+        securityGroups=[{"name": "no-rules"}, {"uuid": ABSENT}],
+        rootVolume={"sourceUUID": "no-image", "diskSize": 25, "volumeType": "no-type", "availabilityZone": "no-pool"},
+        networks=[{"filter": {"name": "no-network"}}, {"subnets": [{"filter": {"name": "no-subnet"}}]}],
+    )
+    for parts in (
+        ("no flavor", "no-flavor", "m1.large", "m1.xlarge"),
+        ("no availability zone", "no-zone", "az0", "az1"),
+        ("no key pair", "no-key"),
+        ("no server group", "server group create", "no-group"),
+        ("no security group", "no-rules"),
+        ("no security group", ABSENT),
+        ("no image", "no-image"),
+        ("no volume type", "no-type", "fast"),
+        ("no volume zone", "no-pool"),
+        ("no network", "no-network"),
+        ("no subnet", "no-subnet"),
+    ):
+        assert has_line(said, *parts), said
+    assert has_line(faults(site, tenant, serverGroupID=ABSENT), "no server group", ABSENT)
+
+
+def test_a_subnet_must_fit_its_whole_filter_and_its_network(site, tenant):
+    mistagged = {"subnets": [{"filter": {"name": f"{NAME}-nodes", "tags": "openshiftClusterID=other"}}]}
+    elsewhere = {"uuid": tenant.facts["network"], "subnets": [{"uuid": tenant.others[0]["id"]}]}
+    said = faults(site, tenant, networks=[mistagged, elsewhere])
+    assert has_line(said, "no subnet", "openshiftClusterID=other")
+    assert has_line(said, f"no subnet of network {tenant.facts['network']}", tenant.others[0]["id"])
+
+
+def test_a_name_that_two_things_have_is_never_guessed(site, tenant):
+    twins = {"image": [], "server group": [], "security group": [], "network": [], "subnet": []}
+    for _ in range(2):
+        [subnet] = tenant.project.network("10.99.0.0/24", name="twin")
+        tenant.label(subnet, "twin")
+        twins["subnet"].append(subnet["id"])
+        twins["network"].append(subnet["network_id"])
+        twins["image"].append(upload(tenant.session, tenant.cloud.compute["glance"], "twin"))
+        twins["server group"].append(tenant.add_server_group("twin"))
+        twins["security group"].append(tenant.session.create("security_group", name="twin")["id"])
+
+    # Nova and Cinder refuse a second flavor or volume type of a name, so only the proxy can show one.
+    def doubled(call):
+        for path, key, name in (("/flavors", "flavors", "m1.large"), ("/types", "volume_types", "fast")):
+            if path in call.path:
+                return answer(200, {key: [*call.forward().json()[key], {"id": f"second-{key}", "name": name}]})
+        return None
+
+    site.front.intercept = doubled
+    twins |= {"flavor": ["second-flavors"], "volume type": ["second-volume_types"]}
+    said = faults(
+        site,
+        tenant,
+        rootVolume=tenant.spec["rootVolume"] | {"sourceUUID": "twin"},
+        serverGroupName="twin",
+        securityGroups=[{"name": "twin"}],
+        networks=[{"filter": {"name": "twin"}}, {"subnets": [{"filter": {"name": "twin"}}]}],
+    )
+    for noun, ids in twins.items():
+        assert has_line(said, f"more than one {noun}", *ids), said
+
+
+def test_a_port_that_neutron_would_refuse_is_foreseen(site, tenant):
+    [unguarded] = tenant.project.network("10.98.0.0/24", port_security_enabled=False)
+    [foreign] = tenant.project.shared_network("10.97.0.0/24")
+    groups, pairs = (
+        {"security_groups": [tenant.security_group]},
+        {"allowed_address_pairs": [{"ip_address": "10.0.0.5"}]},
+    )
+    for subnet, fields, refusal in ((unguarded, groups, "400"), (unguarded, pairs, "409"), (foreign, pairs, "403")):
+        with pytest.raises(LabError, match=f": {refusal} "):
+            tenant.session.create("port", network_id=subnet["network_id"], **fields)
+
+    network = {"subnets": [{"uuid": unguarded["id"]}]}
+    assert has_line(faults(site, tenant, networks=[network]), unguarded["network_id"], "port security off")
+    add_source(site, tenant.spec | {"networks": [network | {"portSecurity": False}, {"uuid": foreign["network_id"]}]})
+    assert has_line(converted(site, SOURCE)[2], "warning: ", foreign["network_id"], "another project's")
+
+
+def test_an_image_that_was_never_uploaded_is_refused(site, tenant):
+    tenant.session.call("POST", f"{tenant.cloud.compute['glance']}/v2/images", {"name": "empty"})
+    assert "empty is queued" in faults(site, tenant, image="empty", rootVolume=None)
+
+
+def test_trunks_are_needed_only_where_the_source_has_them(site, tenant):
+    def without_trunks(call):
+        if "/extensions" in call.path:
+            listed = call.forward().json()["extensions"]
+            return answer(200, {"extensions": [each for each in listed if each["alias"] != "trunk"]})
+        return None
+
+    site.front.intercept = without_trunks
+    assert "asks for trunks" in refused(site, SOURCE)
+    add_source(site, tenant.spec | {"trunk": False})
+    assert "trunk" not in server(converted(site, SOURCE)[0])
+
+
+def test_a_call_that_fails_is_not_read_as_there_is_none(site):
+    for path, code in (("/flavors", 503), ("/images", 403), ("/types", 500), ("/subnets", 404)):
+        site.front.intercept = lambda call, path=path, code=code: answer(code, {}) if path in call.path else None
+        said = refused(site, SOURCE)
+        assert str(code) in said and "--skip-cloud" in said and "There is no" not in said
+
+
+def test_what_is_on_a_later_page_is_found(site):
+    """The services page by themselves, with their own links, once they are asked for one item a page."""
+    route = site.front.route
+    paged = ("/flavors", "/images", "/types")
+
+    def by_one(path):
+        is_first = any(part in path for part in paged) and "limit=" not in path
+        return route(path) + (("&" if "?" in path else "?") + "limit=1" if is_first else "")
+
+    site.front.route = by_one
+    for flavor in ("m1.large", "m1.xlarge"):
+        add_source(site, workers.installer_spec() | {"flavor": flavor})
+        spec = server(converted(site, SOURCE)[0])
+        assert (spec["flavor"], spec["image"]) == (flavor, {"filter": {"name": IMAGE}})
+    assert any("/flavors" in call.path and "marker=" in call.path for call in site.front.calls)
