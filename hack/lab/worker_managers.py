@@ -1,6 +1,6 @@
 """The managers that boot workers: Cluster API's and CAPO's with their webhooks, and the Machine API's provider.
 
-`home` holds the binaries capi-manager, capo-manager and mapo-manager, and the sources of the first two in capi/ and capo/.
+`home` holds capi-manager, capo-manager and mapo-manager, and the sources of the first two in capi/ and capo/.
 """
 
 from pathlib import Path

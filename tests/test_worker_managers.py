@@ -1,0 +1,161 @@
+"""Workers booted by the real managers: ours by Cluster API and CAPO, and the source's by the Machine API."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import servers
+from helpers import checks, status, with_components
+from lab import tools, worker_managers, workers
+from lab.control_plane import ControlPlane
+from lab.kube import CAPI_MACHINE, CAPI_MACHINE_SET, NAMESPACE
+from lab.process import eventually
+from lab.site import MACHINE_API, NAME, Site, prepare
+from lab.workers import SOURCE, Tenant
+from machinesets import NEW, run
+
+PATIENCE = 300
+
+
+@pytest.fixture
+def cluster(managers_home, compute, stack, tmp_path, binary, generated):
+    """Has a control plane of its own, since webhooks and finalizers would outlast a test."""
+
+    def start(layout):
+        (tmp_path / "plane").mkdir()
+        plane = ControlPlane(stack, tmp_path / "plane")
+        prepare(plane)
+        plane.use_crds(generated | workers.stand_ins() | worker_managers.their_crds(managers_home))
+        site, tenant = Site(stack, tmp_path, plane, binary, compute), Tenant(compute, layout)
+        site.secrets = ["-password", "gAAAA"]
+        tenant.install(site)
+        # The managers write to the cloud, so they go round the proxy.
+        clouds = site.clouds_yaml({"auth_url": f"{compute.keystone}/v3"})
+        site.credentials(clouds)
+        site.secret("openstack-cloud-credentials", {"clouds.yaml": clouds}, MACHINE_API)
+        for manager in worker_managers.start_cluster_api(site, managers_home):
+            stack.callback(lambda m=manager: print(*[at for at in m.log.splitlines() if at[:1] == "E"][-8:], sep="\n"))
+        site.install(with_components(tmp_path, tools.ROOT / "kustomize/default", "control-plane-initialized"))
+        site.start("--leader-elect=false")
+        site.ready(PATIENCE)
+        eventually(lambda: site.object("Cluster").get("status", {}).get("phase") == "Provisioned", "the Cluster", 120)
+        return site, tenant
+
+    return start
+
+
+def boot_source(site, home):
+    """The Machine API's MachineSet controller is another binary. All that it does is this copy."""
+    manager = worker_managers.start_machine_api(site, home)
+    site.stack.callback(lambda: print(*[line for line in manager.log.splitlines() if SOURCE in line][-3:], sep="\n"))
+    template = site.kube.get("MachineSet", SOURCE, MACHINE_API)["spec"]["template"]
+    site.kube.create("Machine", f"{SOURCE}-abcde", MACHINE_API, **template)
+
+
+def server_of(site, kind, namespace):
+    def booted():
+        machines = [each for each in site.kube.items(kind, namespace) if each["metadata"]["name"].startswith(SOURCE)]
+        return next((each["spec"].get("providerID") for each in machines), None)
+
+    return eventually(booted, f"the server of a {kind}", PATIENCE).removeprefix("openstack:///")
+
+
+def join(site, count=1):
+    """No guest runs, so this registers each server's Node as its kubelet would. Returns the Machines."""
+
+    def booted():
+        machines = site.kube.items(CAPI_MACHINE)
+        return machines if len(machines) == count and all("providerID" in each["spec"] for each in machines) else None
+
+    machines = eventually(booted, "the servers", PATIENCE)
+    for machine in machines:
+        ready = {"conditions": [{"type": "Ready", "status": "True"}]}
+        spec = {"providerID": machine["spec"]["providerID"]}
+        site.kube.create("Node", machine["metadata"]["name"], spec=spec, status=ready)
+    return machines
+
+
+def create_and_wait(site, count=1):
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(run, site, SOURCE, f"--replicas={count}", "--create", "--wait=110s")
+        eventually(lambda: waiting.done() or site.kube.get(CAPI_MACHINE_SET, NEW), "the MachineSet")
+        assert not waiting.done(), waiting.result().stderr
+        machines = join(site, count)
+        done = waiting.result()
+    assert done.returncode == 0, done.stderr
+    assert [each["status"]["phase"] for each in site.kube.items(CAPI_MACHINE)] == ["Running"] * count
+    return machines
+
+
+def is_documented(tenant, path, pair):
+    """docs/workers.md lists the same."""
+    if path.endswith(("device_owner", "AZ:availability_zone")):
+        return "availabilityZone" not in tenant.spec
+    if path.endswith(".tags"):
+        return pair[1] == sorted([*pair[0], workers.TAG])
+    stamp = "Created by cluster-api-provider-openstack cluster"
+    of_ports = [port.get("description") for port in tenant.spec.get("ports", [])]
+    ours = [f"{stamp} {NAME}", *(of_ports if ".trunk." in path else ())]
+    return path.endswith(".description") and pair[0] == f"{stamp} {MACHINE_API}-{NAME}" and pair[1] in ours
+
+
+@pytest.mark.parametrize("layout", workers.LAYOUTS)
+def test_a_worker_runs_on_the_server_that_the_machine_api_would_make(cluster, managers_home, layout):
+    site, tenant = cluster(layout)
+    workers.add_source(site, tenant.spec, metadata={"labels": {"node-role.kubernetes.io/blue": ""}})
+    boot_source(site, managers_home)
+    theirs = servers.describe(tenant, server_of(site, "Machine", MACHINE_API))
+    create_and_wait(site)
+    assert {check["level"] for check in checks(status(site), "workers")} == {"ok"}
+    eventually(lambda: "node-role.kubernetes.io/blue" in site.kube.items("Node")[0]["metadata"]["labels"], "the label")
+
+    ours = servers.describe(tenant, server_of(site, CAPI_MACHINE, NAMESPACE))
+    wanted = [sorted(tenant.facts["subnets"]), *([subnet["id"]] for subnet in tenant.others)]
+    assert [port["fixed_ips"] for port in ours["ports"]] == wanted
+    vips = [] if tenant.balancer == "UserManaged" else sorted(tenant.facts["vips"] + tenant.ingress)
+    assert ours["ports"][0]["allowed_address_pairs"] == vips
+    assert len(ours["volumes"]) == (2 if layout == "root-volume" else 0)
+    differences = servers.differences(theirs, ours)
+    assert not {path: pair for path, pair in differences.items() if not is_documented(tenant, path, pair)}, differences
+
+
+def test_scaling_down_does_not_drain_and_the_documented_way_does(cluster):
+    site, tenant = cluster("installer")
+    kube = site.kube
+    drained, kept = (machine["metadata"]["name"] for machine in create_and_wait(site, 2))
+    kube.create("ServiceAccount", "default", "default")
+    for node in (drained, kept):
+        # With no kubelet to confirm the end of a Pod, only one with no grace period ever goes.
+        spec = {"nodeName": node, "terminationGracePeriodSeconds": 0, "containers": [{"name": "a", "image": "a"}]}
+        kube.create("Pod", node, "default", spec=spec, status={"phase": "Running"})
+
+    def oc(*args):
+        site.kubectl(f"--namespace={NAMESPACE}", *args)
+
+    def left():
+        listed = tenant.session.call("GET", f"{tenant.cloud.compute['nova']}/servers").json()["servers"]
+        return [each["metadata"]["name"] for each in kube.items(CAPI_MACHINE)], [each["name"] for each in listed]
+
+    oc("drain", drained, "--ignore-daemonsets", "--delete-emptydir-data", "--force")
+    oc("annotate", "machines.cluster.x-k8s.io", drained, "cluster.x-k8s.io/delete-machine=true")
+    oc("scale", "machinesets.cluster.x-k8s.io", NEW, "--replicas=1")
+    eventually(lambda: left() == ([kept], [kept]), "the annotated Machine to go", PATIENCE)
+    oc("delete", "node", drained)
+    assert [pod["metadata"]["name"] for pod in kube.items("Pod", "default")] == [kept]
+
+    oc("scale", "machinesets.cluster.x-k8s.io", NEW, "--replicas=0")
+    eventually(lambda: left() == ([], []), "the last Machine to go", PATIENCE)
+    assert "deletionTimestamp" not in kube.get("Pod", kept, "default")["metadata"]
+    assert "unschedulable" not in kube.get("Node", kept)["spec"]
+    ports = tenant.session.call("GET", f"{tenant.session.neutron}/ports").json()["ports"]
+    assert not [port for port in ports if port["name"].startswith(NEW)]
+
+
+def test_what_the_checks_would_have_caught_is_named_by_wait_and_status(cluster):
+    site, tenant = cluster("installer")
+    for name, fault in (("zone", {"availabilityZone": "nowhere"}), ("flavor", {"flavor": "none"})):
+        workers.add_source(site, tenant.spec | fault)
+        done = run(site, SOURCE, f"--name={name}", "--skip-cloud", "--create", "--wait=30s")
+        assert done.returncode == 1 and "capo-controller-manager" in done.stderr.splitlines()[-1]
+    failed = [check["message"] for check in checks(status(site), "workers") if check["level"] == "fail"]
+    assert any("availability zone" in message for message in failed), failed
