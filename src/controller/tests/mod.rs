@@ -46,6 +46,8 @@ struct Site {
 
 impl Site {
     fn new(on: On) -> Self {
+        // For the jitter.
+        fastrand::seed(0);
         CLOUD.set(Cloud { latency: Duration::from_millis(500), ..Cloud::default() });
         let site = Self { on, server: Server::new(), manager: None };
         let platform = if on == On::Cloud { "Fake" } else { "VSphere" };

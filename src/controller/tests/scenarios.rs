@@ -54,8 +54,8 @@ async fn a_cluster_whose_gate_was_never_seen_gets_no_conditions() {
 #[tokio::test(start_paused = true)]
 async fn an_outage_of_the_whole_api_server_changes_no_condition() {
     for seed in 0..20 {
-        fastrand::seed(seed);
         let mut site = Site::running(On::Cloud).await;
+        fastrand::seed(seed);
         site.server.inject(|_| Some(Fault::Status(503)));
         site.server.end_watches();
         site.server.delete("clusters", NAME);

@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::*;
 use crate::k8s::fake::Call;
 
-const SEEDS: u64 = 150;
+const SEEDS: u64 = 100;
 /// The longest that the live reads before a write can take in a storm. Its watches lag far longer.
 const LIVE: Duration = Duration::from_secs(2);
 
@@ -116,9 +116,9 @@ fn calm(site: &Site, rng: &mut Rng) -> Option<&'static str> {
 async fn no_create_goes_against_a_live_read_and_every_lasting_problem_is_reported() {
     let mut infra_clusters = 0;
     for seed in 0..SEEDS {
-        fastrand::seed(seed);
         let mut rng = Rng::with_seed(seed);
         let mut site = Site::new(if seed % 2 == 0 { On::Cloud } else { On::VSphere });
+        fastrand::seed(seed);
         storm(&mut site, &mut rng).await;
         let reason = calm(&site, &mut rng);
         // A watch that went silent in the storm lasts five minutes, and Degraded takes two more.

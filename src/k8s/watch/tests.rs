@@ -14,6 +14,7 @@ fn seconds(n: u64) -> Duration {
 }
 
 fn server_with_a_proxy() -> (Server, Cache, Query) {
+    fastrand::seed(0);
     let server = Server::new();
     server.put("proxies", "cluster", &json!({"spec": 1}));
     let cache = Cache::new(server.kube());
