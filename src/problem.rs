@@ -8,14 +8,16 @@ use std::fmt;
 use crate::text;
 
 macro_rules! reasons {
-    (may_pass: $($passing:ident),+; needs_a_person: $($lasting:ident),+;) => {
+    (may_pass: $($passing:ident),+; needs_a_person: $($lasting:ident),+; of_an_existing_object: $($found:ident),+;) => {
         /// The variant's name is the condition's reason, which is a stable interface.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Reason { $($passing,)+ $($lasting,)+ }
+        pub enum Reason { $($passing,)+ $($lasting,)+ $($found,)+ }
 
         impl Reason {
             #[cfg(test)]
             const ALL: &[Self] = &[$(Self::$passing,)+ $(Self::$lasting,)+];
+            #[cfg(test)]
+            const OF_AN_EXISTING_OBJECT: &[Self] = &[$(Self::$found,)+];
 
             pub fn needs_a_person(self) -> bool {
                 matches!(self, $(Self::$lasting)|+)
@@ -37,11 +39,36 @@ reasons! {
         AmbiguousNetwork, AmbiguousSubnet, NetworkContradicted, SubnetUnreadable,
         ExternalNetworkRequired, InvalidChoice,
         ExternalControlPlane, CloudUnsupported, ProviderSpecInvalid, MachinesDisagree, IdentityOutdated;
+    // These appear only on InfraClusterReady and InfraClusterVerified.
+    of_an_existing_object:
+        ObjectMissing, WaitingForProvider, ProviderFailed,
+        WrongNetwork, WrongSubnet, WrongEndpoint, SpecDiffers, DangerousSpec, IdentityUnreadable, NotVerifying;
 }
 
 impl Reason {
     pub fn because(self, message: impl AsRef<str>) -> Problem {
         Problem { reason: self, message: text::line(message.as_ref(), 2000) }
+    }
+
+    /// Whether the credentials are at fault, so that the provider cannot use them either.
+    pub fn is_about_credentials(self) -> bool {
+        matches!(
+            self,
+            Self::CredentialsMissing
+                | Self::CredentialsIncomplete
+                | Self::CloudsYAMLInvalid
+                | Self::CloudNotFound
+                | Self::LoginRefused
+                | Self::CABundleInvalid
+        )
+    }
+
+    /// Whether the cloud gave no usable answer, which the next call may get.
+    pub fn is_cloud_outage(self) -> bool {
+        matches!(
+            self,
+            Self::CloudUnreachable | Self::CloudTimeout | Self::CloudError | Self::CloudReplyInvalid
+        )
     }
 
     /// Whether it only leaves a value of the spec open, so that an administrator who has created
@@ -85,6 +112,9 @@ mod tests {
         for reason in Reason::ALL {
             let degraded = if reason.needs_a_person() { "at once" } else { "after 2 min" };
             assert!(page.contains(&format!("| `{reason}` | {degraded} |")), "{reason}, {degraded}");
+        }
+        for reason in Reason::OF_AN_EXISTING_OBJECT {
+            assert!(page.contains(&format!("| `{reason}` |")), "{reason}");
         }
     }
 }

@@ -41,6 +41,8 @@ lenient! {
         pub infrastructure_name: String,
         #[serde(rename = "apiServerInternalURI")]
         pub api_server_internal_uri: String,
+        #[serde(rename = "apiServerURL")]
+        pub api_server_url: String,
         pub control_plane_topology: String,
         pub platform_status: PlatformStatus,
     }

@@ -139,12 +139,23 @@ pub struct Metadata {
     pub name: String,
     pub uid: String,
     pub resource_version: String,
+    /// Counts the changes to the spec, from 1.
+    pub generation: u64,
     pub creation_timestamp: Option<String>,
     pub deletion_timestamp: Option<String>,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     pub finalizers: Vec<String>,
     pub owner_references: Vec<Owner>,
+    pub managed_fields: Vec<Writer>,
+}
+
+/// A program that has written to an object.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Writer {
+    pub manager: String,
+    pub subresource: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

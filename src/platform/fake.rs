@@ -23,6 +23,7 @@ pub static PLATFORM: Platform = Platform {
     externally_managed: false,
     companions: &[],
     dangers: |_| Vec::new(),
+    verify: None,
 };
 
 #[derive(Default)]

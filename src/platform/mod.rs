@@ -15,6 +15,7 @@ mod powervs;
 mod provider_spec;
 #[cfg(test)]
 mod tests;
+mod verify;
 mod vsphere;
 
 use futures_util::future::BoxFuture;
@@ -27,6 +28,7 @@ use crate::{
 };
 pub use inputs::{Choice, Host, Identity, Inputs, Needs, SecretData, SecretName, internal_endpoint};
 pub use provider_spec::{ProviderSpec, Source};
+pub use verify::{Danger, Findings};
 
 pub static ALL: &[&Platform] = &[
     &openstack::PLATFORM,
@@ -52,7 +54,9 @@ pub struct Platform {
     /// In the order of their creation, which is before the InfraCluster's.
     pub companions: &'static [Companion],
     /// What is dangerous in the spec of an InfraCluster that someone else wrote.
-    pub dangers: fn(&Value) -> Vec<String>,
+    pub dangers: fn(&Value) -> Vec<Danger>,
+    /// `None` compares an existing spec with the one that would be created now.
+    verify: Option<verify::Verify>,
 }
 
 /// How a platform comes by its InfraCluster's spec.
@@ -102,6 +106,7 @@ impl Platform {
             externally_managed: true,
             companions: &[],
             dangers: |_| Vec::new(),
+            verify: None,
         }
     }
 

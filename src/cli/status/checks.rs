@@ -6,20 +6,22 @@ use serde_json::Value;
 use super::drift::Difference;
 use crate::{
     NAME,
-    api::{MANAGED_BY, cluster::EXTERNALLY_MANAGED, config::Condition},
+    api::{MANAGED_BY, config::Condition},
     controller::{
         GateState,
         decide::{
             companions::{self, Standing},
             conditions, desired,
             eligibility::{self, PAUSE_ANNOTATION},
-            status_patches::{self, CLUSTER_READY, ControlPlane, INFRA_CLUSTER_READY},
+            health,
+            status_patches::{self, ControlPlane},
             steps,
         },
         survey::{self, Survey},
         world::{CompanionTarget, Target},
     },
     notes::{Note, Notes},
+    platform::Danger,
     problem::{Problem, Reason},
     text,
 };
@@ -145,9 +147,8 @@ pub fn inputs(survey: &Survey, problem: Option<&Problem>, notes: &Notes) -> Vec<
 pub fn objects(survey: &Survey) -> Vec<Check> {
     let (infra, cluster) = (&survey.pair.infra_cluster, &survey.pair.cluster);
     let mut checks = vec![
-        object("infracluster", infra, &INFRA_CLUSTER_READY),
-        // The Cluster's phase is no guide: one passing error leaves it Failed for good.
-        object("cluster", cluster, &CLUSTER_READY),
+        object("infracluster", infra, health::infra_cluster_problem(survey.platform, infra)),
+        object("cluster", cluster, health::cluster_problem(cluster)),
     ];
     checks.extend(control_plane(cluster));
     let warn = |target: &Target, danger: &str| {
@@ -161,19 +162,8 @@ pub fn objects(survey: &Survey) -> Vec<Check> {
             checks.push(warn(target, danger));
         }
     }
-    if let Some(object) = &infra.object {
-        let mut dangers = (survey.platform.dangers)(&object.spec);
-        let is_annotated = object.metadata.annotations.contains_key(EXTERNALLY_MANAGED);
-        if survey.platform.externally_managed && !is_annotated {
-            dangers.push(format!(
-                "it lacks the annotation {EXTERNALLY_MANAGED}, so its provider manages the cloud's resources"
-            ));
-        } else if is_annotated && !survey.platform.externally_managed {
-            dangers.push(format!(
-                "it has the annotation {EXTERNALLY_MANAGED}, so its provider never fills in its status"
-            ));
-        }
-        checks.extend(dangers.iter().map(|danger| warn(infra, danger)));
+    for Danger::Owning(danger) | Danger::Fragile(danger) in health::dangers(survey.platform, infra) {
+        checks.push(warn(infra, &danger));
     }
     checks
 }
@@ -221,22 +211,12 @@ pub fn companion(survey: &Survey, target: &CompanionTarget, wanted: &Value) -> O
     })
 }
 
-fn object(name: &'static str, target: &Target, ready_fields: &[&str]) -> Check {
-    let query = &target.query;
-    let Some(object) = &target.object else { return Level::Fail.of(name, format!("{query} does not exist")) };
-    if target.is_terminating() {
-        return Level::Fail.problem(name, &steps::terminating(target));
+fn object(name: &'static str, target: &Target, problem: Option<Problem>) -> Check {
+    match problem {
+        _ if target.is_terminating() => Level::Fail.problem(name, &steps::terminating(target)),
+        Some(problem) => Level::Fail.problem(name, &problem),
+        None => Level::Ok.of(name, format!("{} is ready", target.query)),
     }
-    if ready_fields.iter().any(|field| object.status.pointer(field) == Some(&Value::Bool(true))) {
-        return Level::Ok.of(name, format!("{query} is ready"));
-    }
-    let conditions = object.status.get("conditions").and_then(Value::as_array).into_iter().flatten();
-    let mut unmet =
-        conditions.filter(|condition| condition.get("status").is_some_and(|status| status == "False"));
-    let message =
-        object.status.get("failureMessage").or_else(|| unmet.find_map(|condition| condition.get("message")));
-    let why = message.and_then(Value::as_str).unwrap_or("see the log of its Cluster API controller");
-    Level::Fail.of(name, format!("{query} exists but is not ready: {why}"))
 }
 
 /// Two values that disagree fail. A field that only one side has is a warning: other creators

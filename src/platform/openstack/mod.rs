@@ -18,6 +18,7 @@ mod spec;
 mod tests;
 mod transport;
 mod trust;
+pub mod verify;
 
 use std::time::Duration;
 
@@ -36,6 +37,7 @@ pub use keystone::Session;
 pub use neutron::NEUTRON;
 use neutron::Neutron;
 use servers::Server;
+use service::Service;
 
 pub static PLATFORM: Platform = Platform {
     name: "OpenStack",
@@ -47,6 +49,7 @@ pub static PLATFORM: Platform = Platform {
     externally_managed: false,
     companions: &[],
     dangers: spec::dangers,
+    verify: Some(|inputs, spec, version, notes| Box::pin(verify::verify(inputs, spec, version, notes))),
 };
 
 pub const CREDENTIALS: SecretName =
@@ -61,11 +64,7 @@ async fn plan(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value
     let connection = Connection::new(inputs, notes)?;
     let servers = servers::find(inputs, notes)?;
 
-    let asking = ask(&connection, &servers, &hints, notes);
-    let layout = tokio::time::timeout(DEADLINE, asking).await.map_err(|_| {
-        Reason::CloudTimeout
-            .because(format!("Reading the network took more than {DEADLINE:?}. Check Neutron."))
-    })??;
+    let (layout, _) = within_deadline(ask(&connection, &servers, &hints, notes)).await?;
     spec::render(
         version,
         &inputs.infrastructure.infrastructure_name,
@@ -76,12 +75,20 @@ async fn plan(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value
     )
 }
 
-async fn ask(
-    connection: &Connection,
+async fn within_deadline<T>(asking: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
+    tokio::time::timeout(DEADLINE, asking).await.map_err(|_| {
+        Reason::CloudTimeout
+            .because(format!("Reading the network took more than {DEADLINE:?}. Check Neutron."))
+    })?
+}
+
+/// Returns Neutron too, for further questions on the same login.
+async fn ask<'a>(
+    connection: &'a Connection,
     servers: &[Server],
     hints: &Hints,
     notes: &mut Notes,
-) -> Result<Layout, Problem> {
+) -> Result<(Layout, Service<'a>), Problem> {
     let mut may_log_in_again = true;
     loop {
         let session = connection.log_in().await?;
@@ -92,7 +99,7 @@ async fn ask(
         match discovery.layout(notes).await {
             // The token may have expired midway. A second refusal has another cause.
             Err(_) if service.refused_the_token() && may_log_in_again => may_log_in_again = false,
-            result => return result,
+            result => return Ok((result?, service)),
         }
     }
 }

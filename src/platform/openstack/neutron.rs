@@ -256,7 +256,7 @@ impl<S: Get> Neutron<'_, S> {
     }
 }
 
-fn problem(error: ListError) -> Problem {
+pub fn problem(error: ListError) -> Problem {
     let reply = match error {
         ListError::Refused(reply) => reply,
         ListError::Failed(problem) => return problem,

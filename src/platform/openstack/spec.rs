@@ -9,7 +9,7 @@ use crate::{
         openstack::{ApiServer, ById, Common, IdentityRef, V1Alpha7, V1Beta1, V1Beta2, Version},
         to_json,
     },
-    platform::Notes,
+    platform::{Danger, Notes},
     problem::{Problem, Reason},
     text,
 };
@@ -81,27 +81,32 @@ fn check_v1alpha7(layout: &Layout, notes: &mut Notes) -> Result<(), Problem> {
     Ok(())
 }
 
-pub fn dangers(spec: &Value) -> Vec<String> {
-    let set = |field: &&str| match spec.get(field) {
+pub fn dangers(spec: &Value) -> Vec<Danger> {
+    const NETWORK: &str = "deleting it makes CAPO delete the network and the nodes' ports on it";
+    const BALANCER: &str = "CAPO manages a load balancer, and deletes that with it";
+    const OWNING: [(&str, &str); 8] = [
+        ("managedSubnets", NETWORK),
+        ("nodeCidr", NETWORK),
+        ("managedNetwork", NETWORK),
+        ("managedRouter", NETWORK),
+        ("managedSecurityGroups", "CAPO creates security groups of its own"),
+        ("apiServerLoadBalancer.enabled", BALANCER),
+        ("apiServer.managedLoadBalancer.enabled", BALANCER),
+        ("bastion.enabled", "CAPO manages a bastion server, and deletes that with it"),
+    ];
+    let is_set = |field: &str| match spec.pointer(&format!("/{}", field.replace('.', "/"))) {
         None | Some(Value::Null | Value::Bool(false)) => false,
         Some(Value::Array(items)) => !items.is_empty(),
         Some(value) => value != "",
     };
-    let owning = ["managedSubnets", "nodeCidr", "managedNetwork", "managedRouter"]
-        .into_iter()
-        .filter(set)
-        .map(|field| {
-            format!(
-                "spec.{field} is set, so deleting it makes CAPO delete the network and the nodes' ports on it"
-            )
-        });
-    let groups = ["managedSecurityGroups"].into_iter().filter(set);
-    let groups =
-        groups.map(|field| format!("spec.{field} is set, so CAPO creates security groups of its own"));
-    let unpinned = !["subnets", "subnet", "managedSubnets", "nodeCidr"].iter().any(set);
-    let unpinned =
-        unpinned.then(|| "no subnet is pinned, so adding one to the network can stop CAPO".to_owned());
-    owning.chain(groups).chain(unpinned).collect()
+    let owning = OWNING.into_iter().filter(|(field, _)| is_set(field));
+    let mut dangers: Vec<_> =
+        owning.map(|(field, effect)| Danger::Owning(format!("spec.{field} is set, so {effect}"))).collect();
+    if !["subnets", "subnet", "managedSubnets", "nodeCidr"].into_iter().any(is_set) {
+        dangers
+            .push(Danger::Fragile("no subnet is pinned, so adding one to the network can stop CAPO".into()));
+    }
+    dangers
 }
 
 #[cfg(test)]
@@ -119,10 +124,17 @@ mod tests {
                 vec![],
             ),
             (json!({"managedSubnets": [{"cidr": "10.0.0.0/24"}]}), vec!["spec.managedSubnets"]),
+            (
+                json!({"subnets": pinned, "bastion": {"enabled": true}, "apiServerLoadBalancer": {}}),
+                vec!["spec.bastion.enabled"],
+            ),
             (json!({"nodeCidr": "10.0.0.0/24"}), vec!["spec.nodeCidr"]),
             (json!({"managedSecurityGroups": {}}), vec!["spec.managedSecurityGroups", "no"]),
         ] {
-            let found = dangers(&spec);
+            let found: Vec<_> = dangers(&spec)
+                .into_iter()
+                .map(|(Danger::Owning(text) | Danger::Fragile(text))| text)
+                .collect();
             assert_eq!(
                 found.iter().map(|text| text.split(' ').next().unwrap()).collect::<Vec<_>>(),
                 expected

@@ -1,0 +1,68 @@
+//! Whether an InfraCluster that exists is right for its cluster, whoever wrote it.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+
+use super::{Inputs, Platform};
+use crate::{
+    diff::{self, Pairing, Step},
+    notes::Notes,
+    problem::{Problem, Reason},
+};
+
+/// Is given the existing spec and its API version.
+pub type Verify =
+    for<'a> fn(&'a Inputs, &'a Value, &'a str, &'a mut Notes) -> BoxFuture<'a, Result<Findings, Problem>>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    pub problems: Vec<Problem>,
+    /// What the cloud calls the ids that the problems are about.
+    pub names: BTreeMap<String, String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Danger {
+    /// The provider creates or deletes something in the cloud because of it.
+    Owning(String),
+    /// It works until the cloud changes.
+    Fragile(String),
+}
+
+impl Platform {
+    /// An error means that nothing could be compared. The endpoint is left to the caller, as it needs no cloud.
+    pub async fn verify(
+        &self,
+        inputs: &Inputs,
+        existing: &Value,
+        version: &str,
+        notes: &mut Notes,
+    ) -> Result<Findings, Problem> {
+        if let Some(verify) = self.verify {
+            return verify(inputs, existing, version, notes).await;
+        }
+        let desired = self.spec(inputs, version, notes).await?;
+        // What only one side has is a webhook's default, or another creator's habit.
+        let is_set = |value: &Value| !value.is_null() && value != "";
+        let may_differ = |step: &Step| matches!(step, Step::Field(field) if field == "identityRef" || field == "controlPlaneEndpoint");
+        let problems = diff::between(&desired, existing, |_| Pairing::ByPosition)
+            .into_iter()
+            .filter(|found| {
+                is_set(found.existing)
+                    && is_set(found.desired)
+                    && !found.path.0.first().is_some_and(may_differ)
+            })
+            .map(|found| {
+                Reason::SpecDiffers.because(format!(
+                    "The {} has {} in {}, and the cluster says {}. Run `infracluster-controller repair`.",
+                    self.infra_cluster.kind.name,
+                    found.existing,
+                    found.path.below("spec"),
+                    found.desired
+                ))
+            });
+        Ok(Findings { problems: problems.collect(), ..Findings::default() })
+    }
+}
