@@ -14,6 +14,8 @@ pub const WRITE: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_m
 /// A write that puts back what someone else undid. Two writers must not loop.
 pub const REPEATED_WRITE: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_mins(1));
 pub const DISCOVERY: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_mins(3));
+/// A check of an existing object that met an outage. Nothing waits for it, so it is in no hurry.
+pub const VERIFICATION: Backoff = Backoff::new(Duration::from_secs(5), Duration::from_mins(15));
 /// The whole cluster shares the account, and Keystone may lock it.
 pub const REFUSED_LOGIN: Backoff = Backoff::new(Duration::from_mins(1), Duration::from_mins(3));
 

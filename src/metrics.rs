@@ -43,6 +43,8 @@ metrics! {
         "1 for each reason that holds the job up.";
     OBJECT_EXISTS: IntGaugeVec = "infracluster_object_exists" ["kind"]
         "1 while the object exists and is not being deleted. Leader only.";
+    CONDITION: IntGaugeVec = "infracluster_condition" ["type", "status", "reason"]
+        "1 for the present state of InfraClusterReady and of InfraClusterVerified. Leader only.";
     CREATED: IntCounterVec = "infracluster_objects_created_total" ["kind"]
         "Objects that this process created.";
     CLOUD_REQUESTS: IntCounterVec = "infracluster_cloud_requests_total" ["service", "code"]

@@ -8,7 +8,7 @@ use tracing::{error, info};
 use super::{Connection, Failure, go, logging::Logging};
 use crate::{
     api::{self, config::Infrastructure},
-    controller::{self, Settings, observe},
+    controller::{self, Settings, Sight, observe},
     k8s::{Caller, Kube, Watch},
     manager::{self, election::Timings, tls},
     platform,
@@ -27,6 +27,9 @@ pub struct Run {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, value_parser = go::boolean,
           default_value = "false", default_missing_value = "true", action = ArgAction::Set)]
     mark_control_plane_initialized: bool,
+    /// Check an existing InfraCluster against the cloud this often, and when anything changes; 0 for off
+    #[arg(long, value_name = "DURATION", default_value = "0", value_parser = interval)]
+    verify_interval: Duration,
     #[command(flatten)]
     serving: Serving,
     #[command(flatten)]
@@ -81,6 +84,10 @@ struct Election {
     retry_period: Option<Duration>,
 }
 
+fn interval(text: &str) -> Result<Duration, String> {
+    if matches!(text, "0" | "0s") { Ok(Duration::ZERO) } else { go::duration(text) }
+}
+
 fn lease_name(text: &str) -> Result<String, &'static str> {
     if api::is_name(text) { Ok(text.into()) } else { Err("expected lower-case letters, digits, - and .") }
 }
@@ -120,6 +127,7 @@ impl Run {
     fn settings(&self) -> Settings {
         let mut settings = Settings {
             mark_control_plane_initialized: self.mark_control_plane_initialized,
+            verify_interval: Some(self.verify_interval).filter(|interval| !interval.is_zero()),
             ..Settings::from_env()
         };
         if !self.platforms.is_empty() {
@@ -152,7 +160,10 @@ impl Run {
         };
         let work = |kube, health: std::sync::Arc<manager::Health>| {
             info!(version = env!("CARGO_PKG_VERSION"), "Starting the controller");
-            controller::run(kube, settings, move |read| health.record_reconcile(read))
+            controller::run(kube, settings, move |sight| match sight {
+                Sight::Denied => health.record_denial(),
+                Sight::Clear | Sight::Failing => health.record_reconcile(sight == Sight::Clear),
+            })
         };
         match Box::pin(manager::run(kube.clone(), options, self.election.timings(&kube), work)).await {
             Ok(()) => Ok(ExitCode::SUCCESS),

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{discovery, key::Key};
+use super::{discovery, key::Key, verification};
 use crate::{
     api::{Metadata, config::Condition},
     k8s::{Error, Query},
@@ -52,6 +52,8 @@ impl Decision {
 pub enum Action {
     /// Work the InfraCluster's spec out, which may mean asking the cloud.
     Discover(Box<discovery::Request>),
+    /// Check the existing InfraCluster, likewise.
+    Verify(Box<verification::Request>),
     Write(Box<Write>),
 }
 
@@ -59,6 +61,7 @@ impl Action {
     fn key(&self) -> Key {
         match self {
             Self::Discover(request) => request.key(),
+            Self::Verify(request) => request.key(),
             Self::Write(write) => write.key(),
         }
     }
@@ -117,6 +120,7 @@ impl Write {
 #[derive(Default)]
 pub struct Report {
     pub outcome: Outcome,
+    pub sight: Sight,
     /// Whatever is in the way, so that none hides another.
     pub problems: Vec<Problem>,
     /// Errors of the API server that have not lasted long enough to be problems.
@@ -126,6 +130,8 @@ pub struct Report {
     pub gate: Option<GateState>,
     /// Empty unless both were read.
     pub objects: Vec<Presence>,
+    /// InfraClusterReady and InfraClusterVerified, as far as there is anything to say.
+    pub health: Vec<Condition>,
     /// What Events are about: the InfraCluster. `None` unless the cluster is ours to act on.
     pub subject: Option<Query>,
 }
@@ -148,6 +154,16 @@ pub enum Outcome {
     /// A problem needs a person, or has lasted.
     Degraded,
     Done,
+}
+
+/// Whether the cluster's configuration can be read.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Sight {
+    #[default]
+    Clear,
+    Failing,
+    /// RBAC has refused it for longer than the grace.
+    Denied,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -183,6 +199,7 @@ pub enum Streak {
     WriteNotKept(Key),
     Waiting,
     Working,
+    Verifying,
     Problems,
 }
 
@@ -192,7 +209,7 @@ impl Streak {
         match self {
             Self::Problems => matches!(outcome, Outcome::Retrying | Outcome::Working),
             Self::Working => *outcome == Outcome::Retrying,
-            Self::ReadsFail | Self::WriteNotKept(_) | Self::Waiting => false,
+            Self::ReadsFail | Self::WriteNotKept(_) | Self::Waiting | Self::Verifying => false,
         }
     }
 }

@@ -42,7 +42,7 @@ impl Request {
         Answer { spec, notes }
     }
 
-    fn keys(&self) -> Keys {
+    pub fn keys(&self) -> Keys {
         Keys { everything: self.key(), credentials: Key::of(&self.inputs.secrets) }
     }
 }
@@ -62,12 +62,12 @@ pub enum Discovery {
 
 #[derive(Clone, Copy)]
 pub struct Keys {
-    everything: Key,
-    credentials: Key,
+    pub everything: Key,
+    pub credentials: Key,
 }
 
 pub struct Found {
-    keys: Keys,
+    pub keys: Keys,
     pub spec: Value,
     pub notes: Notes,
     expires: Instant,

@@ -8,6 +8,7 @@ use super::{
     decision::{Decision, Step, Streak, Write},
     discovery::Discovery,
     key::Key,
+    verification::Verification,
     world::World,
 };
 use crate::{
@@ -21,6 +22,7 @@ const TRUCE: Duration = Duration::from_mins(1);
 #[derive(Default)]
 pub struct Memory {
     pub discovery: Discovery,
+    pub verification: Verification,
     /// When each began.
     streaks: BTreeMap<Streak, Instant>,
     attempts: BTreeMap<Step, Attempt>,

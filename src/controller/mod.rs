@@ -14,6 +14,7 @@ mod report;
 pub mod survey;
 #[cfg(test)]
 mod tests;
+mod verification;
 pub mod world;
 
 use std::{convert::Infallible, time::Duration};
@@ -25,20 +26,21 @@ use tokio::{
 
 use crate::k8s::{Cache, Kube, Reader};
 use decide::decide;
-pub use decision::GateState;
-use decision::{Action, Now};
+use decision::{Action, Now, Step};
+pub use decision::{GateState, Sight};
+use discovery::Discovery;
 use memory::Memory;
 use observe::observe;
 use report::Reporter;
-use world::Role;
-pub use world::Settings;
+use verification::Verification;
+pub use world::{Role, Settings};
 
 /// The longest sleep. It proves the loop alive and costs no request.
 const TICK: Duration = Duration::from_secs(30);
 
 /// Runs on every replica, and acts only while `kube`'s fence is open. `on_reconcile` learns of each
-/// reconcile, and whether the cluster's configuration could be read.
-pub async fn run(kube: Kube, settings: Settings, on_reconcile: impl Fn(bool)) -> Infallible {
+/// reconcile, and how well it saw the cluster.
+pub async fn run(kube: Kube, settings: Settings, on_reconcile: impl Fn(Sight)) -> Infallible {
     let mut reconciler = Reconciler::new(kube, settings);
     loop {
         let role = if reconciler.kube.fence().is_open() { Role::Leader } else { Role::Standby };
@@ -55,8 +57,9 @@ struct Reconciler {
     cache: Cache,
     memory: Memory,
     reporter: Reporter,
-    /// Discovery asks the cloud in a task of its own, so that it holds up no reconcile.
+    /// The cloud is asked in tasks of their own, so that it holds up no reconcile.
     discovery: JoinSet<discovery::Answer>,
+    verification: JoinSet<verification::Answer>,
 }
 
 impl Reconciler {
@@ -66,15 +69,15 @@ impl Reconciler {
             memory: Memory::default(),
             reporter: Reporter::new(kube.clone()),
             discovery: JoinSet::new(),
+            verification: JoinSet::new(),
             kube,
             settings,
         }
     }
 
     /// Takes the next step towards both objects existing, and returns when to come back.
-    async fn reconcile(&mut self, role: Role, on_reconcile: impl Fn(bool)) -> Option<Instant> {
+    async fn reconcile(&mut self, role: Role, on_reconcile: impl Fn(Sight)) -> Option<Instant> {
         let cached = observe(Reader::Cached(&self.cache), &self.settings, role).await;
-        on_reconcile(cached.is_configuration_read());
         let mut decision = decide(&cached, &self.memory, Now::read());
 
         // The cache only proposes. A watch that lags must not defeat a pause, or hide a new input.
@@ -87,6 +90,7 @@ impl Reconciler {
 
         self.memory.record_decision(&decision, Instant::now());
         self.reporter.report(&decision);
+        on_reconcile(decision.report.sight);
         if decision.actions.is_empty() {
             return decision.requeue;
         }
@@ -104,13 +108,28 @@ impl Reconciler {
                 self.discovery = JoinSet::new();
                 self.discovery.spawn(request.run());
             }
+            Action::Verify(request) => {
+                self.memory.verification.start(&request);
+                self.verification = JoinSet::new();
+                self.verification.spawn(request.run());
+            }
             Action::Write(write) => {
                 let result = apply::write(&self.kube, &write).await;
                 if let Ok(Some(written)) = &result {
                     self.reporter.written(&write, written, self.memory.is_repeat(&write, Instant::now()));
+                    self.count_as_verified(write.step, &written.uid);
                 }
                 self.memory.record_write(&write, result.map(drop), Instant::now());
             }
+        }
+    }
+
+    fn count_as_verified(&mut self, step: Step, uid: &str) {
+        if step == Step::CreateInfraCluster
+            && let Some(interval) = self.settings.verify_interval
+            && let Discovery::Found(found) = &self.memory.discovery
+        {
+            self.memory.verification = Verification::of_a_new_object(found, uid, interval, Instant::now());
         }
     }
 
@@ -123,6 +142,7 @@ impl Reconciler {
         tokio::select! {
             biased;
             Some(Ok(answer)) = self.discovery.join_next() => self.memory.discovery.finish(answer, Instant::now()),
+            Some(Ok(answer)) = self.verification.join_next() => self.memory.verification.finish(answer, Instant::now()),
             () = self.cache.changed() => {}
             () = self.kube.fence().opened(), if role == Role::Standby => {}
             () = sleep_until(requeue.map_or(tick, |requeue| requeue.min(tick))) => {}

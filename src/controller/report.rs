@@ -1,13 +1,16 @@
 //! Turns a decision's report into log lines, metrics and Events, once for each change.
 
+use std::collections::BTreeMap;
+
 use prometheus::HistogramTimer;
-use tracing::{error, info, warn};
+use tracing::{debug, error, info, warn};
 
 use super::{
     apply::Written,
     decision::{Decision, GateState, Outcome, Report, Step, Write},
 };
 use crate::{
+    api::config::Condition,
     k8s::{Error, Event, Kube, Recorder},
     metrics,
     news::News,
@@ -26,6 +29,8 @@ pub struct Reporter {
     problems: Vec<Problem>,
     recent_errors: Vec<Error>,
     notes: Notes,
+    /// The last of each type.
+    health: BTreeMap<String, Condition>,
 }
 
 impl Reporter {
@@ -42,6 +47,7 @@ impl Reporter {
             problems: Vec::new(),
             recent_errors: Vec::new(),
             notes: Notes::default(),
+            health: BTreeMap::new(),
         }
     }
 
@@ -58,6 +64,7 @@ impl Reporter {
             return;
         }
         export_objects(report);
+        self.report_health(report);
         // Another try is no recovery, so the problems stand until it has an answer.
         if report.outcome != Outcome::Working || self.problems.is_empty() {
             self.report_outcome(report);
@@ -113,6 +120,39 @@ impl Reporter {
         self.problems.clone_from(&report.problems);
     }
 
+    fn report_health(&mut self, report: &Report) {
+        if report.subject.is_none() {
+            self.health.clear();
+        }
+        for condition in &report.health {
+            if self.health.insert(condition.r#type.clone(), condition.clone()).as_ref() == Some(condition) {
+                continue;
+            }
+            let Condition { r#type: kind, status, reason, message, .. } = condition;
+            let (reason, message) =
+                (reason.clone().unwrap_or_default(), message.as_deref().unwrap_or_default());
+            // Every new cluster passes through these two.
+            let is_usual = [Reason::ObjectMissing, Reason::WaitingForProvider]
+                .iter()
+                .any(|usual| usual.to_string() == reason);
+            match status.as_str() {
+                "True" => info!("{kind} is True"),
+                _ if is_usual => debug!(reason, "{kind} is {status}: {message}"),
+                "False" => {
+                    error!(reason, "{kind} is False: {message}");
+                    self.warning_event(report, reason, message);
+                }
+                _ => warn!(reason, "{kind} is {status}"),
+            }
+        }
+        metrics::CONDITION.reset();
+        for Condition { r#type, status, reason, .. } in self.health.values() {
+            metrics::CONDITION
+                .with_label_values(&[r#type, status, reason.as_deref().unwrap_or_default()])
+                .set(1);
+        }
+    }
+
     fn report_notes(&mut self, report: &Report) {
         // Between two tries there are none, and the next would repeat them all.
         if report.notes.0.is_empty() {
@@ -163,7 +203,7 @@ pub fn result(Decision { actions, report, requeue, .. }: &Decision) -> &'static 
         "error"
     } else if !actions.is_empty() {
         "requeue"
-    } else if requeue.is_some() || !report.problems.is_empty() {
+    } else if (requeue.is_some() && report.outcome != Outcome::Done) || !report.problems.is_empty() {
         "requeue_after"
     } else {
         "success"

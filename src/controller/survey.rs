@@ -142,6 +142,7 @@ async fn next_create(world: &World, notes: &mut Notes) -> Result<Value, Problem>
                 memory.discovery.start(&request);
                 memory.discovery.finish(Box::pin(request.run()).await, Now::read().instant);
             }
+            Action::Verify(_) => return Err(stuck()),
             Action::Write(write) => {
                 let Change::Create(object) = write.change else { return Err(stuck()) };
                 return Ok(object);

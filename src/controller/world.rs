@@ -2,6 +2,8 @@
 //!
 //! Nothing here that can hold a Secret is `Debug`.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -37,6 +39,8 @@ pub struct Settings {
     /// `None` means the one in ClusterVersion.
     pub release_version: Option<String>,
     pub mark_control_plane_initialized: bool,
+    /// `None` never checks an existing InfraCluster.
+    pub verify_interval: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,6 +49,8 @@ pub enum Role {
     Standby,
     /// A command that writes nothing. It decides as a leader would with the gate on and no pause.
     DryRun,
+    /// Like `DryRun`, but it works no spec out, and so needs no inputs.
+    Onlooker,
 }
 
 /// Something that is read only when a decision needs it.
@@ -100,10 +106,6 @@ pub struct CompanionObject {
 }
 
 impl World {
-    pub fn is_configuration_read(&self) -> bool {
-        self.config.is_ok() && self.operator.is_ok()
-    }
-
     /// The first read that failed. One is enough: an outage fails them all.
     pub fn error(&self) -> Option<&Error> {
         let errors = [
@@ -125,6 +127,7 @@ impl Settings {
             platforms: platform::ALL.to_vec(),
             release_version: std::env::var("RELEASE_VERSION").ok().filter(is_real),
             mark_control_plane_initialized: false,
+            verify_interval: None,
         }
     }
 }

@@ -124,7 +124,12 @@ impl Server {
         let version = (state.events.len() + 1).to_string();
         let new = || json!({"metadata": {"name": name, "uid": version}});
         let object = state.objects.entry((plural.into(), name.into())).or_insert_with(new);
+        let spec = object["spec"].clone();
         merge(object, patch);
+        if object["spec"] != spec {
+            object["metadata"]["generation"] =
+                (object["metadata"]["generation"].as_u64().unwrap_or(0) + 1).into();
+        }
         object["metadata"]["resourceVersion"] = version.into();
         let object = object.clone();
         state.events.push((plural.into(), json!({"type": "MODIFIED", "object": object})));

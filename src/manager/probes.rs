@@ -73,6 +73,12 @@ impl Health {
         self.has_read_the_cluster.fetch_or(read_the_cluster, Ordering::Relaxed);
     }
 
+    /// For a replica that has lost its rights. It cannot even say so in a condition, so this is how people learn.
+    pub fn record_denial(&self) {
+        self.controller.beat();
+        self.has_read_the_cluster.store(false, Ordering::Relaxed);
+    }
+
     fn answer(&self, uri: &Uri) -> Response {
         let path = uri.path().trim_matches('/');
         let (endpoint, only) =

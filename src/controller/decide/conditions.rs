@@ -1,10 +1,10 @@
-//! Our three conditions on a ClusterOperator that others write too.
+//! Our conditions on a ClusterOperator that others write too.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::eligibility::PAUSE_ANNOTATION;
+use super::{eligibility::PAUSE_ANNOTATION, health::Verdict};
 use crate::{
     api::config::{CLUSTER_OPERATOR, Condition},
     controller::decision::{Outcome, Presence},
@@ -15,6 +15,8 @@ use crate::{
 pub const AVAILABLE: &str = "InfraClusterAvailable";
 pub const PROGRESSING: &str = "InfraClusterProgressing";
 pub const DEGRADED: &str = "InfraClusterDegraded";
+pub const READY: &str = "InfraClusterReady";
+pub const VERIFIED: &str = "InfraClusterVerified";
 /// How long a problem that may pass is given before it is Degraded, as in library-go.
 pub const INERTIA: Duration = Duration::from_mins(2);
 
@@ -23,11 +25,11 @@ pub fn operator_query() -> Query {
 }
 
 pub fn true_condition<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
-    conditions.iter().find(|condition| condition.r#type == kind && condition.status == "True")
+    find(conditions, kind).filter(|condition| condition.status == "True")
 }
 
-pub fn has_ours(stored: &[Condition]) -> bool {
-    stored.iter().any(|condition| condition.r#type == AVAILABLE)
+pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
+    conditions.iter().find(|condition| condition.r#type == kind)
 }
 
 /// For how long the stored conditions have told of a problem that may pass.
@@ -66,11 +68,25 @@ pub fn desired(outcome: &Outcome, problems: &[Problem], objects: &[Presence]) ->
     vec![available, progressing, degraded]
 }
 
-/// All three Unknown. That stays true if the gate then turns out to be off, and they are never written again.
-pub fn unknown(problem: &Problem) -> Vec<Condition> {
-    let unknown =
-        |kind| condition(kind, "Unknown", &problem.reason.to_string(), Some(problem.message.clone()));
-    [AVAILABLE, PROGRESSING, DEGRADED].map(unknown).into()
+pub fn of_verdict(kind: &str, verdict: &Verdict) -> Condition {
+    let (status, problems) = match verdict {
+        Verdict::True => ("True", [].as_slice()),
+        Verdict::False(problems) => ("False", problems.as_slice()),
+        Verdict::Unknown(problem) => ("Unknown", std::slice::from_ref(problem)),
+    };
+    match problems.first() {
+        Some(lead) => condition(kind, status, &lead.reason.to_string(), Some(message(lead, problems))),
+        None => as_expected(kind, status),
+    }
+}
+
+/// Those of ours that are stored, made Unknown. That stays true if the gate then turns out to be off,
+/// and they are never written again.
+pub fn taken_back(stored: &[Condition], problem: &Problem) -> Vec<Condition> {
+    let ours = [AVAILABLE, PROGRESSING, DEGRADED, READY, VERIFIED]
+        .into_iter()
+        .filter(|kind| find(stored, kind).is_some());
+    ours.map(|kind| of_verdict(kind, &Verdict::Unknown(problem.clone()))).collect()
 }
 
 /// A condition has one reason, so the other problems follow in its message, a line each.

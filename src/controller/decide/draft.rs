@@ -11,6 +11,7 @@ use crate::{
         decision::{Action, Change, Decision, Now, Step, Streak, Write},
         discovery::{Failure, Progress, Request},
         memory::Memory,
+        verification,
     },
     k8s::{Cause, Error, Verb},
     problem::Problem,
@@ -116,6 +117,18 @@ impl<'a> Draft<'a> {
             self.decision.actions.push(Action::Discover(Box::new(request)));
         }
         None
+    }
+
+    /// The last result for these very inputs and this spec, if any. The next check is started when due.
+    pub fn verify(&mut self, request: verification::Request) -> Option<Result<Vec<Problem>, Problem>> {
+        let verification = &self.memory.verification;
+        let done = verification.result(&request);
+        if !verification.is_running_for(&request) && done.is_none_or(|done| self.wait_until(done.due)) {
+            self.decision.actions.push(Action::Verify(Box::new(request)));
+        }
+        let answer = &done?.answer;
+        self.decision.report.notes.extend(&answer.notes);
+        Some(answer.result.clone())
     }
 
     /// Whether any step is wanted, be it due, under way or waiting for its next try.

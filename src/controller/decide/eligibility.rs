@@ -1,5 +1,7 @@
 //! Whether this cluster is ours to act on: its platform, its feature gate and the pause.
 
+use std::time::Duration;
+
 use super::gate::{self, Verdict};
 use crate::{
     api::{
@@ -35,6 +37,7 @@ pub struct Context<'a> {
     pub role: Role,
     pub is_paused: bool,
     pub mark_control_plane_initialized: bool,
+    pub verify_interval: Option<Duration>,
 }
 
 pub fn of(world: &World) -> Eligibility<'_> {
@@ -59,11 +62,12 @@ pub fn of(world: &World) -> Eligibility<'_> {
             role: world.role,
             is_paused,
             mark_control_plane_initialized: world.settings.mark_control_plane_initialized,
+            verify_interval: world.settings.verify_interval,
         })
     };
     let Verdict { state, why } = gate(config, platform);
     match (world.role, state, operator) {
-        (Role::DryRun, ..) => eligible(false),
+        (Role::DryRun | Role::Onlooker, ..) => eligible(false),
         (_, GateState::Unknown, _) => Eligibility::Waiting(waiting(&why)),
         (_, GateState::Off, _) => Eligibility::GateOff(format!("The feature gate is off: {why}")),
         (_, GateState::On, None) => {

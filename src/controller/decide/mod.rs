@@ -6,15 +6,19 @@ pub mod desired;
 mod draft;
 pub mod eligibility;
 pub mod gate;
+pub mod health;
 pub mod status_patches;
 pub mod steps;
+
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::{
-    decision::{Change, Decision, Now, Outcome, Presence, Step, Streak, Write},
+    decision::{Change, Decision, Now, Outcome, Presence, Sight, Step, Streak, Write},
     discovery::Request,
     memory::Memory,
+    verification,
     world::{CompanionTarget, Pair, Role, Target, World},
 };
 use crate::{
@@ -27,6 +31,7 @@ use crate::{
 use conditions::INERTIA;
 use draft::Draft;
 use eligibility::{Context, Eligibility};
+use health::Verdict;
 use steps::Next;
 
 pub fn decide(world: &World, memory: &Memory, now: Now) -> Decision {
@@ -42,13 +47,18 @@ pub fn decide(world: &World, memory: &Memory, now: Now) -> Decision {
         Eligibility::NotServed(why) => Outcome::NotServed(why),
         Eligibility::GateOff(why) => Outcome::GateOff(why),
         Eligibility::Standby => Outcome::Standby,
-        Eligibility::Unreadable => wait(&mut draft, world),
+        Eligibility::Unreadable => {
+            let is_denied = draft.problems().iter().any(|problem| problem.reason == Reason::AccessDenied);
+            draft.decision.report.sight = if is_denied { Sight::Denied } else { Sight::Failing };
+            wait(&mut draft, world)
+        }
         Eligibility::Waiting(problem) => {
             draft.add_problem(problem);
             wait(&mut draft, world)
         }
         Eligibility::Eligible(context) => {
             take_steps(&mut draft, world, &context);
+            keep_watch(&mut draft, world, &context);
             conclude(&mut draft, world, &context)
         }
     };
@@ -65,7 +75,12 @@ pub fn decide(world: &World, memory: &Memory, now: Now) -> Decision {
 pub fn needs_inputs(context: &Context<'_>, pair: &Pair, companions: &[CompanionTarget]) -> bool {
     let is_needed = steps::next(context, pair) == Ok(Next::CreateInfraCluster)
         || !companions::in_our_care(context, pair, companions).is_empty();
-    context.role == Role::DryRun || (is_needed && !context.is_paused)
+    let verifies = context.verify_interval.is_some() && pair.infra_cluster.is_live();
+    match context.role {
+        Role::Leader => verifies || (is_needed && !context.is_paused),
+        Role::DryRun => true,
+        Role::Standby | Role::Onlooker => false,
+    }
 }
 
 /// Queues the next write for the two objects, and the next for their companions.
@@ -149,6 +164,53 @@ fn sync_companions(draft: &mut Draft<'_>, world: &World, context: &Context<'_>, 
     false
 }
 
+/// Says whether the objects are ready and right, and has the cloud asked when that is due.
+fn keep_watch(draft: &mut Draft<'_>, world: &World, context: &Context<'_>) {
+    let unread = draft.problems().first().cloned().map(Verdict::Unknown);
+    let pair = world.pair.value();
+    let ready = pair.map(|pair| health::ready(context.platform, pair)).or(unread.clone());
+    let verified = match (context.verify_interval, pair) {
+        (None, _) => conditions::find(stored_conditions(world), conditions::VERIFIED).map(|_| {
+            Verdict::Unknown(Reason::NotVerifying.because("The manager runs without --verify-interval."))
+        }),
+        (Some(_), Some(pair)) if !pair.infra_cluster.is_live() => {
+            Some(Verdict::Unknown(health::missing(&pair.infra_cluster)))
+        }
+        (Some(interval), Some(pair)) if world.inputs.value().is_some() => {
+            verify(draft, world, context, pair, interval)
+        }
+        (Some(_), _) => unread,
+    };
+    let verdicts = [(conditions::READY, ready), (conditions::VERIFIED, verified)].into_iter();
+    draft.decision.report.health =
+        verdicts.filter_map(|(kind, verdict)| Some(conditions::of_verdict(kind, &verdict?))).collect();
+}
+
+/// `None` while the cloud's first answer is awaited, for as long as the grace.
+fn verify(
+    draft: &mut Draft<'_>,
+    world: &World,
+    context: &Context<'_>,
+    pair: &Pair,
+    interval: Duration,
+) -> Option<Verdict> {
+    let object = pair.infra_cluster.object.as_ref()?;
+    let version = pair.infra_cluster.query.kind.version.to_string();
+    let checked = draft.verify(verification::Request {
+        cluster: Request { platform: context.platform, version, inputs: world.inputs.value()?.clone() },
+        uid: object.metadata.uid.clone(),
+        generation: object.metadata.generation,
+        spec: object.spec.clone(),
+        interval,
+    });
+    let evident = health::evident_problems(context.platform, &context.infrastructure.status, pair);
+    if checked.is_none() && evident.is_empty() && !draft.wait_out_grace(Streak::Verifying) {
+        return None;
+    }
+    let pending = || Err(Reason::StillWorking.because("The manager is waiting for the cloud's answer."));
+    Some(health::verified(evident, checked.unwrap_or_else(pending)))
+}
+
 /// Judges where the job stands, and queues conditions that say so.
 fn conclude(draft: &mut Draft<'_>, world: &World, context: &Context<'_>) -> Outcome {
     if draft.problems().is_empty() {
@@ -164,7 +226,8 @@ fn conclude(draft: &mut Draft<'_>, world: &World, context: &Context<'_>) -> Outc
         }
     }
     let outcome = judge(draft, world, context);
-    let ours = conditions::desired(&outcome, draft.problems(), &draft.decision.report.objects);
+    let mut ours = conditions::desired(&outcome, draft.problems(), &draft.decision.report.objects);
+    ours.extend(draft.decision.report.health.iter().cloned());
     queue_conditions(draft, world, ours);
     // Again, since a failure to write the conditions is a problem too, if only for the log and the metrics.
     judge(draft, world, context)
@@ -193,8 +256,10 @@ fn judge(draft: &mut Draft<'_>, world: &World, context: &Context<'_>) -> Outcome
 fn wait(draft: &mut Draft<'_>, world: &World) -> Outcome {
     let has_lasted = draft.wait_out_grace(Streak::Waiting);
     let Some(problem) = draft.problems().first() else { return Outcome::Retrying };
-    if has_lasted && conditions::has_ours(stored_conditions(world)) {
-        queue_conditions(draft, world, conditions::unknown(problem));
+    // The Go original writes Degraded too, so Available is what shows that a manager of ours has been here.
+    let stored = stored_conditions(world);
+    if has_lasted && conditions::find(stored, conditions::AVAILABLE).is_some() {
+        queue_conditions(draft, world, conditions::taken_back(stored, problem));
     }
     Outcome::Waiting
 }

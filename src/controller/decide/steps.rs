@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{eligibility::Context, status_patches};
 use crate::{
-    api::config::Infrastructure,
+    api::{cluster::CLUSTER, config::Infrastructure},
     controller::world::{Pair, Target},
     k8s::{Query, crd::Served},
     problem::{Problem, Reason},
@@ -56,10 +56,21 @@ fn has_own_control_plane(infrastructure: &Infrastructure) -> Result<(), Problem>
 
 pub fn terminating(target: &Target) -> Problem {
     let finalizers = text::list(target.object.iter().flat_map(|object| &object.metadata.finalizers));
+    let query = &target.query;
+    let machines = "`oc -n openshift-cluster-api get machines.cluster.x-k8s.io`";
+    let situation = if query.kind.name == CLUSTER.kind.name {
+        format!(
+            "{query} is being deleted. Cluster API is deleting its Machines and their servers, without draining them, \
+             and that cannot be undone: see {machines}. Both objects are created again once it is gone."
+        )
+    } else {
+        format!(
+            "{query} is being deleted, and will be created again once it is gone. Its provider holds it while the \
+             Cluster has Machines ({machines}) or the login fails."
+        )
+    };
     Reason::ObjectTerminating.because(format!(
-        "{} is being deleted, and will be created again once it is gone. If it stays, see why its finalizers do \
-         not finish: {finalizers}.",
-        target.query
+        "{situation} Its finalizers are {finalizers}. Do not remove them: that leaves servers and ports behind."
     ))
 }
 

@@ -23,6 +23,7 @@ fn brief(decision: &Decision) -> String {
     words.extend(decision.report.problems.iter().map(|problem| problem.reason.to_string()));
     words.extend(decision.actions.iter().map(|action| match action {
         Action::Discover(_) => "+Discover".into(),
+        Action::Verify(_) => "+Verify".into(),
         Action::Write(write) => format!("+{:?}", write.step),
     }));
     format!("{} = {}", words.join(" "), report::result(decision))

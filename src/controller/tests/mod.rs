@@ -4,6 +4,7 @@
 mod decisions;
 mod scenarios;
 mod simulation;
+mod watching;
 
 use std::{convert::Infallible, pin::Pin, time::Duration};
 
@@ -41,6 +42,7 @@ enum On {
 struct Site {
     on: On,
     server: Server,
+    verify_interval: Option<Duration>,
     manager: Option<Pin<Box<dyn Future<Output = Infallible>>>>,
 }
 
@@ -49,7 +51,7 @@ impl Site {
         // For the jitter.
         fastrand::seed(0);
         CLOUD.set(Cloud { latency: Duration::from_millis(500), ..Cloud::default() });
-        let site = Self { on, server: Server::new(), manager: None };
+        let site = Self { on, server: Server::new(), manager: None, verify_interval: None };
         let platform = if on == On::Cloud { "Fake" } else { "VSphere" };
         site.server.put(
             "infrastructures",
@@ -88,12 +90,18 @@ impl Site {
 
     fn settings() -> Settings {
         let platforms = [&[&platform::fake::PLATFORM], platform::ALL].concat();
-        Settings { platforms, release_version: Some("4.20".into()), mark_control_plane_initialized: false }
+        Settings {
+            platforms,
+            release_version: Some("4.20".into()),
+            mark_control_plane_initialized: false,
+            verify_interval: None,
+        }
     }
 
     /// Lets time pass, and starts a manager if none runs.
     async fn run(&mut self, duration: Duration) {
-        let start = || Box::pin(super::run(self.server.kube(), Self::settings(), |_| {})) as _;
+        let settings = Settings { verify_interval: self.verify_interval, ..Self::settings() };
+        let start = || Box::pin(super::run(self.server.kube(), settings, |_| {})) as _;
         let Err(_) = timeout(duration, self.manager.get_or_insert_with(start)).await;
     }
 
@@ -160,9 +168,17 @@ impl Site {
 
     /// Available, Progressing and Degraded, each as "status/reason".
     fn conditions(&self) -> String {
-        let brief =
-            |c: &Value| format!("{}/{}", c["status"].as_str().unwrap(), c["reason"].as_str().unwrap());
-        self.stored_conditions().iter().map(brief).collect::<Vec<_>>().join(" ")
+        self.stored_conditions().iter().take(3).map(brief).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The status and reason of the condition whose type ends so.
+    fn condition(&self, kind: &str) -> String {
+        let stored = self.stored_conditions();
+        stored
+            .iter()
+            .find(|condition| condition["type"] == format!("InfraCluster{kind}"))
+            .map(brief)
+            .unwrap_or_default()
     }
 
     /// How many Events have that reason.
@@ -177,6 +193,10 @@ impl Site {
     fn writes(&self) -> usize {
         self.server.calls().iter().filter(|call| matches!(call.verb, Verb::Create | Verb::Patch)).count()
     }
+}
+
+fn brief(condition: &Value) -> String {
+    format!("{}/{}", condition["status"].as_str().unwrap(), condition["reason"].as_str().unwrap())
 }
 
 fn logins() -> Vec<Instant> {

@@ -119,6 +119,7 @@ async fn no_create_goes_against_a_live_read_and_every_lasting_problem_is_reporte
         let mut rng = Rng::with_seed(seed);
         let mut site = Site::new(if seed % 2 == 0 { On::Cloud } else { On::VSphere });
         fastrand::seed(seed);
+        site.verify_interval = (seed % 4 < 2).then_some(seconds(3600));
         storm(&mut site, &mut rng).await;
         let reason = calm(&site, &mut rng);
         // A watch that went silent in the storm lasts five minutes, and Degraded takes two more.
