@@ -47,6 +47,7 @@ spec:
       - args:
         - --leader-elect-resource-name=infracluster-controller
         - --metrics-cert-dir=/etc/tls/private
+        - --verify-interval=1h
         - --platforms=OpenStack
         command:
         - /infracluster-controller

@@ -60,6 +60,35 @@ spec:
       for: 30m
       labels:
         severity: warning
+    - alert: InfraClusterNotReady
+      annotations:
+        description: The InfraClusterReady condition of ClusterOperator cluster-api quotes the provider.
+        runbook_url: docs/troubleshooting.md#infraclusternotready
+        summary: Cluster API cannot make machines, because its objects are not ready.
+      expr: max by (namespace) (infracluster_condition{type="InfraClusterReady",status="False",reason!="ObjectMissing"}) ==
+        1
+      for: 30m
+      labels:
+        severity: warning
+    - alert: InfraClusterWrong
+      annotations:
+        description: The InfraClusterVerified condition of ClusterOperator cluster-api says what is wrong.
+        runbook_url: docs/troubleshooting.md#infraclusterwrong
+        summary: The InfraCluster or its credentials are wrong.
+      expr: max by (namespace) (infracluster_condition{type="InfraClusterVerified",status="False"}) == 1
+      for: 15m
+      labels:
+        severity: warning
+    - alert: InfraClusterCloudUnreachable
+      annotations:
+        description: The InfraClusterVerified condition of ClusterOperator cluster-api names the call that fails.
+        runbook_url: docs/troubleshooting.md#infraclustercloudunreachable
+        summary: The InfraCluster cannot be checked, because the cloud gives no usable answer.
+      expr: max by (namespace) (infracluster_condition{type="InfraClusterVerified",status="Unknown",reason=~"Cloud.*"}) ==
+        1
+      for: 45m
+      labels:
+        severity: warning
     - alert: InfraClusterControllerWaiting
       annotations:
         description: It cannot check the objects in this state. Its log names the object that it waits for.

@@ -37,6 +37,12 @@ def replica(pod, state, leads, gate=1, exists=None, minutes=120):
     ]
 
 
+def condition(kind, status, reason):
+    labels = f'type="InfraCluster{kind}",status="{status}",reason="{reason}",namespace="{NAMESPACE}"'
+    return [{"series": f"infracluster_condition{{{labels}}}", "values": "1x120"}]
+
+
+LEADER = replica("a", "ready", 1, exists=1)
 STANDBY = replica("b", "standby", 0)
 SCENARIOS = {
     "well": (replica("a", "ready", 1, exists=1) + STANDBY, []),
@@ -52,6 +58,12 @@ SCENARIOS = {
     ),
     "paused": (replica("a", "paused", 1, exists=0), ["InfraClusterObjectMissing"]),
     "waiting": (replica("a", "waiting", 1, gate=None), ["InfraClusterControllerWaiting"]),
+    "ready and verified": (LEADER + condition("Ready", "True", "AsExpected") + condition("Verified", "True", "AsExpected"), []),
+    "not ready": (LEADER + condition("Ready", "False", "ProviderFailed"), ["InfraClusterNotReady"]),
+    "not ready since missing": (LEADER + condition("Ready", "False", "ObjectMissing"), []),
+    "wrong": (LEADER + condition("Verified", "False", "WrongNetwork"), ["InfraClusterWrong"]),
+    "cloud away": (LEADER + condition("Verified", "Unknown", "CloudTimeout"), ["InfraClusterCloudUnreachable"]),
+    "a tie settled by hand": (LEADER + condition("Verified", "Unknown", "AmbiguousNetwork"), []),
     "no leader": (STANDBY, ["InfraClusterControllerNoLeader"]),
     "down": (replica("a", "ready", 1, exists=1, minutes=5), ["InfraClusterControllerDown"]),
     "never started": ([], ["InfraClusterControllerDown"]),

@@ -60,6 +60,7 @@ spec:
             # On the default Lease we would stand by behind the Go original for ever.
             - --leader-elect-resource-name=infracluster-controller
             - --metrics-cert-dir=/etc/tls/private
+            - --verify-interval=1h
           env:
             - name: RELEASE_VERSION
               value: 0.0.1-snapshot

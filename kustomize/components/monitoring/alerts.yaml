@@ -26,6 +26,35 @@ spec:
             summary: A Cluster API object of this cluster is missing.
             description: The {{ $labels.kind }} has been missing or terminating for 30 minutes.
             runbook_url: docs/troubleshooting.md#infraclusterobjectmissing
+        - alert: InfraClusterNotReady
+          expr: |-
+            max by (namespace) (infracluster_condition{type="InfraClusterReady",status="False",reason!="ObjectMissing"}) == 1
+          for: 30m
+          labels:
+            severity: warning
+          annotations:
+            summary: Cluster API cannot make machines, because its objects are not ready.
+            description: The InfraClusterReady condition of ClusterOperator cluster-api quotes the provider.
+            runbook_url: docs/troubleshooting.md#infraclusternotready
+        - alert: InfraClusterWrong
+          expr: max by (namespace) (infracluster_condition{type="InfraClusterVerified",status="False"}) == 1
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: The InfraCluster or its credentials are wrong.
+            description: The InfraClusterVerified condition of ClusterOperator cluster-api says what is wrong.
+            runbook_url: docs/troubleshooting.md#infraclusterwrong
+        - alert: InfraClusterCloudUnreachable
+          expr: |-
+            max by (namespace) (infracluster_condition{type="InfraClusterVerified",status="Unknown",reason=~"Cloud.*"}) == 1
+          for: 45m
+          labels:
+            severity: warning
+          annotations:
+            summary: The InfraCluster cannot be checked, because the cloud gives no usable answer.
+            description: The InfraClusterVerified condition of ClusterOperator cluster-api names the call that fails.
+            runbook_url: docs/troubleshooting.md#infraclustercloudunreachable
         - alert: InfraClusterControllerWaiting
           expr: |-
             min by (namespace) (infracluster_state{state="waiting"}) == 1
