@@ -24,6 +24,10 @@ pub fn query(kind: &Kind) -> Query {
 
 /// Asks the kind's CRD at which version to read and write it. The CRD is empty if there is none.
 pub async fn locate(reader: Reader<'_>, versioned: &Versioned) -> Result<(Kind, Served, Crd), Error> {
+    if reader.lacks(&query(&versioned.kind)) {
+        // A dump may have the objects without their CRD.
+        return Ok((versioned.kind.clone(), Served::Writable, Crd::default()));
+    }
     let crd: Option<Crd> = reader.or_cached().get(&query(&versioned.kind)).await?;
     let (kind, served) = choose_version(versioned, crd.as_ref());
     Ok((kind, served, crd.unwrap_or_default()))

@@ -68,6 +68,9 @@ pub enum Cause {
     Timeout(Duration),
     #[error("the object is malformed: {0}")]
     Malformed(String),
+    /// Of a file in a dump.
+    #[error("{0}")]
+    Unreadable(String),
     #[error("the write was accepted, but was not kept or has been undone")]
     NotKept,
     #[error("this replica does not hold the Lease")]
@@ -155,6 +158,7 @@ impl From<Error> for Problem {
                 Reason::APIServerUnavailable,
                 "Check the API server and the way to it, or raise --request-timeout.",
             ),
+            (_, Cause::Unreadable(_)) => (Reason::ObjectMalformed, "Gather it again, or remove that file."),
             (_, Cause::Malformed(_)) => (Reason::ObjectMalformed, "Correct the object."),
             (Verb::Read, Cause::Status { code: 403, .. }) => {
                 (Reason::AccessDenied, "Apply the shipped RBAC.")

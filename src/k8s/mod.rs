@@ -7,6 +7,7 @@
 mod cache;
 mod connect;
 pub mod crd;
+mod dump;
 mod error;
 mod event;
 mod exec;
@@ -28,6 +29,7 @@ use serde_json::{Value, json};
 use crate::{NAME, api::Kind};
 pub use cache::Cache;
 pub use connect::{ConnectError, Options, connect};
+pub use dump::Dump;
 pub use error::{Caller, Cause, Error, Verb};
 pub use event::{Event, Recorder};
 pub use fence::Fence;

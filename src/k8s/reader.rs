@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use super::{Cache, Error, Kube, Query, Raw, first, none_if_not_served};
+use super::{Cache, Dump, Error, Kube, Query, Raw, first, none_if_not_served};
 
 #[derive(Clone, Copy)]
 pub enum Reader<'a> {
@@ -11,6 +11,7 @@ pub enum Reader<'a> {
     Cached(&'a Cache),
     /// Live, and the cache is corrected by what is read.
     Refreshing(&'a Cache),
+    Dump(&'a Dump),
 }
 
 impl Reader<'_> {
@@ -18,8 +19,13 @@ impl Reader<'_> {
     pub fn or_cached(self) -> Self {
         match self {
             Self::Refreshing(cache) => Self::Cached(cache),
-            Self::Live(_) | Self::Cached(_) => self,
+            Self::Live(_) | Self::Cached(_) | Self::Dump(_) => self,
         }
+    }
+
+    /// Whether the source does not know about `query`. Its empty answer then proves nothing.
+    pub fn lacks(self, query: &Query) -> bool {
+        matches!(self, Self::Dump(dump) if dump.lacks(query))
     }
 
     /// A kind whose CRD is not installed has no objects.
@@ -42,6 +48,7 @@ impl Reader<'_> {
             Self::Live(kube) => Ok(Box::pin(kube.list_versioned(query)).await?.items),
             Self::Cached(cache) => cache.list(query).await,
             Self::Refreshing(cache) => Box::pin(cache.refresh(query)).await,
+            Self::Dump(dump) => dump.list(query),
         }
     }
 }

@@ -51,7 +51,7 @@ pub async fn unmet(reader: Reader<'_>, cluster: &Target, user_data: &str) -> Res
             format!("{} is not provisioned. `infracluster-controller status` says why.", cluster.query),
         );
     }
-    if !has_value(user_data.as_ref()) {
+    if !has_value(user_data.as_ref()) && !reader.lacks(&user_data_query) {
         add(
             Stage::Server,
             format!(
@@ -61,7 +61,7 @@ pub async fn unmet(reader: Reader<'_>, cluster: &Target, user_data: &str) -> Res
             ),
         );
     }
-    if !has_value(kubeconfig.as_ref()) {
+    if !has_value(kubeconfig.as_ref()) && !reader.lacks(&kubeconfig_query) {
         add(
             Stage::Node,
             format!(

@@ -1,0 +1,187 @@
+//! A folder that `oc adm must-gather` or `oc adm inspect` wrote, read like a cluster.
+//!
+//! An object's path follows from its kind and name, so only the files that a query needs are opened.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read},
+    ops::RangeInclusive,
+    path::{Path, PathBuf},
+};
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Cause, Error, Query, Raw};
+use crate::text;
+
+const CLUSTER_SCOPED: &str = "cluster-scoped-resources";
+const NAMESPACED: &str = "namespaces";
+/// An unpacked archive, then must-gather's own folder, then one for each image.
+const SEARCH_DEPTH: usize = 3;
+const FILE_LIMIT: u64 = 64 << 20;
+const NODE_LIMIT: usize = 5_000_000;
+
+pub struct Dump {
+    /// Never empty.
+    roots: Vec<PathBuf>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("{0} cannot be read: {1}. Pass the folder of a must-gather, unpacked.")]
+    Unreadable(PathBuf, io::Error),
+    #[error("{0} is no must-gather: it holds no folder named {CLUSTER_SCOPED} or {NAMESPACED}.")]
+    NoDump(PathBuf),
+    #[error("{0} holds dumps of more than one time or cluster: {1}. Pass one of them.")]
+    Several(PathBuf, String),
+}
+
+impl Dump {
+    pub fn open(folder: &Path) -> Result<Self, OpenError> {
+        fs::read_dir(folder).map_err(|error| OpenError::Unreadable(folder.into(), error))?;
+        let roots = find_roots(folder, SEARCH_DEPTH);
+        let Some(first) = roots.first() else { return Err(OpenError::NoDump(folder.into())) };
+        // Only the images of one must-gather belong together. Its folder has a timestamp of its own.
+        let is_one_gather =
+            |root: &PathBuf| root.parent() == first.parent() && root.with_file_name("timestamp").is_file();
+        if roots.len() > 1 && !roots.iter().all(is_one_gather) {
+            return Err(OpenError::Several(
+                folder.into(),
+                text::list(roots.iter().map(|root| root.display())),
+            ));
+        }
+        Ok(Self { roots })
+    }
+
+    /// From the start of the gathering to its end.
+    pub fn period(&self) -> Option<RangeInclusive<Timestamp>> {
+        let folders = self.roots.iter().flat_map(|root| root.ancestors().take(2));
+        let files = folders.filter_map(|folder| read(&folder.join("timestamp")).ok());
+        let times: Vec<_> =
+            files.flat_map(|file| file.lines().filter_map(go_time).collect::<Vec<_>>()).collect();
+        Some(*times.iter().min()?..=*times.iter().max()?)
+    }
+
+    /// Whether it was not gathered, so that an empty answer proves nothing.
+    pub fn lacks(&self, query: &Query) -> bool {
+        self.files(query).is_empty()
+    }
+
+    /// At whichever API version the objects were gathered.
+    pub(super) fn list(&self, query: &Query) -> Result<Vec<Raw>, Error> {
+        let mut found: Vec<Raw> = Vec::new();
+        for path in self.files(query) {
+            let unreadable =
+                |why| Error::reading(query, Cause::Unreadable(format!("{} {why}", path.display())));
+            for object in objects(&path).map_err(unreadable)?.iter().filter(|object| selects(query, object)) {
+                let raw =
+                    Raw::deserialize(object).map_err(|_| unreadable("has malformed metadata".into()))?;
+                if found.iter().all(|other| other.identity.name != raw.identity.name) {
+                    found.push(raw);
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// `oc` writes a kind as one list, or as a file for each object.
+    fn files(&self, query: &Query) -> Vec<PathBuf> {
+        let scope =
+            query.namespace.as_ref().map_or(CLUSTER_SCOPED.into(), |name| Path::new(NAMESPACED).join(name));
+        let group = if query.kind.group.is_empty() { "core" } else { query.kind.group };
+        let mut files = Vec::new();
+        for root in &self.roots {
+            let folder = root.join(&scope).join(group).join(query.kind.plural);
+            match &query.name {
+                Some(name) => files.push(folder.join(format!("{name}.yaml"))),
+                None => files.extend(entries(&folder)),
+            }
+            files.push(folder.with_extension("yaml"));
+        }
+        files.retain(|path| path.extension().is_some_and(|extension| extension == "yaml") && path.is_file());
+        files
+    }
+}
+
+fn find_roots(folder: &Path, depth: usize) -> Vec<PathBuf> {
+    if [CLUSTER_SCOPED, NAMESPACED].iter().any(|name| folder.join(name).is_dir()) {
+        return vec![folder.into()];
+    }
+    let Some(depth) = depth.checked_sub(1) else { return Vec::new() };
+    entries(folder).iter().flat_map(|entry| find_roots(entry, depth)).collect()
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// The error completes a sentence about the file. It quotes nothing, since the file may hold Secrets.
+fn objects(path: &Path) -> Result<Vec<Value>, String> {
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        budget: serde_saphyr::budget! { max_nodes: NODE_LIMIT, max_events: 2 * NODE_LIMIT, max_depth: 100 },
+    };
+    let yaml = read(path).map_err(|error| format!("cannot be read: {error}"))?;
+    let mut document: Value = serde_saphyr::from_str_with_options(&yaml, options).map_err(|error| {
+        format!("is not valid YAML at line {}", error.location().map_or(1, |at| at.line()))
+    })?;
+    // The kind follows the items, so a list that was cut short lacks it.
+    let is_list = document.get("kind").and_then(Value::as_str).map(|kind| kind.ends_with("List"));
+    let objects = match (is_list, document.get_mut("items").map(Value::take)) {
+        (Some(true), Some(Value::Array(items))) => Some(items),
+        (Some(true), Some(Value::Null)) => Some(Vec::new()),
+        (Some(false), None) => Some(vec![document]),
+        _ => None,
+    };
+    let is_named = |object: &Value| object.pointer("/metadata/name").is_some_and(Value::is_string);
+    objects
+        .filter(|objects| objects.iter().all(is_named))
+        .ok_or_else(|| "is cut short, or holds no Kubernetes object".into())
+}
+
+fn read(path: &Path) -> io::Result<String> {
+    let mut content = String::new();
+    if File::open(path)?.take(FILE_LIMIT + 1).read_to_string(&mut content)? as u64 > FILE_LIMIT {
+        return Err(io::Error::other("it is larger than 64 MiB"));
+    }
+    Ok(content)
+}
+
+/// Our selectors have only `key` and `key=value` terms.
+fn selects(query: &Query, object: &Value) -> bool {
+    let label = |key| object.pointer("/metadata/labels")?.get(key);
+    let holds = |term: &'static str| match term.split_once('=') {
+        Some((key, value)) => label(key).is_some_and(|found| found == value),
+        None => label(term).is_some(),
+    };
+    query.name.as_ref().is_none_or(|name| object.pointer("/metadata/name").is_some_and(|found| found == name))
+        && query.labels.is_none_or(|selector| selector.split(',').all(holds))
+}
+
+/// As in "2030-01-01 12:00:00.123456789 +0100 CET m=+0.04".
+fn go_time(line: &str) -> Option<Timestamp> {
+    let mut words = line.split(' ');
+    format!("{}T{}{}", words.next()?, words.next()?, words.next()?).parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_read_as_go_prints_them() {
+        for (line, expected) in [
+            ("2030-01-01 12:00:00.5 +0100 CET m=+0.04", Some("2030-01-01T11:00:00.5Z")),
+            ("2030-01-01 12:00:00 +0000 UTC", Some("2030-01-01T12:00:00Z")),
+            ("2030-01-01 12:00:00", None),
+            ("", None),
+        ] {
+            assert_eq!(go_time(line).map(|time| time.to_string()).as_deref(), expected, "{line}");
+        }
+    }
+}
