@@ -1,6 +1,8 @@
 //! One look at the cluster for `plan` and `status`, through the manager's own `observe` and `decide`.
 //! It writes nothing.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::{
@@ -21,9 +23,11 @@ use crate::{
     },
     k8s::{Reader, crd::Served},
     notes::Notes,
-    platform::{Choice, Identity, Inputs, Platform},
+    platform::{Choice, Findings, Identity, Inputs, Platform},
     problem::{Problem, Reason},
 };
+
+const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
 
 pub struct Survey {
     pub platform: &'static Platform,
@@ -51,7 +55,16 @@ pub struct Desired {
 
 impl Survey {
     pub async fn take(reader: Reader<'_>) -> Result<Self, Error> {
-        let world = Box::pin(observe(reader, &Settings::from_env(), Role::DryRun)).await;
+        Self::take_as(Role::DryRun, reader).await
+    }
+
+    /// Reads no credentials, so it can tell what is, and not what should be.
+    pub async fn take_without_inputs(reader: Reader<'_>) -> Result<Self, Error> {
+        Self::take_as(Role::Onlooker, reader).await
+    }
+
+    async fn take_as(role: Role, reader: Reader<'_>) -> Result<Self, Error> {
+        let world = Box::pin(observe(reader, &Settings::from_env(), role)).await;
         match (eligibility::of(&world), &world.config, &world.operator, world.pair.value()) {
             (Eligibility::NotServed(why), ..) => Err(Error::NotServed(why)),
             (Eligibility::Eligible(context), Ok(config), Ok(operator), Some(pair)) => Ok(Self {
@@ -116,7 +129,7 @@ impl Survey {
             }
         }
         world.pair = Read::Done(pair.clone());
-        let infra_cluster = next_create(&world, notes).await?;
+        let infra_cluster = retrying(notes, async |notes| next_create(&world, notes).await).await?;
 
         // The Cluster follows the InfraCluster that exists. Without our label, that one needs no patch first.
         let existing_spec = self.pair.infra_cluster.object.as_ref().map(|object| &object.spec);
@@ -125,6 +138,35 @@ impl Survey {
         world.pair = Read::Done(pair);
         let cluster = next_create(&world, notes).await?;
         Ok(Desired { infra_cluster, cluster })
+    }
+
+    /// Checks the existing InfraCluster against the cloud, as the manager does.
+    pub async fn verify(&self, notes: &mut Notes) -> Result<Findings, Problem> {
+        let (inputs, spec) = (self.inputs()?, self.pair.existing_spec());
+        let version = &self.pair.infra_cluster.query.kind.version;
+        retrying(notes, async |notes| self.platform.verify(inputs, spec, version, notes).await).await
+    }
+}
+
+/// Asks the cloud again after a passing error. A timeout has taken long enough already.
+async fn retrying<T>(
+    notes: &mut Notes,
+    ask: impl AsyncFn(&mut Notes) -> Result<T, Problem>,
+) -> Result<T, Problem> {
+    let mut pauses = RETRY_PAUSES.into_iter();
+    loop {
+        let mut learned = Notes::default();
+        let answer = ask(&mut learned).await;
+        let may_pass = |reason: Reason| reason.is_cloud_outage() && reason != Reason::CloudTimeout;
+        match pauses.next() {
+            Some(pause) if answer.as_ref().is_err_and(|problem| may_pass(problem.reason)) => {
+                tokio::time::sleep(pause).await;
+            }
+            _ => {
+                notes.extend(&learned);
+                return answer;
+            }
+        }
     }
 }
 
