@@ -45,6 +45,7 @@ macro_rules! versions {
     };
 }
 
+pub mod apps;
 pub mod aws;
 pub mod azure;
 pub mod class;
@@ -150,12 +151,21 @@ pub struct Metadata {
     pub managed_fields: Vec<Writer>,
 }
 
+impl Metadata {
+    /// The program that wrote the object first, of those whose fields it still has.
+    pub fn author(&self) -> Option<&str> {
+        let writers = self.managed_fields.iter().filter(|writer| writer.subresource.is_empty());
+        writers.min_by_key(|writer| &writer.time).map(|writer| writer.manager.as_str())
+    }
+}
+
 /// A program that has written to an object.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Writer {
     pub manager: String,
     pub subresource: String,
+    pub time: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

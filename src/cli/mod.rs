@@ -126,7 +126,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
     match cli.command {
         None => Box::pin(cli.manager.run(&cli.connection)).await,
         Some(Command::Plan(plan)) => Box::pin(plan.run(&cli.connection.connect().await?)).await,
-        Some(Command::Status(status)) => Box::pin(status.run(&cli.connection.connect().await?)).await,
+        Some(Command::Status(status)) => Box::pin(status.run(&cli.connection)).await,
         Some(Command::MachineSet(set)) => Box::pin(set.run(&cli.connection.connect().await?)).await,
         Some(Command::Class(class)) => Box::pin(class.run(&cli.connection)).await,
         Some(Command::Cluster(cluster)) => Box::pin(cluster.run(&cli.connection)).await,

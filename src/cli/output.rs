@@ -3,7 +3,11 @@
 //! Messages quote other people's text, so control characters are made harmless here, for every
 //! caller. They are escaped as JSON escapes them, so a JSON document keeps its exact value.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, IsTerminal, Write},
+    pin::pin,
+    time::Duration,
+};
 
 use clap::ValueEnum;
 use serde_json::{Value, json};
@@ -31,6 +35,23 @@ pub fn print(text: &str) -> io::Result<()> {
 /// One line on standard error, in one write.
 pub fn note(line: &str) {
     let _ = io::stderr().write_all(format!("{}\n", harmless(line)).as_bytes());
+}
+
+/// On a terminal, shows `what` and the seconds while `work` takes long, and then erases that line.
+pub async fn slowly<T>(what: &str, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    if !io::stderr().is_terminal() {
+        return work.await;
+    }
+    let mut seconds = 0_u32;
+    loop {
+        if let Ok(result) = tokio::time::timeout(Duration::from_secs(1), &mut work).await {
+            let _ = io::stderr().write_all(if seconds > 0 { b"\r\x1b[K" } else { b"" });
+            return result;
+        }
+        seconds += 1;
+        let _ = write!(io::stderr(), "\r{what}... {seconds} s");
+    }
 }
 
 /// What became of an object under `--create`.

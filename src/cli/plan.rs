@@ -33,10 +33,11 @@ pub struct Plan {
 impl Plan {
     pub async fn run(self, kube: &Kube) -> Result<ExitCode, Failure> {
         let reader = Reader::Live(kube);
-        let mut survey = Survey::take(reader).await?;
+        let mut survey = output::slowly("Reading the cluster", Survey::take(reader)).await?;
         let mut notes = Notes::default();
         self.credentials.apply(reader, &mut survey, &mut notes).await?;
-        let desired = survey.desired(self.choice.choice(), &mut notes).await;
+        let desired =
+            output::slowly("Asking the cloud", survey.desired(self.choice.choice(), &mut notes)).await;
         note_the_state(&survey, &mut notes);
         output::notes(&notes);
         let desired = desired?;

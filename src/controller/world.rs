@@ -174,6 +174,12 @@ impl Target {
         self.object.is_some() && !self.is_terminating()
     }
 
+    /// The garbage collector would then delete it with the ClusterOperator.
+    pub fn is_owned_by_a_cluster_operator(&self) -> bool {
+        let mut owners = self.object.iter().flat_map(|object| &object.metadata.owner_references);
+        owners.any(|owner| owner.kind == "ClusterOperator")
+    }
+
     pub fn status_schema(&self) -> Schema<StatusFields> {
         let schema = crd::schema(&self.crd, &self.query.kind.version);
         schema.map(|root| root.properties.status.clone()).unwrap_or_default()

@@ -1,9 +1,28 @@
 //! Where an existing spec differs from the one that would be created now.
 
-use serde::Serialize;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::diff::{self, Pairing, Path, Step};
+use super::{Check, Level, Scene};
+use crate::{
+    api::{Endpoint, core::Crd},
+    controller::{
+        decide::health,
+        survey::{Desired, Survey},
+        world::Target,
+    },
+    diff::{self, Pairing, Path, Step},
+    k8s::{Reader, crd},
+};
+
+const NAME: &str = "drift";
+
+pub struct Drift {
+    pub checks: Vec<Check>,
+    pub differences: Vec<Difference>,
+}
 
 /// A side that lacks the field has null.
 #[derive(Debug, PartialEq, Serialize)]
@@ -14,8 +33,75 @@ pub struct Difference {
     pub desired: Value,
 }
 
+impl Drift {
+    pub fn not_compared() -> Self {
+        Self { checks: vec![Level::Skipped.of(NAME, "nothing to compare")], differences: Vec::new() }
+    }
+
+    /// `names` has what the cloud calls each id.
+    pub fn new(survey: &Survey, differences: Vec<Difference>, names: &BTreeMap<String, String>) -> Self {
+        if differences.is_empty() && survey.pair.infra_cluster.object.is_none() {
+            return Self::not_compared();
+        }
+        let mut checks: Vec<_> =
+            differences.iter().map(|difference| check(survey, difference, names)).collect();
+        if checks.is_empty() {
+            checks.push(Level::Ok.of(NAME, "none"));
+        }
+        Self { checks, differences }
+    }
+}
+
+/// Two values that disagree fail. A field that only one side has is a warning: other creators and
+/// defaulting webhooks leave such differences in objects that work. So is another identity, and another
+/// address of the same API.
+fn check(survey: &Survey, difference: &Difference, names: &BTreeMap<String, String>) -> Check {
+    let Difference { kind, field, existing, desired } = difference;
+    let target = survey.pair.both().into_iter().find(|target| target.query.kind.name == *kind);
+    let object = target.and_then(|target| target.object.as_ref());
+    let endpoint =
+        object.and_then(|object| Endpoint::deserialize(object.spec.get("controlPlaneEndpoint")?).ok());
+    let is_our_api =
+        endpoint.is_some_and(|endpoint| health::is_our_api(&endpoint, &survey.infrastructure.status));
+    let show = |value: &Value| {
+        let text = if value.is_null() { "unset".into() } else { value.to_string() };
+        let named = names.iter().filter(|(id, _)| text.contains(id.as_str()));
+        named.fold(text.clone(), |shown, (_, name)| format!("{shown} ({name})"))
+    };
+    let message = format!("{kind} {field} is {}, and would now be {}", show(existing), show(desired));
+    if existing.is_null()
+        || desired.is_null()
+        || field.starts_with("spec.identityRef")
+        || (field.starts_with("spec.controlPlaneEndpoint") && is_our_api)
+    {
+        return Level::Warn.of(NAME, message);
+    }
+    let author = object.and_then(|object| object.metadata.author());
+    let author = author.map(|author| format!(" {author} wrote it.")).unwrap_or_default();
+    Level::Fail.of(NAME, format!("{message}.{author} Run `infracluster-controller repair`."))
+}
+
+pub async fn differences(scene: &Scene<'_>, desired: &Desired) -> Vec<Difference> {
+    let mut differences = Vec::new();
+    for (target, desired) in
+        scene.survey.pair.both().into_iter().zip([&desired.infra_cluster, &desired.cluster])
+    {
+        if let Some((existing, desired)) = target.object.as_ref().zip(desired.get("spec")) {
+            let schema = spec_schema(scene.reader, target).await.unwrap_or_default();
+            differences.extend(compare(target.query.kind.name, &existing.spec, desired, &schema));
+        }
+    }
+    differences
+}
+
+async fn spec_schema(reader: Reader<'_>, target: &Target) -> Option<Value> {
+    let kind = &target.query.kind;
+    let crd: Crd<Value> = reader.get(&crd::query(kind)).await.ok()??;
+    crd::schema(&crd, &kind.version)?.pointer("/properties/spec").cloned()
+}
+
 /// `schema` is the CRD's for the spec. What it would fill in by default is no difference.
-pub fn compare(kind: &'static str, existing: &Value, desired: &Value, schema: &Value) -> Vec<Difference> {
+fn compare(kind: &'static str, existing: &Value, desired: &Value, schema: &Value) -> Vec<Difference> {
     let is_default = |found: &diff::Difference| {
         found.desired.is_null()
             && (found.existing == "" || default(schema, &found.path) == Some(found.existing))

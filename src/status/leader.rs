@@ -2,32 +2,44 @@
 //!
 //! Unlike the election, this trusts timestamps: one look has nothing else to go by.
 
+use std::ops::RangeInclusive;
+
 use jiff::{SignedDuration, Timestamp};
 
-use super::checks::{Check, Level};
+use super::{Check, Level, Scene};
 use crate::{
     NAME,
     api::{self, core::LEASE, lease::Lease},
-    k8s::{self, Kube, Query, Raw},
+    k8s::{self, Query, Raw, Reader},
     text,
 };
 
-pub async fn check(kube: &Kube) -> Check {
-    match leases(kube).await {
-        Ok(leases) => judge(&leases, Timestamp::now()),
-        Err(error) => Level::Fail.problem("leader", &error.into()),
+pub async fn check(scene: &Scene<'_>) -> Check {
+    let own = Query::named(LEASE, NAME).within(api::NAMESPACE);
+    match (leases(scene.reader, &own).await, &scene.period) {
+        (Ok(leases), _) if leases.is_empty() && scene.is_trial => {
+            Level::Skipped.of("leader", "no manager has run yet")
+        }
+        (Ok(leases), _) if leases.is_empty() && scene.reader.lacks(&own) => {
+            Check::not_gathered("leader", &own)
+        }
+        (Ok(leases), Some(period)) => judge(&leases, period),
+        (Ok(_), None) => Check::not_checked("leader", "the dump has no timestamp file to judge the Lease by"),
+        (Err(error), _) => Level::Fail.problem("leader", &error.into()).unseen(),
     }
 }
 
 /// The deployment's own. Only where that does not exist can one under the Go original's name be ours.
-async fn leases(kube: &Kube) -> Result<Vec<Lease>, k8s::Error> {
-    let mut found = kube.list(&Query::all(LEASE).within(api::NAMESPACE)).await?;
-    if found.iter().any(|raw| raw.identity.name == NAME) {
-        found.retain(|raw| raw.identity.name == NAME);
-    } else {
-        found.retain(|raw| raw.identity.name.starts_with("infracluster"));
+async fn leases(reader: Reader<'_>, own: &Query) -> Result<Vec<Lease>, k8s::Error> {
+    if let Some(lease) = reader.get(own).await? {
+        return Ok(vec![lease]);
     }
-    found.iter().map(parse).collect()
+    let all = match reader.list(&Query::all(LEASE).within(api::NAMESPACE)).await {
+        // The manager's own account may read no other.
+        Err(error) if error.code() == Some(403) => Vec::new(),
+        listed => listed?,
+    };
+    all.iter().filter(|raw| raw.identity.name.starts_with("infracluster")).map(parse).collect()
 }
 
 fn parse(raw: &Raw) -> Result<Lease, k8s::Error> {
@@ -35,7 +47,8 @@ fn parse(raw: &Raw) -> Result<Lease, k8s::Error> {
     raw.parse().map_err(|cause| k8s::Error::reading(&query, cause))
 }
 
-fn judge(leases: &[Lease], now: Timestamp) -> Check {
+/// The Leases were read at some time in `period`.
+fn judge(leases: &[Lease], period: &RangeInclusive<Timestamp>) -> Check {
     if leases.is_empty() {
         return Level::Warn.of("leader", "no Lease: no manager has run with an election");
     }
@@ -43,7 +56,7 @@ fn judge(leases: &[Lease], now: Timestamp) -> Check {
     let mut doubtful = Vec::new();
     for lease in leases {
         let name = &lease.metadata.name;
-        match tenure(lease, now) {
+        match tenure(lease, period) {
             Tenure::Vacant => {}
             Tenure::Held { holder } => held.push(format!("{holder} holds {name}")),
             Tenure::Doubtful { holder, renewed } => {
@@ -74,7 +87,7 @@ enum Tenure<'a> {
     },
 }
 
-fn tenure(lease: &Lease, now: Timestamp) -> Tenure<'_> {
+fn tenure<'a>(lease: &'a Lease, period: &RangeInclusive<Timestamp>) -> Tenure<'a> {
     let spec = &lease.spec;
     let holder = spec.holder_identity.as_deref().unwrap_or_default();
     if holder.is_empty() {
@@ -82,7 +95,8 @@ fn tenure(lease: &Lease, now: Timestamp) -> Tenure<'_> {
     }
     let Some(renewed) = &spec.renew_time else { return Tenure::Vacant };
     let duration = SignedDuration::from_secs(spec.lease_duration_seconds.unwrap_or(0).into());
-    match renewed.parse().map(|time| now.duration_since(time)) {
+    let age = |time: Timestamp| time.max(*period.start()).min(*period.end()).duration_since(time);
+    match renewed.parse().map(age) {
         Ok(age) if age > duration => Tenure::Vacant,
         Ok(age) if age >= -duration => Tenure::Held { holder },
         _ => Tenure::Doubtful { holder, renewed },
@@ -108,7 +122,7 @@ mod tests {
         ] {
             let spec = json!({"holderIdentity": holder, "renewTime": renewed, "leaseDurationSeconds": 60});
             let lease = serde_json::from_value(json!({"spec": spec})).unwrap();
-            let check = judge(&[lease], now);
+            let check = judge(&[lease], &(now..=now));
             assert_eq!(check.level, level, "{renewed}");
             assert!(!check.message.contains("no Lease"));
         }

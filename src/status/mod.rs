@@ -1,55 +1,90 @@
-//! The checklist that `status` prints.
+//! The checklist that `status` prints. It judges with the manager's own `observe` and `decide`.
 
-pub mod checks;
-pub mod drift;
+pub mod cloud;
+mod drift;
 mod leader;
+mod manager;
+mod objects;
+mod operator;
+mod platform;
+mod report;
 mod workers;
 
-use serde_json::{Value, json};
+use std::ops::RangeInclusive;
+
+use jiff::Timestamp;
 
 use crate::{
-    api::core::Crd,
-    controller::{survey::Survey, world::Target},
-    k8s::{Kube, Reader, crd},
-    notes::Notes,
-    platform::{self, Choice},
+    controller::{
+        GateState,
+        survey::{self, Survey},
+    },
+    k8s::Reader,
 };
-use checks::Check;
-use drift::Difference;
+pub use cloud::Access;
+pub use report::{Check, Level, Report, Verdict};
 
-pub async fn examine(kube: &Kube, survey: &Survey) -> (Vec<Check>, Vec<Difference>) {
-    let mut notes = Notes::default();
-    let (desired, leader) = tokio::join!(survey.desired(Choice::default(), &mut notes), leader::check(kube));
-    let mut checks = checks::cluster(survey);
-    checks.push(leader);
-    checks.extend(checks::inputs(survey, desired.as_ref().err(), &notes));
-    // A failure here has failed `desired` too.
-    let companions = survey.companions(&mut notes).unwrap_or_default();
-    checks.extend(companions.iter().filter_map(|(target, object)| checks::companion(survey, target, object)));
-    checks.extend(checks::objects(survey));
-
-    let mut differences = Vec::new();
-    let objects = desired.iter().flat_map(|desired| [&desired.infra_cluster, &desired.cluster]);
-    for (target, desired) in survey.pair.both().into_iter().zip(objects) {
-        if let Some((existing, desired)) = target.object.as_ref().zip(desired.get("spec")) {
-            let schema = spec_schema(kube, target).await.unwrap_or_default();
-            differences.extend(drift::compare(target.query.kind.name, &existing.spec, desired, &schema));
-        }
-    }
-    let compared = desired.is_ok() && survey.pair.both().iter().any(|target| target.object.is_some());
-    checks.extend(checks::drift(
-        compared,
-        &differences,
-        &json!(platform::internal_endpoint(&survey.infrastructure.status).ok()),
-    ));
-    if survey.platform.name == platform::openstack::PLATFORM.name {
-        checks.extend(workers::check(Reader::Live(kube), survey).await);
-    }
-    (checks, differences)
+/// What every check looks at.
+pub struct Scene<'a> {
+    reader: Reader<'a>,
+    survey: &'a Survey,
+    /// When the objects were read. A dump may not say.
+    period: Option<RangeInclusive<Timestamp>>,
+    /// What TechPreview brings is not expected yet.
+    is_trial: bool,
 }
 
-async fn spec_schema(kube: &Kube, target: &Target) -> Option<Value> {
-    let kind = &target.query.kind;
-    let crd: Crd<Value> = Reader::Live(kube).get(&crd::query(kind)).await.ok()??;
-    crd::schema(&crd, &kind.version)?.pointer("/properties/spec").cloned()
+impl<'a> Scene<'a> {
+    pub fn new(reader: Reader<'a>, survey: &'a Survey) -> Self {
+        let is_untouched = survey.pair.both().iter().all(|target| target.object.is_none());
+        let period = match reader {
+            Reader::Dump(dump) => dump.period(),
+            _ => Some(Timestamp::now()..=Timestamp::now()),
+        };
+        Self { reader, survey, period, is_trial: survey.gate.state == GateState::Off && is_untouched }
+    }
+
+    /// For whoever waits for the objects, a gate that is still off is no success.
+    pub fn without_a_trial(self) -> Self {
+        Self { is_trial: false, ..self }
+    }
+
+    pub async fn examine(&self, access: Access) -> Report {
+        let (leader, manager, cloud, objects, workers) = tokio::join!(
+            leader::check(self),
+            manager::check(self),
+            cloud::examine(self, access),
+            objects::checks(self),
+            workers::checks(self)
+        );
+        let is_maintained = match manager.level {
+            Level::Ok => leader.level != Level::Fail,
+            Level::Fail => false,
+            Level::Warn | Level::Skipped => leader.level == Level::Ok,
+        };
+        let verified = operator::verified(self, cloud.findings, is_maintained);
+
+        let mut checks = platform::checks(self);
+        checks.extend([operator::check(self, is_maintained), manager, leader]);
+        checks.extend(cloud.checks.into_iter().chain(objects).chain([verified]));
+        checks.extend(cloud.drift.checks.into_iter().chain(workers));
+        let mut report = Report::new(checks, self.now());
+        report.trial = self.is_trial;
+        report.drift = cloud.drift.differences;
+        report.cluster = Some(report::Cluster {
+            name: self.survey.infrastructure.status.infrastructure_name.clone(),
+            platform: self.survey.platform.name,
+            release: self.survey.release_version.clone(),
+        });
+        report
+    }
+
+    fn now(&self) -> Timestamp {
+        self.period.as_ref().map_or_else(Timestamp::now, |period| *period.end())
+    }
+}
+
+/// For when not even the platform is known.
+pub fn without_a_survey(reader: Reader<'_>, error: &survey::Error) -> Report {
+    Report::new(vec![platform::no_survey(reader, error)], Timestamp::now())
 }

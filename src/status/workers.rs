@@ -2,10 +2,15 @@
 
 use jiff::Timestamp;
 
-use super::checks::{Check, Level};
+use super::{Check, Level, Scene};
 use crate::{
+    api::{
+        self, Versioned,
+        cluster::{MACHINE, MACHINE_SET},
+    },
     controller::survey::Survey,
-    k8s::{Error, Reader},
+    k8s::{Error, Query, Reader},
+    platform::openstack,
     workers::{
         convert::USUAL_USER_DATA,
         needs,
@@ -17,19 +22,32 @@ const NAME: &str = "workers";
 /// One cause usually holds up a whole set.
 const MACHINES_SHOWN: usize = 3;
 
-pub async fn check(reader: Reader<'_>, survey: &Survey) -> Vec<Check> {
-    let checks = async {
-        let sets = progress::sets(reader).await?;
-        if sets.is_empty() {
-            return Ok(vec![without_a_set(reader, survey).await?]);
-        }
-        let mut checks = Vec::new();
-        for set in &sets {
-            checks.extend(of_set(reader, survey, set).await?);
-        }
-        Ok(checks)
-    };
-    checks.await.unwrap_or_else(|error: Error| vec![Level::Warn.problem(NAME, &error.into())])
+pub async fn checks(scene: &Scene<'_>) -> Vec<Check> {
+    if scene.survey.platform.name != openstack::PLATFORM.name || scene.is_trial {
+        return Vec::new();
+    }
+    examine(scene).await.unwrap_or_else(|error| match error.code() {
+        Some(403) => vec![Check::not_checked(NAME, error)],
+        _ => vec![Level::Warn.problem(NAME, &error.into())],
+    })
+}
+
+async fn examine(scene: &Scene<'_>) -> Result<Vec<Check>, Error> {
+    let &Scene { reader, survey, .. } = scene;
+    let all = |versioned: &Versioned| Query::all(versioned.kind.clone()).within(api::NAMESPACE);
+    let needed = [survey.pair.cluster.query.clone(), all(&MACHINE_SET), all(&MACHINE)];
+    if let Some(query) = needed.iter().find(|query| reader.lacks(query)) {
+        return Ok(vec![Check::not_gathered(NAME, query)]);
+    }
+    let sets = progress::sets(reader).await?;
+    if sets.is_empty() {
+        return Ok(vec![without_a_set(reader, survey).await?]);
+    }
+    let mut checks = Vec::new();
+    for set in &sets {
+        checks.extend(of_set(reader, survey, set, scene.now()).await?);
+    }
+    Ok(checks)
 }
 
 async fn without_a_set(reader: Reader<'_>, survey: &Survey) -> Result<Check, Error> {
@@ -44,8 +62,7 @@ async fn without_a_set(reader: Reader<'_>, survey: &Survey) -> Result<Check, Err
         .of(NAME, format!("there is no Cluster API MachineSet. Before you make one: {}", unmet.join(" "))))
 }
 
-async fn of_set(reader: Reader<'_>, survey: &Survey, set: &Set) -> Result<Vec<Check>, Error> {
-    let now = Timestamp::now();
+async fn of_set(reader: Reader<'_>, survey: &Survey, set: &Set, now: Timestamp) -> Result<Vec<Check>, Error> {
     let name = set.name();
     let unmet =
         needs::unmet(reader, &survey.pair.cluster, set.user_data_secret().unwrap_or(USUAL_USER_DATA)).await?;

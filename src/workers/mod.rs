@@ -7,6 +7,7 @@
 pub mod cloud;
 pub mod convert;
 mod fields;
+pub mod members;
 pub mod needs;
 pub mod progress;
 pub mod render;

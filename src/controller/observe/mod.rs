@@ -63,9 +63,13 @@ pub fn infrastructure_query() -> Query {
     Query::named(config::INFRASTRUCTURE, "cluster")
 }
 
+pub fn gate_query() -> Query {
+    Query::named(config::FEATURE_GATE, "cluster")
+}
+
 async fn config(reader: Reader<'_>, settings: &Settings) -> Result<Config, Error> {
     let infrastructure_query = infrastructure_query();
-    let gate_query = Query::named(config::FEATURE_GATE, "cluster");
+    let gate_query = gate_query();
     let (infrastructure, feature_gate, release_version) =
         join!(reader.get(&infrastructure_query), reader.get(&gate_query), release_version(reader, settings));
     Ok(Config {

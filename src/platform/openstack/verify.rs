@@ -65,6 +65,7 @@ impl IdentityRef {
         let data = inputs.secrets.get(&CREDENTIALS).cloned();
         Ok(Identity {
             origin: CREDENTIALS.to_string(),
+            is_file: false,
             data,
             cloud_name: self.cloud_name,
             region: self.region,

@@ -1,0 +1,87 @@
+//! The checklist's lines on the InfraCluster and the Cluster, as far as they need no cloud.
+
+use super::{Check, Level, Scene};
+use crate::{
+    NAME,
+    api::MANAGED_BY,
+    controller::{
+        decide::{
+            desired, health,
+            status_patches::{self, ControlPlane},
+            steps,
+        },
+        world::Target,
+    },
+    platform::Danger,
+    problem::Problem,
+    text,
+    workers::members,
+};
+
+pub async fn checks(scene: &Scene<'_>) -> Vec<Check> {
+    let survey = scene.survey;
+    let (infra, cluster) = (&survey.pair.infra_cluster, &survey.pair.cluster);
+    let mut checks = vec![
+        object(scene, "infracluster", infra, health::infra_cluster_problem(survey.platform, infra)).await,
+        object(scene, "cluster", cluster, health::cluster_problem(cluster)).await,
+    ];
+    checks.extend(control_plane(cluster));
+    let warn = |target: &Target, danger: &str| {
+        Level::Warn.of("danger", format!("{}: {danger}", target.query.kind.name))
+    };
+    for target in [infra, cluster] {
+        if target.is_owned_by_a_cluster_operator() {
+            let danger = "it has an ownerReference to the ClusterOperator, so deleting that deletes it, and with a \
+                          Cluster go its workers' servers. Remove the reference.";
+            checks.push(warn(target, danger));
+        }
+    }
+    for Danger::Owning(danger) | Danger::Fragile(danger) in health::dangers(survey.platform, infra) {
+        checks.push(warn(infra, &danger));
+    }
+    checks
+}
+
+/// cluster-capi-operator sets the condition only while it is absent, so False can last for ever.
+fn control_plane(cluster: &Target) -> Option<Check> {
+    match status_patches::control_plane(cluster) {
+        ControlPlane::Unmentioned => return None,
+        ControlPlane::Initialized => {
+            return Some(Level::Ok.of("controlplane", "ControlPlaneInitialized is True"));
+        }
+        ControlPlane::NotInitialized => {}
+    }
+    let remedy = "Run the manager with --mark-control-plane-initialized, which the kustomize component \
+                  control-plane-initialized adds.";
+    let also = if desired::is_ours(&cluster.object.as_ref()?.metadata) {
+        String::new()
+    } else {
+        format!(" It writes only to its own Cluster, so also label this one {MANAGED_BY}={NAME}.")
+    };
+    Some(Level::Fail.of(
+        "controlplane",
+        format!(
+            "ControlPlaneInitialized is not True, so Cluster API does not watch the nodes. {remedy}{also}"
+        ),
+    ))
+}
+
+async fn object(scene: &Scene<'_>, name: &'static str, target: &Target, problem: Option<Problem>) -> Check {
+    let query = &target.query;
+    match problem {
+        _ if scene.is_trial => Level::Skipped.of(name, format!("the manager will create {query}")),
+        _ if scene.reader.lacks(query) => Check::not_gathered(name, query),
+        _ if target.is_terminating() => {
+            let mut problem = steps::terminating(target);
+            let machines =
+                members::machines(scene.reader, &scene.survey.pair.cluster).await.unwrap_or_default();
+            if !machines.is_empty() {
+                let names = text::list(machines.iter().map(|machine| &machine.name));
+                problem.message = format!("{} It waits for the Machines {names}.", problem.message);
+            }
+            Level::Fail.problem(name, &problem)
+        }
+        Some(problem) => Level::Fail.problem(name, &problem),
+        None => Level::Ok.of(name, format!("{query} is ready")),
+    }
+}

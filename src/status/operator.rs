@@ -1,0 +1,96 @@
+//! The checklist's lines on the ClusterOperator's conditions, and on whether the InfraCluster is right.
+//!
+//! A condition that nobody maintains is no evidence of health.
+
+use super::{Check, Level, Scene};
+use crate::{
+    api::config::Condition,
+    controller::decide::{
+        conditions::{self, AVAILABLE, DEGRADED, PROGRESSING, VERIFIED},
+        eligibility::{self, PAUSE_ANNOTATION},
+        health::{self, Verdict},
+    },
+    problem::Problem,
+};
+
+const UNMAINTAINED: &str = "but nothing shows that a working manager maintains its conditions";
+
+/// What the manager itself last said, which may differ from what a workstation sees.
+pub fn check(scene: &Scene<'_>, is_maintained: bool) -> Check {
+    const NAME: &str = "operator";
+    let query = conditions::operator_query();
+    if scene.is_trial {
+        return Level::Skipped.of(NAME, "the manager reports once the gate is on");
+    }
+    let Some(operator) = &scene.survey.operator else {
+        if scene.reader.lacks(&query) {
+            return Check::not_gathered(NAME, &query);
+        }
+        return Level::Fail.of(NAME, format!("{query} does not exist"));
+    };
+    if let Some(condition) = stored(scene, DEGRADED, "True") {
+        quote(Level::Fail, NAME, condition)
+    } else if eligibility::is_paused(operator) {
+        Level::Warn.of(NAME, format!("creation is paused by the annotation {PAUSE_ANNOTATION}"))
+    } else if let Some(condition) = [(PROGRESSING, "True"), (AVAILABLE, "Unknown"), (VERIFIED, "False")]
+        .into_iter()
+        .find_map(|(kind, status)| stored(scene, kind, status))
+    {
+        quote(Level::Warn, NAME, condition)
+    } else if stored(scene, AVAILABLE, "True").is_none() {
+        Level::Warn
+            .of(NAME, "no manager has reported. Check that one runs, and that its --platforms has this one.")
+    } else if is_maintained {
+        Level::Ok.of(NAME, format!("{query} reports no trouble"))
+    } else {
+        Level::Warn.of(NAME, format!("{query} reports no trouble, {UNMAINTAINED}"))
+    }
+}
+
+/// `findings` is `None` if the cloud was not asked. The manager's last answer then stands in.
+pub fn verified(
+    scene: &Scene<'_>,
+    findings: Option<Result<Vec<Problem>, Problem>>,
+    is_maintained: bool,
+) -> Check {
+    const NAME: &str = "verified";
+    let survey = scene.survey;
+    if !survey.pair.infra_cluster.is_live() {
+        return Level::Skipped.of(NAME, "there is no InfraCluster to verify");
+    }
+    let evident = health::evident_problems(survey.platform, &survey.infrastructure.status, &survey.pair);
+    if findings.is_none() && evident.is_empty() {
+        if let Some(condition) = stored(scene, VERIFIED, "False") {
+            return quote(Level::Fail, NAME, condition);
+        }
+        return match stored(scene, VERIFIED, "True") {
+            Some(_) if is_maintained => Level::Ok.of(NAME, format!("the manager reports {VERIFIED}")),
+            Some(_) => Check::not_checked(NAME, format!("{VERIFIED} is True, {UNMAINTAINED}")),
+            None => Check::not_checked(NAME, format!("the cloud was not asked, and {VERIFIED} does not say")),
+        };
+    }
+    match health::verified(evident, findings.unwrap_or(Ok(Vec::new()))) {
+        Verdict::True => {
+            Level::Ok.of(NAME, format!("{} is right for this cluster", survey.pair.infra_cluster.query))
+        }
+        Verdict::Unknown(problem) => Level::Warn.problem(NAME, &problem),
+        Verdict::False(problems) => {
+            let messages: Vec<_> = problems.iter().map(|problem| problem.message.as_str()).collect();
+            let reason = problems.first().map(|problem| problem.reason.to_string());
+            Check { reason, ..Level::Fail.of(NAME, messages.join(" ")) }
+        }
+    }
+}
+
+fn stored<'a>(scene: &Scene<'a>, kind: &str, status: &str) -> Option<&'a Condition> {
+    let all = &scene.survey.operator.as_ref()?.status.conditions;
+    conditions::find(all, kind).filter(|condition| condition.status == status)
+}
+
+fn quote(level: Level, name: &'static str, condition: &Condition) -> Check {
+    let message = format!("{} ({})", condition.message.as_deref().unwrap_or_default(), condition.r#type);
+    Check {
+        reason: condition.reason.as_ref().map(|reason| reason.replace('\n', " ")),
+        ..level.of(name, message)
+    }
+}

@@ -1,0 +1,40 @@
+//! The Cluster API Machines of a Cluster. Their provider keeps the InfraCluster while any exists.
+
+use serde_json::Value;
+
+use crate::{
+    api::{
+        self, Object,
+        cluster::{MACHINE, MACHINE_SET},
+    },
+    controller::world::Target,
+    k8s::{
+        Error, Query, Reader,
+        crd::{self, Served},
+    },
+};
+
+pub struct Member {
+    pub name: String,
+    /// The MachineSet that owns it.
+    pub set: Option<String>,
+}
+
+pub async fn machines(reader: Reader<'_>, cluster: &Target) -> Result<Vec<Member>, Error> {
+    let (kind, served, _) = crd::locate(reader, &MACHINE).await?;
+    if served == Served::No {
+        return Ok(Vec::new());
+    }
+    let query = Query::all(kind).within(api::NAMESPACE);
+    let mut members = Vec::new();
+    for raw in reader.list(&query).await? {
+        let Object::<Value, Value> { metadata, spec, .. } =
+            raw.parse().map_err(|cause| Error::reading(&query, cause))?;
+        if spec.get("clusterName").and_then(Value::as_str) == cluster.query.name.as_deref() {
+            let owner =
+                metadata.owner_references.into_iter().find(|owner| owner.kind == MACHINE_SET.kind.name);
+            members.push(Member { name: metadata.name, set: owner.map(|owner| owner.name) });
+        }
+    }
+    Ok(members)
+}
