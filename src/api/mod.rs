@@ -45,6 +45,7 @@ macro_rules! versions {
     };
 }
 
+pub mod admission;
 pub mod apps;
 pub mod aws;
 pub mod azure;

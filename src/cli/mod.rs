@@ -9,6 +9,7 @@ mod machineset;
 mod output;
 mod plan;
 mod plugin;
+mod repair;
 mod run;
 mod status;
 mod workload;
@@ -47,6 +48,7 @@ struct Cli {
 enum Command {
     Plan(plan::Plan),
     Status(status::Status),
+    Repair(repair::Repair),
     #[command(name = "machineset")]
     MachineSet(machineset::MachineSet),
     Class(workload::Class),
@@ -127,6 +129,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
         None => Box::pin(cli.manager.run(&cli.connection)).await,
         Some(Command::Plan(plan)) => Box::pin(plan.run(&cli.connection.connect().await?)).await,
         Some(Command::Status(status)) => Box::pin(status.run(&cli.connection)).await,
+        Some(Command::Repair(repair)) => Box::pin(repair.run(&cli.connection.connect().await?)).await,
         Some(Command::MachineSet(set)) => Box::pin(set.run(&cli.connection.connect().await?)).await,
         Some(Command::Class(class)) => Box::pin(class.run(&cli.connection)).await,
         Some(Command::Cluster(cluster)) => Box::pin(cluster.run(&cli.connection)).await,

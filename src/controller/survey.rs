@@ -141,8 +141,8 @@ impl Survey {
     }
 
     /// Checks the existing InfraCluster against the cloud, as the manager does.
-    pub async fn verify(&self, notes: &mut Notes) -> Result<Findings, Problem> {
-        let (inputs, spec) = (self.inputs()?, self.pair.existing_spec());
+    pub async fn verify(&self, choice: Choice, notes: &mut Notes) -> Result<Findings, Problem> {
+        let (inputs, spec) = (&Inputs { choice, ..self.inputs()?.clone() }, self.pair.existing_spec());
         let version = &self.pair.infra_cluster.query.kind.version;
         retrying(notes, async |notes| self.platform.verify(inputs, spec, version, notes).await).await
     }

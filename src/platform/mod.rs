@@ -28,7 +28,7 @@ use crate::{
 };
 pub use inputs::{Choice, Host, Identity, Inputs, Needs, SecretData, SecretName, internal_endpoint};
 pub use provider_spec::{ProviderSpec, Source};
-pub use verify::{Danger, Findings};
+pub use verify::{Danger, Findings, REPAIR_ADVICE};
 
 pub static ALL: &[&Platform] = &[
     &openstack::PLATFORM,

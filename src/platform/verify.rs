@@ -12,6 +12,9 @@ use crate::{
     problem::{Problem, Reason},
 };
 
+/// Ends the message about a wrong object.
+pub const REPAIR_ADVICE: &str = "Run `infracluster-controller repair`.";
+
 /// Is given the existing spec and its API version.
 pub type Verify =
     for<'a> fn(&'a Inputs, &'a Value, &'a str, &'a mut Notes) -> BoxFuture<'a, Result<Findings, Problem>>;
@@ -56,7 +59,7 @@ impl Platform {
             })
             .map(|found| {
                 Reason::SpecDiffers.because(format!(
-                    "The {} has {} in {}, and the cluster says {}. Run `infracluster-controller repair`.",
+                    "The {} has {} in {}, and the cluster says {}. {REPAIR_ADVICE}",
                     self.infra_cluster.kind.name,
                     found.existing,
                     found.path.below("spec"),

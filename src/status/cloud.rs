@@ -87,7 +87,7 @@ pub(super) async fn examine(scene: &Scene<'_>, access: Access) -> Examined {
     let differences = drift::differences(scene, &desired).await;
     let kind = survey.pair.infra_cluster.query.kind.name;
     let findings = if differences.iter().any(|difference| difference.kind == kind) {
-        survey.verify(&mut notes).await
+        survey.verify(Choice::default(), &mut notes).await
     } else {
         Ok(Findings::default())
     };

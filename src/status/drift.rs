@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Check, Level, Scene};
 use crate::{
-    api::{Endpoint, core::Crd},
+    api::{Endpoint, Object, cluster::CLUSTER, core::Crd},
     controller::{
         decide::health,
         survey::{Desired, Survey},
@@ -15,9 +15,13 @@ use crate::{
     },
     diff::{self, Pairing, Path, Step},
     k8s::{Reader, crd},
+    platform::REPAIR_ADVICE,
 };
 
 const NAME: &str = "drift";
+
+/// What the cloud calls each id.
+pub type Names = BTreeMap<String, String>;
 
 pub struct Drift {
     pub checks: Vec<Check>,
@@ -38,13 +42,12 @@ impl Drift {
         Self { checks: vec![Level::Skipped.of(NAME, "nothing to compare")], differences: Vec::new() }
     }
 
-    /// `names` has what the cloud calls each id.
-    pub fn new(survey: &Survey, differences: Vec<Difference>, names: &BTreeMap<String, String>) -> Self {
+    pub fn new(survey: &Survey, differences: Vec<Difference>, names: &Names) -> Self {
         if differences.is_empty() && survey.pair.infra_cluster.object.is_none() {
             return Self::not_compared();
         }
         let mut checks: Vec<_> =
-            differences.iter().map(|difference| check(survey, difference, names)).collect();
+            differences.iter().map(|difference| difference.check(survey, names)).collect();
         if checks.is_empty() {
             checks.push(Level::Ok.of(NAME, "none"));
         }
@@ -52,33 +55,58 @@ impl Drift {
     }
 }
 
-/// Two values that disagree fail. A field that only one side has is a warning: other creators and
-/// defaulting webhooks leave such differences in objects that work. So is another identity, and another
-/// address of the same API.
-fn check(survey: &Survey, difference: &Difference, names: &BTreeMap<String, String>) -> Check {
-    let Difference { kind, field, existing, desired } = difference;
-    let target = survey.pair.both().into_iter().find(|target| target.query.kind.name == *kind);
-    let object = target.and_then(|target| target.object.as_ref());
-    let endpoint =
-        object.and_then(|object| Endpoint::deserialize(object.spec.get("controlPlaneEndpoint")?).ok());
-    let is_our_api =
-        endpoint.is_some_and(|endpoint| health::is_our_api(&endpoint, &survey.infrastructure.status));
-    let show = |value: &Value| {
-        let text = if value.is_null() { "unset".into() } else { value.to_string() };
-        let named = names.iter().filter(|(id, _)| text.contains(id.as_str()));
-        named.fold(text.clone(), |shown, (_, name)| format!("{shown} ({name})"))
-    };
-    let message = format!("{kind} {field} is {}, and would now be {}", show(existing), show(desired));
-    if existing.is_null()
-        || desired.is_null()
-        || field.starts_with("spec.identityRef")
-        || (field.starts_with("spec.controlPlaneEndpoint") && is_our_api)
-    {
-        return Level::Warn.of(NAME, message);
+impl Difference {
+    /// Two values that disagree. A field that only one side has is none: other creators and defaulting
+    /// webhooks leave such differences in objects that work. Nor is another identity, or another
+    /// address of the same API.
+    pub fn is_a_conflict(&self, survey: &Survey) -> bool {
+        let endpoint = self.object(survey).and_then(|object| object.spec.get("controlPlaneEndpoint"));
+        let endpoint = endpoint.and_then(|endpoint| Endpoint::deserialize(endpoint).ok());
+        let is_our_api =
+            endpoint.is_some_and(|endpoint| health::is_our_api(&endpoint, &survey.infrastructure.status));
+        !(self.existing.is_null()
+            || self.desired.is_null()
+            || self.field.starts_with("spec.identityRef")
+            || (self.is_in_the_endpoint() && is_our_api))
     }
-    let author = object.and_then(|object| object.metadata.author());
-    let author = author.map(|author| format!(" {author} wrote it.")).unwrap_or_default();
-    Level::Fail.of(NAME, format!("{message}.{author} Run `infracluster-controller repair`."))
+
+    pub fn describe(&self, names: &Names) -> String {
+        let show = |value: &Value| {
+            let text = if value.is_null() { "unset".into() } else { value.to_string() };
+            let named = names.iter().filter(|(id, _)| text.contains(id.as_str()));
+            named.fold(text.clone(), |shown, (_, name)| format!("{shown} ({name})"))
+        };
+        format!(
+            "{} {} is {}, and would now be {}",
+            self.kind,
+            self.field,
+            show(&self.existing),
+            show(&self.desired)
+        )
+    }
+
+    fn check(&self, survey: &Survey, names: &Names) -> Check {
+        let message = self.describe(names);
+        if !self.is_a_conflict(survey) {
+            return Level::Warn.of(NAME, message);
+        }
+        let author = self.object(survey).and_then(|object| object.metadata.author());
+        let author = author.map(|author| format!(" It was written by {author}.")).unwrap_or_default();
+        let advice = if self.kind == CLUSTER.kind.name && !self.is_in_the_endpoint() {
+            "Edit the Cluster, and never delete it."
+        } else {
+            REPAIR_ADVICE
+        };
+        Level::Fail.of(NAME, format!("{message}.{author} {advice}"))
+    }
+
+    fn is_in_the_endpoint(&self) -> bool {
+        self.field.starts_with("spec.controlPlaneEndpoint")
+    }
+
+    fn object<'a>(&self, survey: &'a Survey) -> Option<&'a Object<Value, Value>> {
+        survey.pair.both().into_iter().find(|target| target.query.kind.name == self.kind)?.object.as_ref()
+    }
 }
 
 pub async fn differences(scene: &Scene<'_>, desired: &Desired) -> Vec<Difference> {
@@ -101,7 +129,7 @@ async fn spec_schema(reader: Reader<'_>, target: &Target) -> Option<Value> {
 }
 
 /// `schema` is the CRD's for the spec. What it would fill in by default is no difference.
-fn compare(kind: &'static str, existing: &Value, desired: &Value, schema: &Value) -> Vec<Difference> {
+pub fn compare(kind: &'static str, existing: &Value, desired: &Value, schema: &Value) -> Vec<Difference> {
     let is_default = |found: &diff::Difference| {
         found.desired.is_null()
             && (found.existing == "" || default(schema, &found.path) == Some(found.existing))

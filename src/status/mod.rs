@@ -1,7 +1,7 @@
 //! The checklist that `status` prints. It judges with the manager's own `observe` and `decide`.
 
 pub mod cloud;
-mod drift;
+pub mod drift;
 mod leader;
 mod manager;
 mod objects;

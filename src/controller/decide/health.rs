@@ -10,7 +10,7 @@ use crate::{
     api::{Endpoint, cluster::EXTERNALLY_MANAGED, config::InfrastructureStatus},
     controller::world::{Pair, Target},
     net,
-    platform::{self, Danger, Platform},
+    platform::{self, Danger, Platform, REPAIR_ADVICE},
     problem::{Problem, Reason},
     text,
 };
@@ -92,14 +92,18 @@ pub fn evident_problems(
     infrastructure: &InfrastructureStatus,
     pair: &Pair,
 ) -> Vec<Problem> {
-    let mut problems: Vec<_> =
-        pair.both().into_iter().filter_map(|target| wrong_endpoint(target, infrastructure)).collect();
-    for danger in dangers(platform, &pair.infra_cluster) {
-        if let Danger::Owning(text) = danger {
-            problems.push(Reason::DangerousSpec.because(format!("In {}, {text}.", pair.infra_cluster.query)));
+    let endpoints = pair.both().into_iter().filter_map(|target| wrong_endpoint(target, infrastructure));
+    endpoints.chain(owning_dangers(platform, &pair.infra_cluster)).collect()
+}
+
+pub fn owning_dangers(platform: &Platform, infra_cluster: &Target) -> Vec<Problem> {
+    let problem = |danger| match danger {
+        Danger::Owning(text) => {
+            Some(Reason::DangerousSpec.because(format!("In {}, {text}.", infra_cluster.query)))
         }
-    }
-    problems
+        Danger::Fragile(_) => None,
+    };
+    dangers(platform, infra_cluster).into_iter().filter_map(problem).collect()
 }
 
 pub fn dangers(platform: &Platform, infra_cluster: &Target) -> Vec<Danger> {
@@ -141,7 +145,7 @@ fn api_endpoints(infrastructure: &InfrastructureStatus) -> Vec<Endpoint> {
     all
 }
 
-fn wrong_endpoint(target: &Target, infrastructure: &InfrastructureStatus) -> Option<Problem> {
+pub fn wrong_endpoint(target: &Target, infrastructure: &InfrastructureStatus) -> Option<Problem> {
     let endpoint = Endpoint::deserialize(target.object.as_ref()?.spec.get("controlPlaneEndpoint")?).ok()?;
     let known = api_endpoints(infrastructure);
     if endpoint.host.is_empty() || known.is_empty() || is_our_api(&endpoint, infrastructure) {
@@ -149,7 +153,7 @@ fn wrong_endpoint(target: &Target, infrastructure: &InfrastructureStatus) -> Opt
     }
     let show = |endpoint: &Endpoint| format!("{} port {}", endpoint.host, endpoint.port);
     Some(Reason::WrongEndpoint.because(format!(
-        "{} has the endpoint {}, and this cluster's API is at {}. Run `infracluster-controller repair`.",
+        "{} has the endpoint {}, and this cluster's API is at {}. {REPAIR_ADVICE}",
         target.query,
         show(&endpoint),
         known.iter().map(show).collect::<Vec<_>>().join(" or ")

@@ -18,12 +18,10 @@ use super::{
 use crate::{
     api::openstack::Version,
     notes::Notes,
-    platform::{Findings, Identity, Inputs},
+    platform::{Findings, Identity, Inputs, REPAIR_ADVICE},
     problem::{Problem, Reason},
     text,
 };
-
-const REPAIR: &str = "Run `infracluster-controller repair`.";
 
 /// The credentials that a spec names.
 pub struct IdentityRef {
@@ -168,7 +166,7 @@ impl Verifier<'_> {
         };
         let right = self.by_ids("networks", [&layout.network]).await?;
         Ok(Some(Reason::WrongNetwork.because(format!(
-            "The OpenStackCluster {uses}, and the control plane is on {}. {REPAIR}",
+            "The OpenStackCluster {uses}, and the control plane is on {}. {REPAIR_ADVICE}",
             text::list(right)
         ))))
     }
@@ -201,7 +199,7 @@ impl Verifier<'_> {
         };
         let right = self.by_ids("subnets", &layout.subnets).await?;
         Ok(Some(Reason::WrongSubnet.because(format!(
-            "The OpenStackCluster {uses}, and the control plane is on {}. {REPAIR}",
+            "The OpenStackCluster {uses}, and the control plane is on {}. {REPAIR_ADVICE}",
             text::list(right)
         ))))
     }

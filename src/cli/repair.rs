@@ -1,0 +1,45 @@
+//! `repair`
+
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::{Failure, choice::ChoiceFlags, output};
+use crate::{
+    controller::survey::Survey,
+    k8s::{Kube, Reader},
+    notes::Notes,
+    repair::{self, Advice},
+    status,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  infracluster-controller repair
+  infracluster-controller repair --network ID    Where the evidence does not decide";
+
+/// Print the steps that replace a wrong InfraCluster; it runs none of them
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Repair {
+    #[command(flatten)]
+    choice: ChoiceFlags,
+}
+
+impl Repair {
+    pub async fn run(self, kube: &Kube) -> Result<ExitCode, Failure> {
+        let reader = Reader::Live(kube);
+        let mut survey = Survey::take(reader).await?;
+        // The provider lets go of the object only if it can log in with these.
+        status::cloud::use_the_objects_identity(reader, &mut survey).await?;
+        let mut notes = Notes::default();
+        let advice = repair::advise(reader, &survey, self.choice.choice(), &mut notes);
+        let advice = output::slowly("Asking the cloud", Box::pin(advice)).await;
+        output::notes(&notes);
+        match advice? {
+            Advice::NothingToDo(why) => output::note(&why),
+            Advice::Steps(script) => output::print(&script)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

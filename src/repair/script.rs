@@ -1,0 +1,169 @@
+//! The steps of a repair, as shell commands.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+use serde_saphyr::SerializeError;
+
+use super::{fault::Fault, hazards::Creator};
+use crate::{
+    NAME,
+    api::{NAMESPACE, openstack::Version},
+    controller::{
+        decide::eligibility::{self, PAUSE_ANNOTATION},
+        survey::Survey,
+        world::Target,
+    },
+    platform::openstack,
+    text, yaml,
+};
+
+struct Step {
+    purpose: String,
+    commands: Vec<String>,
+}
+
+fn step(purpose: impl Into<String>, commands: impl IntoIterator<Item = String>) -> Step {
+    Step { purpose: purpose.into(), commands: commands.into_iter().collect() }
+}
+
+pub fn write(survey: &Survey, fault: &Fault, creator: Option<&Creator>) -> Result<String, SerializeError> {
+    let mut steps = match &fault.replacement {
+        Some(object) => replace(survey, object, creator)?,
+        None => Vec::new(),
+    };
+    steps.extend(fault.cluster_endpoint.iter().map(|endpoint| {
+        let patch = json!({"spec": {"controlPlaneEndpoint": endpoint}});
+        step(
+            "Correct the Cluster's endpoint. Never delete the Cluster.",
+            [merge(&named(&survey.pair.cluster), &patch)],
+        )
+    }));
+    steps.push(step("Verify.", [format!("{NAME} status --wait 10m")]));
+
+    let mut script = String::new();
+    for cause in &fault.causes {
+        let _ = writeln!(script, "# {}", text::line(cause, 2000));
+    }
+    script.push_str(
+        "#\n# Nothing has been changed. Read the steps, then run them in order, and stop if one fails.\n",
+    );
+    for (number, Step { purpose, commands }) in (1..).zip(steps) {
+        let _ = writeln!(script, "\n# {number}. {purpose}\n{}", commands.join("\n"));
+    }
+    Ok(script)
+}
+
+fn replace(survey: &Survey, object: &Value, creator: Option<&Creator>) -> Result<Vec<Step>, SerializeError> {
+    let target = &survey.pair.infra_cluster;
+    let (kind, name) = (&target.query.kind, target.query.name.as_deref().unwrap_or_default());
+    let (old, new) = (format!("{name}-old.yaml"), format!("{name}-new.yaml"));
+    let it = named(target);
+
+    let mut steps = vec![
+        step(
+            format!("Save the {}, and write its replacement.", kind.name),
+            [
+                format!("oc get {it} -o yaml > {old}"),
+                format!("cat > {new} <<'EOF'\n{}EOF", yaml::document(object)?),
+            ],
+        ),
+        step(
+            "Check that no webhook or policy refuses the deletion.",
+            [format!("oc delete {it} --dry-run=server")],
+        ),
+    ];
+    if survey.platform.name == openstack::PLATFORM.name && kind.version.parse() == Ok(Version::V1Alpha7) {
+        steps.push(step(
+            format!("Check that no server is named {name}-bastion. This release's CAPO would delete it."),
+            [
+                format!("bastion=$(openstack server list --name '^{name}-bastion$' -f value -c ID)"),
+                "test -z \"$bastion\"".into(),
+            ],
+        ));
+    }
+    steps.extend(disown(&survey.pair.cluster, kind.name));
+
+    // What is stopped first is started last.
+    let (before, after): (Vec<_>, Vec<_>) =
+        pause(survey).into_iter().chain(creator.map(stop_creator)).unzip();
+    steps.extend(before);
+    steps.push(step(
+        format!(
+            "Replace the {}. If the deletion hangs, run `{NAME} status`, and do not remove finalizers.",
+            kind.name
+        ),
+        [format!("oc delete {it} --timeout=5m"), format!("oc create -f {new}")],
+    ));
+    steps.extend(after.into_iter().rev());
+    Ok(steps)
+}
+
+/// The garbage collector deletes a Cluster with its owner, and Cluster API then deletes the workers.
+fn disown(cluster: &Target, infra_kind: &str) -> Option<Step> {
+    let owners = &cluster.object.as_ref()?.metadata.owner_references;
+    let unwanted = owners
+        .iter()
+        .enumerate()
+        .rev()
+        .filter(|(_, owner)| owner.kind == infra_kind || owner.kind == "ClusterOperator");
+    let operations: Vec<_> = unwanted
+        .flat_map(|(index, owner)| {
+            let path = format!("/metadata/ownerReferences/{index}");
+            [
+                json!({"op": "test", "path": format!("{path}/kind"), "value": owner.kind}),
+                json!({"op": "remove", "path": path}),
+            ]
+        })
+        .collect();
+    (!operations.is_empty()).then(|| {
+        step(
+            "Remove the Cluster's ownerReference, through which it and its workers could be deleted.",
+            [format!("oc patch {} --type=json -p {}", named(cluster), quoted(&json!(operations)))],
+        )
+    })
+}
+
+/// A pause that is there already is the administrator's, and stays.
+fn pause(survey: &Survey) -> Option<(Step, Step)> {
+    survey.operator.as_ref().filter(|operator| !eligibility::is_paused(operator))?;
+    let annotate = format!("oc annotate clusteroperator cluster-api --overwrite {PAUSE_ANNOTATION}");
+    Some((
+        step("Pause the manager.", [format!("{annotate}=true")]),
+        step("Resume the manager.", [format!("{annotate}-")]),
+    ))
+}
+
+/// Without the override, the cluster-version-operator would scale it up again.
+fn stop_creator(Creator { deployment, replicas, overrides }: &Creator) -> (Step, Step) {
+    let ours = json!({"group": "apps", "kind": "Deployment", "namespace": NAMESPACE, "name": deployment, "unmanaged": true});
+    let with_ours: Vec<_> = overrides.iter().flatten().chain([&ours]).collect();
+    let set_overrides = |list: Value| merge("clusterversion version", &json!({"spec": {"overrides": list}}));
+    let it = format!("-n {NAMESPACE} deployment {deployment}");
+    let stop = step(
+        format!("Stop {deployment}, which would create the wrong object again."),
+        [
+            set_overrides(json!(with_ours)),
+            format!("oc scale {it} --replicas=0"),
+            format!("while oc get -n {NAMESPACE} pods -o name | grep '^pod/{deployment}-'; do sleep 2; done"),
+        ],
+    );
+    let start = step(
+        format!("Start {deployment} again."),
+        [format!("oc scale {it} --replicas={replicas}"), set_overrides(json!(overrides))],
+    );
+    (stop, start)
+}
+
+/// With its group, since other APIs have kinds of the same name.
+fn named(Target { query, .. }: &Target) -> String {
+    format!("-n {NAMESPACE} {} {}", query.kind.crd_name(), query.name.as_deref().unwrap_or_default())
+}
+
+fn merge(object: &str, patch: &Value) -> String {
+    format!("oc patch {object} --type=merge -p {}", quoted(patch))
+}
+
+fn quoted(value: &Value) -> String {
+    format!("'{}'", value.to_string().replace('\'', r"'\''"))
+}
