@@ -97,10 +97,17 @@ def eventually(condition: Callable[[], T | None], what: str, timeout: float = 40
     return result
 
 
+# A server takes a while to bind its port. Until this process ends, no other lab picks one of these.
+CLAIMS: list[socket.socket] = []
+
+
 def free_port() -> int:
     """Below the range that the kernel hands out, so that no connection takes it meanwhile."""
     while True:
         port = random.randrange(15000, 32000)
+        claim = socket.socket(socket.AF_UNIX)
+        CLAIMS.append(claim)
         with socket.socket() as probe, contextlib.suppress(OSError):
+            claim.bind(f"\0infracluster-lab-port-{port}")
             probe.bind(("127.0.0.1", port))
             return port
