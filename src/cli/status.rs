@@ -19,7 +19,7 @@ use crate::{
     notes::Notes,
     problem::Reason,
     status::{self, Access, Check, Level, Report, Scene, Verdict},
-    yaml,
+    text, yaml,
 };
 
 const EXAMPLES: &str = "\
@@ -72,10 +72,13 @@ impl Status {
             let reader = Reader::Live(&kube);
             match self.wait {
                 Some(patience) => {
-                    output::slowly("Waiting until all is well", self.wait(reader, Instant::now() + patience))
-                        .await
+                    output::slowly(
+                        "Waiting until all is well",
+                        Box::pin(self.wait(reader, Instant::now() + patience)),
+                    )
+                    .await
                 }
-                None => output::slowly("Asking the cluster and its cloud", self.look(reader)).await,
+                None => output::slowly("Asking the cluster and its cloud", Box::pin(self.look(reader))).await,
             }
         };
         output::print(&match self.output {
@@ -91,7 +94,7 @@ impl Status {
         while Instant::now() < deadline {
             let mut pause = POLL;
             if self.look_without_the_cloud(reader, "").await.well {
-                let report = self.look(reader).await;
+                let report = Box::pin(self.look(reader)).await;
                 if report.well {
                     return report;
                 }
@@ -99,7 +102,7 @@ impl Status {
             }
             sleep_until(deadline.min(Instant::now() + pause)).await;
         }
-        self.look(reader).await
+        Box::pin(self.look(reader)).await
     }
 
     async fn look(&self, reader: Reader<'_>) -> Report {
@@ -111,7 +114,7 @@ impl Status {
             Err(error) => return status::without_a_survey(reader, &error),
         };
         let chosen = async {
-            self.credentials.apply(reader, &mut survey, &mut Notes::default()).await?;
+            Box::pin(self.credentials.apply(reader, &mut survey, &mut Notes::default())).await?;
             status::cloud::use_the_objects_identity(reader, &mut survey).await
         };
         let access = chosen.await.map_or_else(Access::Lacking, |()| Access::Available);
@@ -163,7 +166,7 @@ fn repeats(check: &Check, earlier: &Check) -> bool {
 fn conclusion(report: &Report) -> String {
     let unchecked: Vec<_> =
         report.checks.iter().filter(|check| check.could_not_look).map(|check| check.name).collect();
-    let unchecked = crate::text::list(unchecked);
+    let (is_complete, unchecked) = (unchecked.is_empty(), text::list(unchecked));
     match (report.verdict, report.start_with) {
         (Verdict::Unhealthy, Some(name)) => {
             format!("Start with the line {name}. Other failures may follow from it.")
@@ -175,7 +178,7 @@ fn conclusion(report: &Report) -> String {
         (Verdict::Unknown | Verdict::Unhealthy, _) => {
             format!("There is no verdict. These could not be checked: {unchecked}.")
         }
-        (Verdict::Well, _) if !unchecked.is_empty() => {
+        (Verdict::Well, _) if !is_complete => {
             format!("No check failed. These were not checked: {unchecked}.")
         }
         (Verdict::Well, _) if report.trial => {

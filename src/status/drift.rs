@@ -73,8 +73,8 @@ impl Difference {
     pub fn describe(&self, names: &Names) -> String {
         let show = |value: &Value| {
             let text = if value.is_null() { "unset".into() } else { value.to_string() };
-            let named = names.iter().filter(|(id, _)| text.contains(id.as_str()));
-            named.fold(text.clone(), |shown, (_, name)| format!("{shown} ({name})"))
+            let mentioned = names.iter().filter(|(id, _)| text.contains(id.as_str()));
+            mentioned.fold(text.clone(), |shown, (_, name)| format!("{shown} ({name})"))
         };
         format!(
             "{} {} is {}, and would now be {}",

@@ -54,8 +54,8 @@ fn why_not_ready(pod: &Pod) -> Option<String> {
         return None;
     }
     let log = format!("Read `oc -n {} logs {name}`", api::NAMESPACE);
-    let mut states = status.container_statuses.iter().map(|container| &container.state);
-    let stopped = states.find_map(|state| state.waiting.as_ref().or(state.terminated.as_ref()));
+    let mut containers = status.container_statuses.iter().map(|container| &container.state);
+    let stopped = containers.find_map(|state| state.waiting.as_ref().or(state.terminated.as_ref()));
     let unscheduled =
         conditions::find(&status.conditions, "PodScheduled").filter(|found| found.status == "False");
     Some(match (stopped, unscheduled) {

@@ -55,7 +55,7 @@ pub fn verified(
 ) -> Check {
     const NAME: &str = "verified";
     let survey = scene.survey;
-    if !survey.pair.infra_cluster.is_live() {
+    if !survey.pair.infra_cluster.is_live() && !scene.reader.lacks(&survey.pair.infra_cluster.query) {
         return Level::Skipped.of(NAME, "there is no InfraCluster to verify");
     }
     let evident = health::evident_problems(survey.platform, &survey.infrastructure.status, &survey.pair);

@@ -120,7 +120,10 @@ impl Level {
         let could_not_look = problem.reason.is_cloud_outage()
             || matches!(
                 problem.reason,
-                Reason::APIServerUnavailable | Reason::AccessDenied | Reason::IdentityUnreadable
+                Reason::APIServerUnavailable
+                    | Reason::NotLoggedIn
+                    | Reason::AccessDenied
+                    | Reason::IdentityUnreadable
             );
         Check { reason: Some(problem.reason.to_string()), could_not_look, ..self.of(name, &problem.message) }
     }

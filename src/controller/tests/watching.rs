@@ -77,14 +77,14 @@ async fn what_is_wrong_is_false_and_leaves_the_other_conditions_alone() {
         (
             |site| {
                 set_cloud_down(true);
-                site.set_host("moved")
+                site.set_host("moved");
             },
             "False/WrongEndpoint",
         ),
         (
             |site| {
                 set_cloud_down(true);
-                site.set_user("other")
+                site.set_user("other");
             },
             "Unknown/CloudError",
         ),
@@ -128,14 +128,14 @@ async fn a_true_that_is_no_longer_known_becomes_unknown() {
         (
             |site| {
                 CLOUD.with_borrow_mut(|cloud| cloud.latency = HOUR);
-                site.set_user("other")
+                site.set_user("other");
             },
             "StillWorking",
         ),
         (
             |site| {
                 site.crash();
-                site.verify_interval = None
+                site.verify_interval = None;
             },
             "NotVerifying",
         ),
@@ -143,14 +143,14 @@ async fn a_true_that_is_no_longer_known_becomes_unknown() {
         (
             |site| {
                 site.fail(Verb::List, "secrets", Fault::Status(500));
-                site.server.end_watches()
+                site.server.end_watches();
             },
             "APIServerUnavailable",
         ),
         (
             |site| {
                 site.fail(Verb::List, "featuregates", Fault::Status(403));
-                site.server.end_watches()
+                site.server.end_watches();
             },
             "AccessDenied",
         ),

@@ -157,7 +157,7 @@ impl Verifier<'_> {
             Some(named) => self.list("networks", query(named)).await?,
             None => Vec::new(),
         };
-        let uses = match (used.as_slice(), named) {
+        let fault = match (used.as_slice(), named) {
             ([only], _) if only.id == layout.network => return Ok(None),
             ([only], _) => format!("uses the network {only}"),
             (_, None) => "names no network".into(),
@@ -166,7 +166,7 @@ impl Verifier<'_> {
         };
         let right = self.by_ids("networks", [&layout.network]).await?;
         Ok(Some(Reason::WrongNetwork.because(format!(
-            "The OpenStackCluster {uses}, and the control plane is on {}. {REPAIR_ADVICE}",
+            "The OpenStackCluster {fault}, and the control plane is on {}. {REPAIR_ADVICE}",
             text::list(right)
         ))))
     }
@@ -188,7 +188,7 @@ impl Verifier<'_> {
             used.iter().filter_map(|subnet| subnet.cidr).map(|cidr| Family::of(cidr.addr())).collect();
         let is_ambiguous = families.len() < used.len() && used.len() > named.len();
         let has_the_right_ones = layout.subnets.iter().all(|id| used.iter().any(|subnet| subnet.id == *id));
-        let uses = if !unmatched.is_empty() {
+        let fault = if !unmatched.is_empty() {
             format!("names the subnet {}, which matches none on its network", text::list(unmatched))
         } else if is_ambiguous {
             format!("leaves CAPO to choose among the subnets {}, which it refuses", text::list(&used))
@@ -199,7 +199,7 @@ impl Verifier<'_> {
         };
         let right = self.by_ids("subnets", &layout.subnets).await?;
         Ok(Some(Reason::WrongSubnet.because(format!(
-            "The OpenStackCluster {uses}, and the control plane is on {}. {REPAIR_ADVICE}",
+            "The OpenStackCluster {fault}, and the control plane is on {}. {REPAIR_ADVICE}",
             text::list(right)
         ))))
     }
