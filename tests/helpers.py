@@ -1,6 +1,7 @@
 import itertools
 import json
 import os
+import subprocess
 import time
 
 from lab.manager import parse_metrics
@@ -152,3 +153,41 @@ def unused_rules(site):
             for name in (None, target.get("name"))
         }
     return unused
+
+
+def levels(report):
+    return {check["name"]: check["level"] for check in report["checks"]}
+
+
+def make_ready(site):
+    """What CAPO and Cluster API would do, in the fields of every version."""
+    site.kube.patch(site.infra_kind, NAME, status={"ready": True, "initialization": {"provisioned": True}})
+    site.kube.patch(
+        "Cluster", NAME, status={"infrastructureReady": True, "initialization": {"infrastructureProvisioned": True}}
+    )
+
+
+def deploy(site, name=ACCOUNT, ready=1):
+    """The shipped Deployment, with the status that its controller would give it."""
+    [shipped] = (o for o in kustomize(site.plane.overlay) if o["kind"] == "Deployment")
+    site.kube.create("Deployment", name, spec=shipped["spec"], status={"replicas": 1, "readyReplicas": ready})
+    site.stack.callback(site.kube.delete, "Deployment", name)
+    return shipped["spec"]["template"]
+
+
+def other_network(site):
+    """One that the credentials can read, and that the control plane is not on."""
+    return site.facts["external"]
+
+
+def shell(site, script, oc=None):
+    """Runs it as an administrator would. kubectl does for `oc`, except under `oc adm`."""
+    folder = site.folder / "bin"
+    if not folder.exists():
+        folder.mkdir()
+        (folder / "oc").symlink_to(oc or site.plane.binaries["kubectl"])
+        (folder / "infracluster-controller").symlink_to(site.binary)
+    env = {"PATH": f"{folder}:/usr/bin:/bin", "HOME": str(site.folder), "KUBECONFIG": str(site.plane.admin_kubeconfig)}
+    return subprocess.run(
+        ["sh", "-ec", script], cwd=site.folder, env=env, capture_output=True, text=True, timeout=300, check=False
+    )

@@ -8,7 +8,7 @@ use serde_saphyr::SerializeError;
 use super::{fault::Fault, hazards::Creator};
 use crate::{
     NAME,
-    api::{NAMESPACE, openstack::Version},
+    api::{Kind, NAMESPACE, openstack::Version},
     controller::{
         decide::eligibility::{self, PAUSE_ANNOTATION},
         survey::Survey,
@@ -155,9 +155,10 @@ fn stop_creator(Creator { deployment, replicas, overrides }: &Creator) -> (Step,
     (stop, start)
 }
 
-/// With its group, since other APIs have kinds of the same name.
+/// With its group, since other APIs have kinds of the same name, and at the version that is stored.
 fn named(Target { query, .. }: &Target) -> String {
-    format!("-n {NAMESPACE} {} {}", query.kind.crd_name(), query.name.as_deref().unwrap_or_default())
+    let Kind { plural, version, group, .. } = &query.kind;
+    format!("-n {NAMESPACE} {plural}.{version}.{group} {}", query.name.as_deref().unwrap_or_default())
 }
 
 fn merge(object: &str, patch: &Value) -> String {

@@ -1,0 +1,93 @@
+"""`repair`: its steps are run as printed. test_worker_managers.py runs them under Cluster API and CAPO."""
+
+import pytest
+import yaml
+
+from helpers import deploy, expected_spec, other_network, shell
+from lab import crds
+from lab.site import NAME
+
+PAUSE = "infracluster.openshift.io/paused"
+
+
+def wrong(site, topology="standard", **change):
+    spec = expected_spec(site.openstack(topology)) | {"network": {"id": other_network(site)}} | change
+    return site.kube.create("OpenStackCluster", NAME, spec=spec)
+
+
+def follow(site, *flags):
+    """All but the last step, which waits for a provider."""
+    done = site.command("repair", *flags)
+    assert done.returncode == 0, done.stderr
+    print(done.stdout)
+    steps, last = done.stdout.rstrip().rsplit("\n", 1)
+    assert last.startswith("infracluster-controller status --wait")
+    followed = shell(site, steps)
+    assert followed.returncode == 0, followed.stderr
+    return done.stdout
+
+
+def refusal(site):
+    done = site.command("repair")
+    assert (done.returncode, done.stdout) == (1, ""), done.stdout
+    return done.stderr
+
+
+def test_the_steps_replace_the_object_and_put_back_all_that_they_stop(site):
+    old = wrong(site, controlPlaneEndpoint={"host": "a.invalid", "port": 6443})
+    site.start()
+    site.ready()
+    owner = {"apiVersion": "config.openshift.io/v1", "kind": "ClusterOperator", "name": "cluster-api", "uid": "1"}
+    cluster = site.kube.patch("Cluster", NAME, metadata={"ownerReferences": [owner]})
+    deploy(site, "capo-infracluster-controller")
+    assert site.command("repair").returncode == 0 and site.object("OpenStackCluster") == old
+
+    assert "Stop capo-infracluster-controller" in follow(site)
+    right = expected_spec(site.facts)
+    assert site.object("OpenStackCluster", unlike=old)["spec"] == right
+    assert yaml.safe_load((site.folder / f"{NAME}-old.yaml").read_text())["spec"] == old["spec"]
+    after = site.object("Cluster")
+    assert after["metadata"]["uid"] == cluster["metadata"]["uid"] and "ownerReferences" not in after["metadata"]
+    assert after["spec"]["controlPlaneEndpoint"] == right["controlPlaneEndpoint"]
+    assert site.kube.get("Deployment", "capo-infracluster-controller")["spec"]["replicas"] == 1
+    assert "overrides" not in site.kube.get("ClusterVersion", "version")["spec"]
+    assert PAUSE not in site.kube.get("ClusterOperator", "cluster-api")["metadata"].get("annotations", {})
+    site.condition("Verified", "AsExpected")
+    done = site.command("repair")
+    assert (done.returncode, done.stdout) == (0, "") and "nothing to repair" in done.stderr
+
+
+def test_a_tie_needs_a_choice_and_a_pause_stays(site):
+    wrong(site, "tie")
+    site.kube.patch("ClusterOperator", "cluster-api", metadata={"annotations": {PAUSE: "true"}})
+    assert "AmbiguousNetwork" in refusal(site)
+    assert PAUSE not in follow(site, f"--network={site.facts['network']}")
+    assert site.object("OpenStackCluster")["spec"]["network"] == {"id": site.facts["network"]}
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"managedSubnets": [{"cidr": "10.0.0.0/24"}]}, "Do not delete"),
+        ({"identityRef": {"name": "absent", "cloudName": "openstack"}}, "CredentialsMissing"),
+    ],
+)
+def test_a_spec_that_makes_the_deletion_harmful_or_endless_gets_no_steps(site, generated, change, expected):
+    site.plane.use_crds(crds.schemaless(generated, "OpenStackCluster"))
+    wrong(site, **change)
+    assert expected in refusal(site)
+
+
+def test_a_policy_that_guards_the_object_gets_no_steps(site):
+    wrong(site)
+    rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["DELETE"], "resources": ["openstackclusters"]}
+    # It lets everything through, since the API server would go on enforcing it for a moment after the test.
+    policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "true"}]}
+    for kind, spec in (
+        ("ValidatingAdmissionPolicy", policy),
+        ("ValidatingAdmissionPolicyBinding", {"policyName": "protect", "validationActions": ["Deny"]}),
+    ):
+        assert site.command("repair").returncode == 0
+        site.kube.create(kind, "protect", spec=spec)
+        site.stack.callback(site.kube.delete, kind, "protect")
+    assert "ValidatingAdmissionPolicy protect" in refusal(site)
