@@ -22,6 +22,7 @@ OPTIONAL = {
     "capi-manager": "Cluster API's manager binary",
     "prometheus": "Prometheus's binary, with promtool beside it",
     "worker-managers": "a folder with the managers of Cluster API, CAPO and the Machine API",
+    "oc": "OpenShift's client",
 }
 
 
@@ -89,6 +90,11 @@ def capi_manager(request):
 @pytest.fixture
 def prometheus(request):
     return optional(request, "prometheus")
+
+
+@pytest.fixture
+def oc(request):
+    return optional(request, "oc")
 
 
 @pytest.fixture(scope="session")
