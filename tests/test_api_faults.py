@@ -138,7 +138,7 @@ def test_a_kill_between_the_two_creations(site):
             lambda: any(call.method == "POST" and "/clusters" in call.path for call in api.calls), "the second create"
         )
     first = site.object("OpenStackCluster")
-    site.start("--leader-elect=false")
+    site.start("--leader-elect=false", "--verify-interval=0")
     assert (site.ready(), len(site.front.calls)) == (first, 6)
 
 

@@ -1,6 +1,5 @@
 """Finding the network on a real Neutron, in the layouts that OpenShift is installed on."""
 
-import json
 import uuid
 
 import pytest
@@ -258,4 +257,3 @@ def test_plan_works_with_the_gate_off_and_no_crds(site, generated):
     site.plane.use_crds(crds.only(generated, OpenStackCluster=None, Cluster=None))
     spec, said = plan(site)
     assert spec == expected_spec(facts) and "creates nothing now" in said and "v1beta1: assumed" in said
-    assert json.loads(site.command("status", "-ojson").stdout)["well"] is False

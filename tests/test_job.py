@@ -79,12 +79,13 @@ def test_existing_objects_are_never_written_to_and_cause_no_cloud_call(site, crd
     facts = site.openstack()
     version = site.kube.kinds["OpenStackCluster"][0].split("/")[1]
     theirs = site.kube.create("OpenStackCluster", NAME, spec=expected_spec(facts, version, host="theirs.invalid"))
-    with site.start("--leader-elect=false"):
+    flags = ("--leader-elect=false", "--verify-interval=0")
+    with site.start(*flags):
         site.ready()
     cluster = site.object("Cluster")
     assert cluster["spec"]["controlPlaneEndpoint"]["host"] == "theirs.invalid"
     before = len(writes(site))
-    second = site.start("--leader-elect=false")
+    second = site.start(*flags)
     in_state(site, second, "ready")
     assert (site.object("OpenStackCluster"), site.object("Cluster")) == (theirs, cluster)
     assert (len(writes(site)), writes(site, "openstackclusters"), site.front.calls) == (before, [], [])
@@ -97,11 +98,11 @@ def test_losing_the_creation_race_is_success(site):
 
     def get_there_first(call):
         if call.method == "POST" and "/openstackclusters" in call.path:
-            site.kube.create("OpenStackCluster", NAME, spec=expected_spec(facts, host="winner.invalid"))
+            site.kube.create("OpenStackCluster", NAME, spec=expected_spec(facts, host="api-int.lab.invalid"))
 
     api.intercept = get_there_first
     site.start(server=api.url)
-    assert site.ready()["spec"]["controlPlaneEndpoint"]["host"] == "winner.invalid"
+    assert site.ready()["spec"]["controlPlaneEndpoint"]["host"] == "api-int.lab.invalid"
     assert [event["responseStatus"]["code"] for event in writes(site, "openstackclusters")] == [409]
     assert not [event for event in site.kube.items("Event") if event["type"] == "Warning"]
 

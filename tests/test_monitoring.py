@@ -58,7 +58,10 @@ SCENARIOS = {
     ),
     "paused": (replica("a", "paused", 1, exists=0), ["InfraClusterObjectMissing"]),
     "waiting": (replica("a", "waiting", 1, gate=None), ["InfraClusterControllerWaiting"]),
-    "ready and verified": (LEADER + condition("Ready", "True", "AsExpected") + condition("Verified", "True", "AsExpected"), []),
+    "ready and verified": (
+        LEADER + condition("Ready", "True", "AsExpected") + condition("Verified", "True", "AsExpected"),
+        [],
+    ),
     "not ready": (LEADER + condition("Ready", "False", "ProviderFailed"), ["InfraClusterNotReady"]),
     "not ready since missing": (LEADER + condition("Ready", "False", "ObjectMissing"), []),
     "wrong": (LEADER + condition("Verified", "False", "WrongNetwork"), ["InfraClusterWrong"]),
@@ -137,4 +140,5 @@ def test_prometheus_scrapes_by_token_and_by_certificate(site, prometheus, tmp_pa
         lambda: query("up") == {"token": "1", "certificate": "1", "denied": "0", "anonymous": "0"}, "the scrapes"
     )
     used = set(re.findall(r"\b(?:infracluster|leader)_\w+", json.dumps(spec_of("PrometheusRule"))))
-    assert used == {STATE, GATE, LEADS, EXISTS} and all(query(name).keys() == {"token", "certificate"} for name in used)
+    assert used == {STATE, GATE, LEADS, EXISTS, "infracluster_condition"}
+    assert all(query(name).keys() == {"token", "certificate"} for name in used)

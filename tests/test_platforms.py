@@ -114,6 +114,7 @@ def test_each_version_is_stored_whole_and_marked_ready(site, crds_with_platforms
     assert (stored["status"], stored["metadata"]["annotations"]) == (mark, EXTERNAL)
     assert (cluster["spec"]["infrastructureRef"]["kind"], "status" in cluster) == (kind, False)
     assert holds(cluster["spec"], ENDPOINT)
+    deploy(site)
     report = status(site)
     # Only Cluster API can make the Cluster ready.
     assert [check["name"] for check in report["checks"] if check["level"] in ("warn", "fail")] == ["cluster"]

@@ -5,32 +5,37 @@ import os
 import pty
 import subprocess
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
-from helpers import LEASE, checks, expected_spec, status, timestamp
+import yaml
+
+from helpers import (
+    LEASE,
+    answer,
+    checks,
+    deploy,
+    expected_spec,
+    levels,
+    logins,
+    make_ready,
+    other_network,
+    settle,
+    status,
+    timestamp,
+)
 from lab import crds
-from lab.site import NAME
-
-
-def levels(report):
-    return {check["name"]: check["level"] for check in report["checks"]}
-
-
-def make_ready(site):
-    """What CAPO and Cluster API would do, in the fields of every version."""
-    site.kube.patch(site.infra_kind, NAME, status={"ready": True, "initialization": {"provisioned": True}})
-    site.kube.patch(
-        "Cluster", NAME, status={"infrastructureReady": True, "initialization": {"infrastructureProvisioned": True}}
-    )
+from lab.site import ACCOUNT, MACHINE_API, NAME, RELEASE, SECRET
 
 
 def test_well_only_with_ready_objects_and_a_leader(site, crd_set):
     site.openstack()
     before = levels(status(site))
     expected = {"operator": "warn", "leader": "warn", "credentials": "ok", "cloud": "ok"}
-    assert before.items() >= (expected | {"infracluster": "fail", "cluster": "fail"}).items()
+    assert before.items() >= (expected | {"infracluster": "fail", "cluster": "fail", "drift": "skipped"}).items()
     assert (site.kube.items("OpenStackCluster"), site.kube.items("Event"), site.conditions()) == ([], [], {})
 
+    deploy(site)
     manager = site.start()
     site.ready()
     assert "not ready" in checks(status(site), "infracluster")[0]["message"]
@@ -43,7 +48,8 @@ def test_well_only_with_ready_objects_and_a_leader(site, crd_set):
     theirs = {"holderIdentity": "go", "leaseDurationSeconds": 999, "renewTime": timestamp(0).replace("Z", ".000000Z")}
     site.kube.create("Lease", "infracluster-leader-election-capo", spec=theirs)
     manager.terminate()
-    assert levels(status(site))["leader"] == "fail"
+    after = status(site)
+    assert (levels(after)["leader"], levels(after)["operator"], after["startWith"]) == ("fail", "warn", "leader")
 
 
 def test_the_endpoint_that_cluster_capi_operator_writes_is_no_failure(site):
@@ -123,3 +129,146 @@ def test_other_peoples_escape_sequences_are_shown_and_not_obeyed(site):
         assert shown in text and text.replace("\n", "").isprintable()
     assert checks(status(site), "operator")[0]["reason"] == hostile
     assert f"The Lease is held by {hostile}" in [json.loads(line)["msg"] for line in structured.log.splitlines()]
+
+
+def well(site):
+    site.openstack()
+    deploy(site)
+    manager = site.start()
+    site.ready()
+    make_ready(site)
+    site.condition("Ready", "AsExpected")
+    site.condition("Verified", "AsExpected")
+    return manager
+
+
+def test_a_wrong_network_is_named_with_its_author_and_the_next_step(site):
+    facts, wrong = site.openstack(), other_network(site)
+    spec = expected_spec(facts) | {"network": {"id": wrong}}
+    version = site.kube.kinds["OpenStackCluster"][0]
+    body = {"apiVersion": version, "kind": "OpenStackCluster", "metadata": {"name": NAME}, "spec": spec}
+    site.kube.call("POST", site.kube.path("OpenStackCluster") + "?fieldManager=someone-else", body)
+    report = status(site)
+    assert (report["verdict"], report["startWith"]) == ("unhealthy", "verified")
+    assert checks(report, "verified")[0]["reason"] == "WrongNetwork"
+    [drift] = checks(report, "drift")
+    assert f'"{wrong}" ("public")' in drift["message"] and "written by someone-else. Run `infracluster" in drift["message"]
+    assert site.command("status").stdout.splitlines()[-1].startswith("Start with the line verified.")
+
+
+def test_the_credentials_are_those_that_the_object_names(site):
+    spec = expected_spec(site.openstack())
+    site.kube.create("OpenStackCluster", NAME, spec=spec | {"identityRef": {"name": "own", "cloudName": "openstack"}})
+    [check] = checks(status(site), "credentials")
+    assert check["reason"] == "CredentialsMissing" and "/own" in check["message"]
+    site.secret("own", {"clouds.yaml": site.clouds_yaml({"password": "wrong-password"})})
+    text = site.command("status").stdout
+    assert len(logins(site)) == 1 and "LoginRefused: see the line credentials" in text
+    site.secret("own", {"clouds.yaml": site.clouds_yaml()})
+    site.kube.delete("Secret", SECRET)
+    assert levels(status(site)).items() >= {"credentials": "ok", "verified": "ok"}.items()
+
+
+def test_conditions_count_only_while_a_ready_manager_maintains_them(site):
+    well(site)
+    template = site.kube.get("Deployment", ACCOUNT)["spec"]["template"]
+    site.kube.patch("Deployment", ACCOUNT, status={"readyReplicas": 0})
+    site.kube.create(
+        "Pod",
+        "manager-a",
+        metadata=template["metadata"],
+        spec={"serviceAccountName": ACCOUNT, "containers": [{"name": "a", "image": "a"}]},
+    )
+    site.stack.callback(site.kube.delete, "Pod", "manager-a")
+    waiting = {"name": "a", "state": {"waiting": {"reason": "ImagePullBackOff", "message": "no such tag"}}}
+    unscheduled = {"type": "PodScheduled", "status": "False", "message": "0/3 nodes are available"}
+    for pod, expected in (
+        ({"conditions": [unscheduled]}, "manager-a has no node: 0/3 nodes"),
+        ({"conditions": [], "phase": "Running"}, "manager-a runs and is not ready"),
+        ({"containerStatuses": [waiting]}, "manager-a is in ImagePullBackOff: no such tag"),
+    ):
+        site.kube.patch("Pod", "manager-a", status=pod)
+        report = status(site, "--skip-cloud")
+        assert expected in checks(report, "manager")[0]["message"] and report["startWith"] == "manager"
+        assert levels(report).items() >= {"manager": "fail", "operator": "warn", "verified": "skipped"}.items()
+    site.kube.patch("Deployment", ACCOUNT, spec={"replicas": 0})
+    assert "scaled to 0" in checks(status(site), "manager")[0]["message"]
+
+
+def test_a_cloud_that_cannot_be_reached_from_here_is_no_verdict(site):
+    well(site)
+    site.front.intercept = lambda _: "reset"
+    report = status(site)
+    assert (report["well"], report["verdict"], checks(report, "cloud")[0]["couldNotLook"]) == (False, "unknown", True)
+    assert report["cluster"] == {"name": NAME, "platform": "OpenStack", "release": RELEASE}
+    assert report["version"] in site.command("--version").stdout and timestamp(-60) < report["time"] <= timestamp(0)
+    calls = len(site.front.calls)
+    report = yaml.safe_load(site.command("status", "--skip-cloud", "-oyaml").stdout)
+    assert (report["verdict"], levels(report)["verified"], len(site.front.calls)) == ("well", "ok", calls)
+
+
+def test_a_passing_cloud_error_is_tried_again(site):
+    site.openstack()
+    failures = [answer(503, "busy")] * 2
+    site.front.intercept = lambda call: failures.pop() if failures and "/ports" in call.path else None
+    assert (levels(status(site))["cloud"], failures) == ("ok", [])
+
+
+def test_the_trial_before_techpreview_passes_only_if_it_would_work(site, generated):
+    site.openstack()
+    site.feature_set("")
+    site.plane.use_crds(crds.only(generated, OpenStackCluster=None, Cluster=None))
+    site.kube.delete("ClusterOperator", "cluster-api")
+    site.kube.delete("Secret", SECRET)
+    site.secret(SECRET, {"clouds.yaml": site.clouds_yaml()}, MACHINE_API)
+    report = status(site)
+    assert (report["well"], report["trial"], levels(report)["cloud"]) == (True, True, "ok")
+    assert [name for name, level in levels(report).items() if level == "warn"] == ["gate"]
+    print(site.command("status").stdout)
+    assert not status(site, "--wait=1s")["well"]
+
+    site.secret(SECRET, {"clouds.yaml": site.clouds_yaml({"password": "wrong-password"})}, MACHINE_API)
+    assert status(site)["startWith"] == "credentials"
+    (site.folder / "mine.yaml").write_text(site.clouds_yaml())
+    report = status(site, "--clouds-yaml=mine.yaml")
+    assert report["well"] and "were not tested" in checks(report, "credentials")[0]["message"]
+
+
+def test_wait_returns_once_all_is_well_and_logs_in_only_then(site):
+    site.openstack()
+    site.start()
+    site.ready()
+    before = len(logins(site))
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(status, site, "--wait=100s")
+        settle(3)
+        assert not waiting.done()
+        make_ready(site)
+        assert waiting.result()["well"]
+    assert len(logins(site)) == before + 1
+
+
+def test_with_the_managers_own_rights(site):
+    site.expects_denials = True
+    well(site)
+    kubeconfig = site.plane.kubeconfig(site.folder / "own", {"token": site.kube.token_for(ACCOUNT)})
+    report = status(site, f"--kubeconfig={kubeconfig}")
+    assert (report["well"], levels(report)["leader"], levels(report)["verified"]) == (True, "ok", "ok")
+    assert {check["name"] for check in report["checks"] if check.get("couldNotLook")} == {"manager", "workers"}
+
+
+def test_a_slow_cloud_shows_progress_only_on_a_terminal(site):
+    site.openstack()
+    site.front.intercept = lambda call: settle(2) if call.method == "POST" else None
+    ours, theirs = pty.openpty()
+    subprocess.run(
+        [site.binary, "status"],
+        stdout=subprocess.DEVNULL,
+        stderr=theirs,
+        env={"KUBECONFIG": site.plane.admin_kubeconfig},
+    )
+    shown = os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert shown.startswith(b"\rAsking the cluster and its cloud... 1 s") and shown.endswith(b"\r\x1b[K")
+    assert site.command("status").stderr == ""
