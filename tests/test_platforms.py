@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from helpers import QUICK_ELECTION, checks, in_state, plan, refusal, settle, status, unused_rules, writes
+from helpers import QUICK_ELECTION, checks, deploy, in_state, plan, refusal, settle, status, unused_rules, writes
 from lab import crds, platforms
 from lab.kube import NAMESPACE
 from lab.process import eventually

@@ -152,7 +152,9 @@ def test_a_wrong_network_is_named_with_its_author_and_the_next_step(site):
     assert (report["verdict"], report["startWith"]) == ("unhealthy", "verified")
     assert checks(report, "verified")[0]["reason"] == "WrongNetwork"
     [drift] = checks(report, "drift")
-    assert f'"{wrong}" ("public")' in drift["message"] and "written by someone-else. Run `infracluster" in drift["message"]
+    assert (
+        f'"{wrong}" ("public")' in drift["message"] and "written by someone-else. Run `infracluster" in drift["message"]
+    )
     assert site.command("status").stdout.splitlines()[-1].startswith("Start with the line verified.")
 
 

@@ -149,7 +149,8 @@ def build(keystone: str, neutron: str) -> dict[str, Json]:
 
     # Two, so that the right one has to be told from the router.
     external, _ = (
-        admin.create("network", name=name, **{"router:external": True}, **flat(name))["id"] for name in ("public", "spare")
+        admin.create("network", name=name, **{"router:external": True}, **flat(name))["id"]
+        for name in ("public", "spare")
     )
     admin.create("subnet", network_id=external, cidr="203.0.113.0/24", ip_version=4, enable_dhcp=False)
 
