@@ -1,11 +1,12 @@
 """Workers booted by the real managers: ours by Cluster API and CAPO, and the source's by the Machine API."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import servers
-from helpers import checks, status, with_components
+from helpers import checks, expected_spec, shell, status, with_components
 from lab import tools, worker_managers, workers
 from lab.control_plane import ControlPlane
 from lab.kube import CAPI_MACHINE, CAPI_MACHINE_SET, NAMESPACE
@@ -21,7 +22,7 @@ PATIENCE = 300
 def cluster(managers_home, compute, stack, tmp_path, binary, generated):
     """Has a control plane of its own, since webhooks and finalizers would outlast a test."""
 
-    def start(layout):
+    def start(layout, before=lambda site, tenant: None):
         (tmp_path / "plane").mkdir()
         plane = ControlPlane(stack, tmp_path / "plane")
         prepare(plane)
@@ -36,6 +37,7 @@ def cluster(managers_home, compute, stack, tmp_path, binary, generated):
         for manager in worker_managers.start_cluster_api(site, managers_home):
             stack.callback(lambda m=manager: print(*[at for at in m.log.splitlines() if at[:1] == "E"][-8:], sep="\n"))
         site.install(with_components(tmp_path, tools.ROOT / "kustomize/default", "control-plane-initialized"))
+        before(site, tenant)
         site.start("--leader-elect=false")
         site.ready(PATIENCE)
         eventually(lambda: site.object("Cluster").get("status", {}).get("phase") == "Provisioned", "the Cluster", 120)
@@ -159,3 +161,38 @@ def test_what_the_checks_would_have_caught_is_named_by_wait_and_status(cluster):
         assert done.returncode == 1 and "capo-controller-manager" in done.stderr.splitlines()[-1]
     failed = [check["message"] for check in checks(status(site), "workers") if check["level"] == "fail"]
     assert any("availability zone" in message for message in failed), failed
+
+
+def test_repairs_steps_lose_nothing_in_the_cloud(cluster, managers_home):
+    def on_the_storage_network(site, tenant):
+        storage = tenant.others[0]
+        wrong = {"network": {"id": storage["network_id"]}, "subnets": [{"id": storage["id"]}]}
+        site.kube.create("OpenStackCluster", NAME, spec=expected_spec(tenant.facts) | wrong)
+
+    def inventory():
+        nova, neutron = tenant.cloud.compute["nova"], tenant.session.neutron
+        urls = [f"{nova}/servers", *(f"{neutron}/{kind}" for kind in ("ports", "networks", "subnets", "routers"))]
+        found = (tenant.session.call("GET", url).json()[url.rsplit("/", 1)[1]] for url in urls)
+        return [sorted(each["id"] for each in listed) for listed in found]
+
+    site, tenant = cluster("nics", on_the_storage_network)
+    site.condition("Verified", "WrongNetwork", "False")
+    boot_source(site, managers_home)
+    server_of(site, "Machine", MACHINE_API)
+    before, old = inventory(), site.object("OpenStackCluster")
+    assert all(before) and old["metadata"]["finalizers"]
+
+    reference = {"apiVersion": old["apiVersion"], "kind": "OpenStackMachine", "name": "in-the-way"}
+    spec = {"clusterName": NAME, "bootstrap": {"dataSecretName": "absent"}, "infrastructureRef": reference}
+    site.kube.create(CAPI_MACHINE, "in-the-way", spec=spec)
+    refused = site.command("repair")
+    assert (refused.returncode, refused.stdout) == (1, "")
+    [removal] = re.findall(r"`(oc .* in-the-way)`", refused.stderr)
+    assert shell(site, removal).returncode == 0
+
+    followed = shell(site, site.command("repair").stdout)
+    print(followed.stdout)
+    assert followed.returncode == 0, followed.stderr
+    assert site.object("OpenStackCluster", unlike=old)["status"]["network"]["id"] == tenant.facts["network"]
+    assert inventory() == before
+    create_and_wait(site)
