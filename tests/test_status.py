@@ -226,7 +226,7 @@ def test_the_trial_before_techpreview_passes_only_if_it_would_work(site, generat
     report = status(site)
     assert (report["well"], report["trial"], levels(report)["cloud"]) == (True, True, "ok")
     assert [name for name, level in levels(report).items() if level == "warn"] == ["gate"]
-    print(site.command("status").stdout)
+    assert site.command("status").stdout.splitlines()[-1].startswith("The trial passed")
     assert not status(site, "--wait=1s")["well"]
 
     site.secret(SECRET, {"clouds.yaml": site.clouds_yaml({"password": "wrong-password"})}, MACHINE_API)
