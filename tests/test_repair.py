@@ -4,7 +4,8 @@ import pytest
 import yaml
 
 from helpers import deploy, expected_spec, other_network, shell
-from lab import crds
+from lab import crds, workers
+from lab.kube import CAPI_MACHINE
 from lab.site import NAME
 
 PAUSE = "infracluster.openshift.io/paused"
@@ -91,3 +92,19 @@ def test_a_policy_that_guards_the_object_gets_no_steps(site):
         site.kube.create(kind, "protect", spec=spec)
         site.stack.callback(site.kube.delete, kind, "protect")
     assert "ValidatingAdmissionPolicy protect" in refusal(site)
+
+
+def test_machines_are_named_and_given_up_only_where_that_helps(site, generated):
+    site.plane.use_crds(crds.schemaless(generated, "OpenStackCluster") | workers.stand_ins())
+    wrong(site)
+    site.kube.create(CAPI_MACHINE, "worker-a", spec={"clusterName": NAME})
+    site.kube.create(CAPI_MACHINE, "elsewhere", spec={"clusterName": "another"})
+    said = refusal(site)
+    assert "delete machines.cluster.x-k8s.io worker-a`" in said and "elsewhere" not in said
+    site.machine("worker-a", "worker")
+    said = refusal(site)
+    assert "worker-a mirrors" in said and "delete machines" not in said
+    site.kube.delete("Machine", "worker-a", "openshift-machine-api")
+    site.kube.patch("OpenStackCluster", NAME, spec={"managedSubnets": [{"cidr": "10.0.0.0/24"}]})
+    said = refusal(site)
+    assert "it has worker-a. Removing them would not help" in said and "delete machines" not in said

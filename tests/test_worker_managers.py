@@ -187,7 +187,7 @@ def test_repairs_steps_lose_nothing_in_the_cloud(cluster, managers_home):
     site.kube.create(CAPI_MACHINE, "in-the-way", spec=spec)
     refused = site.command("repair")
     assert (refused.returncode, refused.stdout) == (1, "")
-    [removal] = re.findall(r"`(oc .* in-the-way)`", refused.stderr)
+    [removal] = re.findall(r"`(oc [^`]* in-the-way)`", refused.stderr)
     assert shell(site, removal).returncode == 0
 
     followed = shell(site, site.command("repair").stdout)

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::script;
 use crate::{
     api::{
         self, Kind, Object, Unused,
@@ -12,8 +13,16 @@ use crate::{
         apps::{DEPLOYMENT, Deployment},
         cluster::PAUSED,
         config::CLUSTER_VERSION,
+        machine,
     },
-    controller::{decide::health, survey::Survey},
+    controller::{
+        decide::{
+            eligibility::{self, PAUSE_ANNOTATION},
+            health,
+        },
+        survey::Survey,
+        world::Target,
+    },
     k8s::{Error, Query, Reader},
     platform::{Danger, openstack},
     text,
@@ -49,7 +58,19 @@ pub async fn obstacles(reader: Reader<'_>, survey: &Survey) -> Result<Vec<String
     }
     // Only a provider that manages the object has a finalizer on it.
     if !survey.platform.externally_managed {
-        obstacles.extend(machines_in_the_way(&members::machines(reader, cluster).await?));
+        let machines = members::machines(reader, cluster).await?;
+        if !machines.is_empty() {
+            // Nobody should give up servers for a repair that something else rules out.
+            let remedy = if obstacles.is_empty() {
+                removal(reader, target, &machines).await?
+            } else {
+                "Removing them would not help.".into()
+            };
+            obstacles.push(format!(
+                "The provider keeps the object while the Cluster has Machines, and it has {}. {remedy}",
+                text::list(machines.iter().map(|machine| &machine.name))
+            ));
+        }
         for (paused, object) in
             survey.pair.both().into_iter().filter_map(|target| Some((target, target.object.as_ref()?)))
         {
@@ -66,21 +87,51 @@ pub async fn obstacles(reader: Reader<'_>, survey: &Survey) -> Result<Vec<String
     Ok(obstacles)
 }
 
-fn machines_in_the_way(machines: &[Member]) -> Option<String> {
-    if machines.is_empty() {
-        return None;
+async fn removal(reader: Reader<'_>, infra_cluster: &Target, machines: &[Member]) -> Result<String, Error> {
+    let theirs = reader.list(&Query::all(machine::MACHINE).within(machine::NAMESPACE)).await?;
+    if let Some(mirror) = machines.iter().find(|ours| theirs.iter().any(|raw| raw.identity.name == ours.name))
+    {
+        return Ok(format!(
+            "Do not remove them: {} mirrors a Machine of the Machine API, whose server could go with it.",
+            mirror.name
+        ));
     }
     let oc = format!("oc -n {}", api::NAMESPACE);
     let commands = machines.iter().map(|Member { name, set }| match set {
         Some(set) => format!("`{oc} scale machinesets.cluster.x-k8s.io {set} --replicas=0`"),
         None => format!("`{oc} delete machines.cluster.x-k8s.io {name}`"),
     });
-    Some(format!(
-        "The provider keeps the object while the Cluster has Machines, and it has {}. Removing them deletes their \
-         servers. If you can spare those, drain their Nodes, run {}, and run `repair` again.",
-        text::list(machines.iter().map(|machine| &machine.name)),
+    Ok(format!(
+        "Removing them deletes their servers. If you can spare those, and `{}` succeeds, drain their Nodes, run {}, \
+         and run `repair` again.",
+        script::trial_deletion(infra_cluster),
         text::list(commands.collect::<BTreeSet<_>>())
     ))
+}
+
+/// What an earlier repair may have stopped, and these steps would not start again.
+pub async fn leftovers(reader: Reader<'_>, survey: &Survey) -> Result<Vec<String>, Error> {
+    let mut found = Vec::new();
+    if survey.operator.as_ref().is_some_and(eligibility::is_paused) {
+        found.push(format!(
+            "The manager is paused, and stays so until you remove the annotation {PAUSE_ANNOTATION}."
+        ));
+    }
+    for entry in overrides(reader).await?.iter().flatten() {
+        let name = entry.get("name").and_then(Value::as_str);
+        if let Some(name @ (GO_ORIGINAL | PLATFORM_OPERATOR)) = name {
+            found.push(format!(
+                "ClusterVersion has an override for {name}. If an earlier repair left it, remove it when this one is done."
+            ));
+        }
+    }
+    Ok(found)
+}
+
+async fn overrides(reader: Reader<'_>) -> Result<Option<Vec<Value>>, Error> {
+    let version: Option<Object<Value, Unused>> =
+        reader.get(&Query::named(CLUSTER_VERSION, "version")).await?;
+    Ok(version.and_then(|version| version.spec.get("overrides")?.as_array().cloned()))
 }
 
 /// Those that name the kind. What a wider one or a webhook says, the steps find out by a dry run.
@@ -120,11 +171,7 @@ pub async fn competing_creator(reader: Reader<'_>, survey: &Survey) -> Result<Op
             None => {}
             Some(0) => break,
             Some(replicas) => {
-                let version: Option<Object<Value, Unused>> =
-                    reader.get(&Query::named(CLUSTER_VERSION, "version")).await?;
-                let overrides =
-                    version.and_then(|version| version.spec.get("overrides")?.as_array().cloned());
-                return Ok(Some(Creator { deployment, replicas, overrides }));
+                return Ok(Some(Creator { deployment, replicas, overrides: overrides(reader).await? }));
             }
         }
     }

@@ -6,7 +6,13 @@ mod fault;
 mod hazards;
 mod script;
 
-use crate::{controller::survey::Survey, k8s::Reader, notes::Notes, platform::Choice, problem::Problem};
+use crate::{
+    controller::{decide::health, survey::Survey},
+    k8s::Reader,
+    notes::Notes,
+    platform::Choice,
+    problem::Problem,
+};
 
 pub enum Advice {
     /// With why.
@@ -35,6 +41,7 @@ pub async fn advise(
     notes: &mut Notes,
 ) -> Result<Advice, Error> {
     let query = &survey.pair.infra_cluster.query;
+    hazards::leftovers(reader, survey).await?.iter().for_each(|leftover| notes.warn(leftover));
     if survey.pair.infra_cluster.object.is_none() {
         return Ok(Advice::NothingToDo(format!(
             "{query} does not exist, so there is nothing to replace. `infracluster-controller status` says why."
@@ -42,8 +49,11 @@ pub async fn advise(
     }
     let fault = fault::find(survey, choice, notes).await?;
     if fault.causes.is_empty() {
+        if let Some(unready) = health::infra_cluster_problem(survey.platform, &survey.pair.infra_cluster) {
+            notes.warn(unready.message);
+        }
         return Ok(Advice::NothingToDo(format!(
-            "{query} is right for this cluster, so there is nothing to repair."
+            "No wrong value was found in {query}, so there is nothing to repair."
         )));
     }
     let mut creator = None;

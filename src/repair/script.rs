@@ -64,14 +64,13 @@ fn replace(survey: &Survey, object: &Value, creator: Option<&Creator>) -> Result
         step(
             format!("Save the {}, and write its replacement.", kind.name),
             [
-                format!("oc get {it} -o yaml > {old}"),
+                // A second run must not empty the only copy.
+                format!("oc get {it} -o yaml > {old}.part"),
+                format!("mv {old}.part {old}"),
                 format!("cat > {new} <<'EOF'\n{}EOF", yaml::document(object)?),
             ],
         ),
-        step(
-            "Check that no webhook or policy refuses the deletion.",
-            [format!("oc delete {it} --dry-run=server")],
-        ),
+        step("Check that no webhook or policy refuses the deletion.", [trial_deletion(target)]),
     ];
     if survey.platform.name == openstack::PLATFORM.name && kind.version.parse() == Ok(Version::V1Alpha7) {
         steps.push(step(
@@ -153,6 +152,10 @@ fn stop_creator(Creator { deployment, replicas, overrides }: &Creator) -> (Step,
         [format!("oc scale {it} --replicas={replicas}"), set_overrides(json!(overrides))],
     );
     (stop, start)
+}
+
+pub fn trial_deletion(target: &Target) -> String {
+    format!("oc delete {} --dry-run=server", named(target))
 }
 
 /// With its group, since other APIs have kinds of the same name, and at the version that is stored.
