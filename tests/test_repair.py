@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from helpers import deploy, expected_spec, other_network, shell
+from helpers import checks, deploy, expected_spec, other_network, shell, status
 from lab import crds, workers
 from lab.kube import CAPI_MACHINE
 from lab.site import NAME
@@ -108,3 +108,12 @@ def test_machines_are_named_and_given_up_only_where_that_helps(site, generated):
     site.kube.patch("OpenStackCluster", NAME, spec={"managedSubnets": [{"cidr": "10.0.0.0/24"}]})
     said = refusal(site)
     assert "it has worker-a. Removing them would not help" in said and "delete machines" not in said
+
+
+def test_a_right_object_in_other_words_is_left_alone(site, generated):
+    site.plane.use_crds(crds.schemaless(generated, "OpenStackCluster"))
+    spec = expected_spec(site.openstack()) | {"subnets": [{"filter": {"ipVersion": 4}}], "tags": ["mine"]}
+    site.kube.create("OpenStackCluster", NAME, spec=spec)
+    done = site.command("repair")
+    assert (done.returncode, done.stdout) == (0, "")
+    assert [check["level"] for check in checks(status(site), "drift")] == ["warn", "warn"]

@@ -30,15 +30,17 @@ pub async fn find(survey: &Survey, choice: Choice, notes: &mut Notes) -> Result<
     }
     let right_spec = right.get("spec").unwrap_or(&Value::Null);
 
-    let mut problems = survey.verify(choice, notes).await?.problems;
+    let findings = survey.verify(choice, notes).await?;
+    let mut problems = findings.problems.clone();
     problems.extend(health::wrong_endpoint(&pair.infra_cluster, infrastructure));
     problems.extend(health::owning_dangers(survey.platform, &pair.infra_cluster));
     let mut causes: Vec<_> = problems.iter().map(cause).collect();
     if causes.is_empty() {
         let kind = pair.infra_cluster.query.kind.name;
         let differences = drift::compare(kind, pair.existing_spec(), right_spec, &Value::Null);
-        let conflicts = differences.iter().filter(|difference| difference.is_a_conflict(survey));
-        causes.extend(conflicts.map(|difference| format!("{}.", difference.describe(&drift::Names::new()))));
+        let conflicts =
+            differences.iter().filter(|difference| difference.is_a_conflict(survey, Some(&findings)));
+        causes.extend(conflicts.map(|difference| format!("{}.", difference.describe(Some(&findings)))));
     }
     let must_go = !causes.is_empty();
 

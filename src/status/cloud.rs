@@ -91,8 +91,7 @@ pub(super) async fn examine(scene: &Scene<'_>, access: Access) -> Examined {
     } else {
         Ok(Findings::default())
     };
-    let names = findings.as_ref().map(|findings| findings.names.clone()).unwrap_or_default();
-    let drift = Drift::new(survey, differences, &names);
+    let drift = Drift::new(survey, differences, findings.as_ref().ok());
     Examined { checks, drift, findings: Some(findings.map(|findings| findings.problems)) }
 }
 

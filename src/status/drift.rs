@@ -1,7 +1,5 @@
 //! Where an existing spec differs from the one that would be created now.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -15,13 +13,10 @@ use crate::{
     },
     diff::{self, Pairing, Path, Step},
     k8s::{Reader, crd},
-    platform::REPAIR_ADVICE,
+    platform::{Findings, REPAIR_ADVICE},
 };
 
 const NAME: &str = "drift";
-
-/// What the cloud calls each id.
-pub type Names = BTreeMap<String, String>;
 
 pub struct Drift {
     pub checks: Vec<Check>,
@@ -42,12 +37,12 @@ impl Drift {
         Self { checks: vec![Level::Skipped.of(NAME, "nothing to compare")], differences: Vec::new() }
     }
 
-    pub fn new(survey: &Survey, differences: Vec<Difference>, names: &Names) -> Self {
+    pub fn new(survey: &Survey, differences: Vec<Difference>, findings: Option<&Findings>) -> Self {
         if differences.is_empty() && survey.pair.infra_cluster.object.is_none() {
             return Self::not_compared();
         }
         let mut checks: Vec<_> =
-            differences.iter().map(|difference| difference.check(survey, names)).collect();
+            differences.iter().map(|difference| difference.check(survey, findings)).collect();
         if checks.is_empty() {
             checks.push(Level::Ok.of(NAME, "none"));
         }
@@ -58,8 +53,9 @@ impl Drift {
 impl Difference {
     /// Two values that disagree. A field that only one side has is none: other creators and defaulting
     /// webhooks leave such differences in objects that work. Nor is another identity, or another
-    /// address of the same API.
-    pub fn is_a_conflict(&self, survey: &Survey) -> bool {
+    /// address of the same API, or other tags, or another way to name subnets that `findings` approve of.
+    pub fn is_a_conflict(&self, survey: &Survey, findings: Option<&Findings>) -> bool {
+        let is_verified = findings.is_some_and(|findings| findings.problems.is_empty());
         let endpoint = self.object(survey).and_then(|object| object.spec.get("controlPlaneEndpoint"));
         let endpoint = endpoint.and_then(|endpoint| Endpoint::deserialize(endpoint).ok());
         let is_our_api =
@@ -67,13 +63,16 @@ impl Difference {
         !(self.existing.is_null()
             || self.desired.is_null()
             || self.field.starts_with("spec.identityRef")
+            || self.field == "spec.tags"
+            || (self.field == "spec.subnets" && is_verified)
             || (self.is_in_the_endpoint() && is_our_api))
     }
 
-    pub fn describe(&self, names: &Names) -> String {
+    pub fn describe(&self, findings: Option<&Findings>) -> String {
         let show = |value: &Value| {
             let text = if value.is_null() { "unset".into() } else { value.to_string() };
-            let mentioned = names.iter().filter(|(id, _)| text.contains(id.as_str()));
+            let names = findings.iter().flat_map(|findings| &findings.names);
+            let mentioned = names.filter(|(id, _)| text.contains(id.as_str()));
             mentioned.fold(text.clone(), |shown, (_, name)| format!("{shown} ({name})"))
         };
         format!(
@@ -85,9 +84,9 @@ impl Difference {
         )
     }
 
-    fn check(&self, survey: &Survey, names: &Names) -> Check {
-        let message = self.describe(names);
-        if !self.is_a_conflict(survey) {
+    fn check(&self, survey: &Survey, findings: Option<&Findings>) -> Check {
+        let message = self.describe(findings);
+        if !self.is_a_conflict(survey, findings) {
             return Level::Warn.of(NAME, message);
         }
         let author = self.object(survey).and_then(|object| object.metadata.author());
