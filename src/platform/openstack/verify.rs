@@ -144,7 +144,10 @@ impl Verifier<'_> {
             problem = self.network(network, layout).await?;
         }
         if problem.is_none() && !has_every_subnet {
-            problem = self.subnets(&subnets, layout).await?;
+            problem = self.subnets(&subnets, network.is_some(), layout).await?;
+        }
+        if problem.is_none() {
+            problem = self.route(spec, layout).await?;
         }
         if problem.is_some() {
             self.name_the_rest(spec, &subnets, layout).await;
@@ -171,13 +174,40 @@ impl Verifier<'_> {
         ))))
     }
 
-    /// With no subnet named, CAPO takes all of the network's, and fails on two of one family.
-    async fn subnets(&mut self, named: &[&Value], layout: &Layout) -> Result<Option<Problem>, Problem> {
+    /// CAPO fails on every reconcile while it cannot find one of these.
+    async fn route(&mut self, spec: &Value, layout: &Layout) -> Result<Option<Problem>, Problem> {
+        let (router, external_network) = (&layout.route.router, &layout.route.external_network);
+        for (field, kind, found) in
+            [("router", "routers", router), ("externalNetwork", "networks", external_network)]
+        {
+            let Some(reference) = spec.get(field).filter(|reference| !query(reference).is_empty()) else {
+                continue;
+            };
+            let is_ours = found.is_some() && reference.get("id").and_then(Value::as_str) == found.as_deref();
+            if !is_ours && self.list(kind, query(reference)).await?.is_empty() {
+                return Ok(Some(Reason::SpecDiffers.because(format!(
+                    "The OpenStackCluster has {reference} in spec.{field}, which matches nothing that its credentials \
+                     can read. {REPAIR_ADVICE}"
+                ))));
+            }
+        }
+        Ok(None)
+    }
+
+    /// CAPO wants one match for each reference, and one subnet of a family. With no subnet named, it takes
+    /// all of the network's. With no network named, the first subnet decides that.
+    async fn subnets(
+        &mut self,
+        named: &[&Value],
+        has_network: bool,
+        layout: &Layout,
+    ) -> Result<Option<Problem>, Problem> {
         let on_the_network = || vec![("network_id".to_owned(), layout.network.clone())];
         let mut used = Vec::new();
         let mut unmatched = Vec::new();
-        for &subnet in named {
-            let found = self.list("subnets", [query(subnet), on_the_network()].concat()).await?;
+        for (index, &subnet) in named.iter().enumerate() {
+            let scope = if has_network || index > 0 { on_the_network() } else { Vec::new() };
+            let found = self.list("subnets", [query(subnet), scope].concat()).await?;
             unmatched.extend(found.is_empty().then_some(subnet));
             used.extend(found);
         }
@@ -186,7 +216,7 @@ impl Verifier<'_> {
         }
         let families: BTreeSet<_> =
             used.iter().filter_map(|subnet| subnet.cidr).map(|cidr| Family::of(cidr.addr())).collect();
-        let is_ambiguous = families.len() < used.len() && used.len() > named.len();
+        let is_ambiguous = families.len() < used.len() || (!named.is_empty() && used.len() > named.len());
         let has_the_right_ones = layout.subnets.iter().all(|id| used.iter().any(|subnet| subnet.id == *id));
         let fault = if !unmatched.is_empty() {
             format!("names the subnet {}, which matches none on its network", text::list(unmatched))
