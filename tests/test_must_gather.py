@@ -61,8 +61,12 @@ def test_a_dump_carries_the_managers_verdict(site, oc):
     site.kube.create("OpenStackCluster", NAME, spec=spec)
     site.start()
     site.condition("Verified", "WrongNetwork", "False")
-    report = offline(site, gather(site, oc))
-    assert (report["verdict"], checks(report, "verified")[0]["reason"]) == ("unhealthy", "WrongNetwork")
+    dump = gather(site, oc)
+    # An ordinary must-gather may have no more than this.
+    shutil.rmtree(dump / "namespaces")
+    report = offline(site, dump)
+    failed = {check["name"]: check["reason"] for check in report["checks"] if check["level"] == "fail"}
+    assert (report["verdict"], failed) == ("unhealthy", {"operator": "WaitingForProvider", "verified": "WrongNetwork"})
 
 
 def test_what_a_dump_lacks_is_never_missing_and_what_is_cut_short_is_named(site, dump):

@@ -227,7 +227,7 @@ def test_the_trial_before_techpreview_passes_only_if_it_would_work(site, generat
     assert (report["well"], report["trial"], levels(report)["cloud"]) == (True, True, "ok")
     assert [name for name, level in levels(report).items() if level == "warn"] == ["gate"]
     assert site.command("status").stdout.splitlines()[-1].startswith("The trial passed")
-    assert not status(site, "--wait=1s")["well"]
+    assert (status(site, "--wait=1s")["verdict"], status(site, "--skip-cloud")["verdict"]) == ("unhealthy", "unknown")
 
     site.secret(SECRET, {"clouds.yaml": site.clouds_yaml({"password": "wrong-password"})}, MACHINE_API)
     assert status(site)["startWith"] == "credentials"
@@ -274,3 +274,19 @@ def test_a_slow_cloud_shows_progress_only_on_a_terminal(site):
     os.close(theirs)
     assert shown.startswith(b"\rAsking the cluster and its cloud... 1 s") and shown.endswith(b"\r\x1b[K")
     assert site.command("status").stderr == ""
+
+
+def test_your_own_credentials_do_not_hide_that_the_clusters_are_dead(site):
+    well(site)
+    (site.folder / "mine.yaml").write_text(site.clouds_yaml())
+    site.credentials(site.clouds_yaml({"password": "wrong-password"}))
+    site.condition("Verified", "LoginRefused", "False")
+    report = status(site, "--clouds-yaml=mine.yaml")
+    assert (report["verdict"], checks(report, "verified")[0]["reason"]) == ("unhealthy", "LoginRefused")
+
+
+def test_an_object_that_cannot_be_verified_is_not_well(site, generated):
+    site.plane.use_crds(crds.schemaless(generated, "OpenStackCluster"))
+    well(site)
+    site.kube.patch("OpenStackCluster", NAME, spec={"identityRef": {"type": "ClusterIdentity", "name": "shared"}})
+    assert status(site)["verdict"] == "unknown"

@@ -171,7 +171,7 @@ fn conclusion(report: &Report) -> String {
         (Verdict::Unhealthy, Some(name)) => {
             format!("Start with the line {name}. Other failures may follow from it.")
         }
-        (Verdict::Unknown, Some("cloud")) => {
+        (Verdict::Unknown, Some("cloud")) if !report.trial => {
             "The cloud could not be asked from here. If only the cluster can reach it, pass --skip-cloud."
                 .into()
         }

@@ -68,8 +68,7 @@ impl<'a> Scene<'a> {
         checks.extend([operator::check(self, is_maintained), manager, leader]);
         checks.extend(cloud.checks.into_iter().chain(objects).chain([verified]));
         checks.extend(cloud.drift.checks.into_iter().chain(workers));
-        let mut report = Report::new(checks, self.now());
-        report.trial = self.is_trial;
+        let mut report = Report::new(checks, self.now(), self.is_trial);
         report.drift = cloud.drift.differences;
         report.cluster = Some(report::Cluster {
             name: self.survey.infrastructure.status.infrastructure_name.clone(),
@@ -86,5 +85,5 @@ impl<'a> Scene<'a> {
 
 /// For when not even the platform is known.
 pub fn without_a_survey(reader: Reader<'_>, error: &survey::Error) -> Report {
-    Report::new(vec![platform::no_survey(reader, error)], Timestamp::now())
+    Report::new(vec![platform::no_survey(reader, error)], Timestamp::now(), false)
 }

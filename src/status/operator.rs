@@ -6,7 +6,7 @@ use super::{Check, Level, Scene};
 use crate::{
     api::config::Condition,
     controller::decide::{
-        conditions::{self, AVAILABLE, DEGRADED, PROGRESSING, VERIFIED},
+        conditions::{self, AVAILABLE, DEGRADED, PROGRESSING, READY, VERIFIED},
         eligibility::{self, PAUSE_ANNOTATION},
         health::{self, Verdict},
     },
@@ -28,7 +28,10 @@ pub fn check(scene: &Scene<'_>, is_maintained: bool) -> Check {
         }
         return Level::Fail.of(NAME, format!("{query} does not exist"));
     };
-    if let Some(condition) = stored(scene, DEGRADED, "True") {
+    // Where the objects can be seen, their own lines say more.
+    let lacks_an_object = scene.survey.pair.both().iter().any(|target| scene.reader.lacks(&target.query));
+    let unready = stored(scene, READY, "False").filter(|_| lacks_an_object);
+    if let Some(condition) = stored(scene, DEGRADED, "True").or(unready) {
         quote(Level::Fail, NAME, condition)
     } else if eligibility::is_paused(operator) {
         Level::Warn.of(NAME, format!("creation is paused by the annotation {PAUSE_ANNOTATION}"))
@@ -59,21 +62,30 @@ pub fn verified(
         return Level::Skipped.of(NAME, "there is no InfraCluster to verify");
     }
     let evident = health::evident_problems(survey.platform, &survey.infrastructure.status, &survey.pair);
-    if findings.is_none() && evident.is_empty() {
-        if let Some(condition) = stored(scene, VERIFIED, "False") {
-            return quote(Level::Fail, NAME, condition);
+    // An administrator's own credentials may work where the cluster's do not.
+    let identity = survey.inputs().ok().and_then(|inputs| inputs.identity.as_ref());
+    let is_first_hand = matches!(findings, Some(Ok(_))) && !identity.is_some_and(|identity| identity.is_file);
+    let was_asked = findings.is_some();
+    let verdict = health::verified(evident, findings.unwrap_or(Ok(Vec::new())));
+    if !is_first_hand
+        && !matches!(verdict, Verdict::False(_))
+        && let Some(condition) = stored(scene, VERIFIED, "False")
+    {
+        return quote(Level::Fail, NAME, condition);
+    }
+    match verdict {
+        Verdict::True if was_asked => {
+            Level::Ok.of(NAME, format!("{} is right for this cluster", survey.pair.infra_cluster.query))
         }
-        return match stored(scene, VERIFIED, "True") {
+        Verdict::True => match stored(scene, VERIFIED, "True") {
             Some(_) if is_maintained => Level::Ok.of(NAME, format!("the manager reports {VERIFIED}")),
             Some(_) => Check::not_checked(NAME, format!("{VERIFIED} is True, {UNMAINTAINED}")),
             None => Check::not_checked(NAME, format!("the cloud was not asked, and {VERIFIED} does not say")),
-        };
-    }
-    match health::verified(evident, findings.unwrap_or(Ok(Vec::new()))) {
-        Verdict::True => {
-            Level::Ok.of(NAME, format!("{} is right for this cluster", survey.pair.infra_cluster.query))
+        },
+        Verdict::Unknown(problem) if problem.reason.is_settled_by_an_existing_object() => {
+            Level::Warn.problem(NAME, &problem).unseen()
         }
-        Verdict::Unknown(problem) => Level::Warn.problem(NAME, &problem),
+        Verdict::Unknown(problem) => Level::Fail.problem(NAME, &problem).unseen(),
         Verdict::False(problems) => {
             let messages: Vec<_> = problems.iter().map(|problem| problem.message.as_str()).collect();
             let reason = problems.first().map(|problem| problem.reason.to_string());

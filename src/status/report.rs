@@ -82,11 +82,12 @@ pub struct Check {
 }
 
 impl Report {
-    pub fn new(checks: Vec<Check>, time: Timestamp) -> Self {
+    pub fn new(checks: Vec<Check>, time: Timestamp, trial: bool) -> Self {
         let rank = |name| CAUSES_FIRST.iter().position(|&first| first == name).unwrap_or(usize::MAX);
         let failed = checks.iter().filter(|check| check.level == Level::Fail);
         let first = failed.min_by_key(|check| (check.could_not_look, rank(check.name)));
-        let is_blind = |check: &Check| check.could_not_look && ESSENTIAL.contains(&check.name);
+        let is_essential = |name| ESSENTIAL.contains(&name) || (trial && name == "cloud");
+        let is_blind = |check: &Check| check.could_not_look && is_essential(check.name);
         let verdict = match first {
             Some(check) if !check.could_not_look => Verdict::Unhealthy,
             None if !checks.iter().any(is_blind) => Verdict::Well,
@@ -95,7 +96,7 @@ impl Report {
         Self {
             well: verdict == Verdict::Well,
             verdict,
-            trial: false,
+            trial,
             start_with: first.map(|check| check.name),
             version: env!("CARGO_PKG_VERSION"),
             time: format!("{time:.0}"),
@@ -162,7 +163,7 @@ mod tests {
                 Some("credentials"),
             ),
         ] {
-            let report = Report::new(checks, Timestamp::UNIX_EPOCH);
+            let report = Report::new(checks, Timestamp::UNIX_EPOCH, false);
             assert_eq!((report.verdict, report.start_with), (verdict, start_with));
             assert_eq!(report.well, verdict == Verdict::Well);
         }
