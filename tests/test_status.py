@@ -24,7 +24,8 @@ from helpers import (
     status,
     timestamp,
 )
-from lab import crds
+from lab import crds, workers
+from lab.kube import CAPI_MACHINE
 from lab.site import ACCOUNT, MACHINE_API, NAME, RELEASE, SECRET
 
 
@@ -290,3 +291,13 @@ def test_an_object_that_cannot_be_verified_is_not_well(site, generated):
     well(site)
     site.kube.patch("OpenStackCluster", NAME, spec={"identityRef": {"type": "ClusterIdentity", "name": "shared"}})
     assert status(site)["verdict"] == "unknown"
+
+
+def test_a_terminating_object_names_the_machines_that_hold_it(site, generated):
+    site.plane.use_crds(generated | workers.stand_ins())
+    spec = expected_spec(site.openstack())
+    site.kube.create("OpenStackCluster", NAME, metadata={"finalizers": ["example.com/provider"]}, spec=spec)
+    site.kube.create(CAPI_MACHINE, "worker-a", spec={"clusterName": NAME})
+    site.kube.call("DELETE", site.kube.path("OpenStackCluster", NAME))
+    [check] = checks(status(site), "infracluster")
+    assert check["reason"] == "ObjectTerminating" and check["message"].endswith("the Machines worker-a.")
