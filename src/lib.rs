@@ -16,6 +16,7 @@ mod news;
 mod notes;
 mod platform;
 mod problem;
+mod release;
 mod repair;
 mod status;
 mod text;

@@ -3,6 +3,7 @@
 use crate::{
     api::config::{FeatureGate, Gate},
     controller::decision::GateState,
+    release::Release,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,7 +27,11 @@ pub fn evaluate(feature_gate: Option<&FeatureGate>, release: Option<&str>, name:
     let in_spec = |gates: &[String]| gates.iter().any(|gate| gate == name);
     let set = if spec.feature_set.is_empty() { "Default" } else { &spec.feature_set };
 
-    if listed.is_some_and(|gates| in_status(&gates.disabled))
+    // This release lists a gate as disabled in TechPreview, and its cluster-capi-operator runs the provider anyway.
+    let is_list_ignored =
+        set == "TechPreviewNoUpgrade" && release.and_then(Release::of) == Some(Release::new(4, 21));
+
+    if listed.is_some_and(|gates| in_status(&gates.disabled) && !is_list_ignored)
         || custom.is_some_and(|gates| in_spec(&gates.disabled))
     {
         verdict(GateState::Off, format!("{name} is disabled in the feature set {set}"))
@@ -79,6 +84,15 @@ mod tests {
             let object = json!({"spec": spec, "status": {"featureGates": status}});
             let feature_gate = serde_json::from_value(object.clone()).unwrap();
             assert_eq!(evaluate(Some(&feature_gate), Some("4.20"), "G").state, expected, "{object}");
+        }
+        for (spec, expected) in
+            [(set("TechPreviewNoUpgrade"), GateState::On), (custom("disabled"), GateState::Off)]
+        {
+            let object = json!({"spec": spec, "status": {"featureGates": [gates("4.21.3", "disabled")]}});
+            assert_eq!(
+                evaluate(Some(&serde_json::from_value(object).unwrap()), Some("4.21.3"), "G").state,
+                expected
+            );
         }
         assert_eq!(evaluate(None, Some("4.20"), "G").state, GateState::Unknown);
     }
