@@ -32,7 +32,7 @@ reasons! {
         CredentialsMissing, NoControlPlaneServers, ServerPortsNotFound, ControlPlaneIncomplete,
         CloudUnreachable, CloudTimeout, CloudError, CloudReplyInvalid, CloudRepliesDisagree;
     needs_a_person:
-        NotLoggedIn, AccessDenied, ObjectMalformed, InfrastructureInvalid, UnsupportedAPIVersion, WriteRejected,
+        NotLoggedIn, AccessDenied, ObjectMalformed, InfrastructureInvalid, UnsupportedAPIVersion, UnsupportedByRelease, WriteRejected,
         CloudsYAMLInvalid, CloudNotFound, CredentialsIncomplete, UnsupportedAuthType, LoginRefused,
         CABundleInvalid, CertificateUntrusted, ProxyInvalid, RedirectRefused, EndpointNotFound,
         CloudAccessDenied, CloudReplyTooLarge,

@@ -13,9 +13,11 @@ use crate::{
         machine, to_json,
     },
     problem::{Problem, Reason},
+    release::Release,
 };
 
 pub static PLATFORM: Platform = Platform {
+    first_release: Release::new(4, 18),
     stand_ins: &[
         SecretName { namespace: machine::NAMESPACE, name: "azure-cloud-credentials" },
         SecretName { namespace: "kube-system", name: "azure-credentials" },

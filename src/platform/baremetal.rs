@@ -9,10 +9,13 @@ use crate::{
         to_json,
     },
     problem::Problem,
+    release::Release,
 };
 
-pub static PLATFORM: Platform =
-    Platform::external("BareMetal", &METAL3_CLUSTER, Needs::NOTHING, Render::Pure(spec));
+pub static PLATFORM: Platform = Platform {
+    first_release: Release::new(4, 19),
+    ..Platform::external("BareMetal", &METAL3_CLUSTER, Needs::NOTHING, Render::Pure(spec))
+};
 
 fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
     let (Version::V1Beta1 | Version::V1Beta2) = version.parse()?;

@@ -17,6 +17,7 @@ pub const CREDENTIALS: SecretName = SecretName { namespace: NAMESPACE, name: "cr
 pub static PLATFORM: Platform = Platform {
     name: "Fake",
     infra_cluster: &OPENSTACK_CLUSTER,
+    first_release: super::OLDEST_RELEASE,
     needs: Needs { secrets: &[CREDENTIALS], ..Needs::NOTHING },
     stand_ins: &[],
     render: Render::AsksTheCloud(|inputs, _, notes| Box::pin(spec(inputs, notes))),

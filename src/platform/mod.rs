@@ -25,6 +25,7 @@ use crate::{
     api::{UnknownVersion, Versioned},
     notes::Notes,
     problem::{Problem, Reason},
+    release::Release,
 };
 pub use inputs::{Choice, Host, Identity, Inputs, Needs, SecretData, SecretName, internal_endpoint};
 pub use provider_spec::{ProviderSpec, Source};
@@ -40,10 +41,15 @@ pub static ALL: &[&Platform] = &[
     &powervs::PLATFORM,
 ];
 
+/// The oldest that we serve.
+const OLDEST_RELEASE: Release = Release::new(4, 15);
+
 pub struct Platform {
     /// As in Infrastructure's `status.platformStatus.type`.
     pub name: &'static str,
     pub infra_cluster: &'static Versioned,
+    /// The first that ships its provider.
+    pub first_release: Release,
     pub needs: Needs,
     /// Secrets that a cluster has before TechPreview brings the first of `needs`, the weakest first.
     /// Only commands read them, so the manager's RBAC has no rule for them.
@@ -100,6 +106,7 @@ impl Platform {
         Self {
             name,
             infra_cluster,
+            first_release: OLDEST_RELEASE,
             needs,
             stand_ins: &[],
             render,

@@ -13,10 +13,12 @@ use crate::{
         vsphere::{Spec, VSPHERE_CLUSTER, Version},
     },
     problem::{Problem, Reason},
+    release::Release,
     text,
 };
 
 pub static PLATFORM: Platform = Platform {
+    first_release: Release::new(4, 16),
     stand_ins: &[SecretName { namespace: machine::NAMESPACE, name: "vsphere-cloud-credentials" }, ROOT],
     companions: &[Companion::Secret { name: COPY, data: secret }],
     ..Platform::external(

@@ -14,6 +14,7 @@ use crate::{
     },
     platform::Platform,
     problem::{Problem, Reason},
+    release::Release,
     text,
 };
 
@@ -34,6 +35,7 @@ pub enum Eligibility<'a> {
 pub struct Context<'a> {
     pub platform: &'static Platform,
     pub infrastructure: &'a Infrastructure,
+    pub release: Option<Release>,
     pub role: Role,
     pub is_paused: bool,
     pub mark_control_plane_initialized: bool,
@@ -59,6 +61,7 @@ pub fn of(world: &World) -> Eligibility<'_> {
         Eligibility::Eligible(Context {
             platform,
             infrastructure,
+            release: config.release_version.as_deref().and_then(Release::of),
             role: world.role,
             is_paused,
             mark_control_plane_initialized: world.settings.mark_control_plane_initialized,

@@ -28,6 +28,7 @@ pub fn next(context: &Context<'_>, pair: &Pair) -> Result<Next, Problem> {
     let Pair { infra_cluster, cluster } = pair;
     if infra_cluster.object.is_none() {
         has_own_control_plane(context.infrastructure)?;
+        has_a_provider(context, infra_cluster)?;
         return check_writable(infra_cluster).map(|()| Next::CreateInfraCluster);
     }
     if context.platform.externally_managed && status_patches::provisioned(infra_cluster).is_some() {
@@ -52,6 +53,19 @@ fn has_own_control_plane(infrastructure: &Infrastructure) -> Result<(), Problem>
         "The controlPlaneTopology of Infrastructure cluster is External, so this cluster's machines are managed \
          from the one that hosts it. Uninstall infracluster-controller from this cluster.",
     ))
+}
+
+/// Where the CRD exists, someone has installed the provider, whatever the release.
+fn has_a_provider(context: &Context<'_>, infra_cluster: &Target) -> Result<(), Problem> {
+    let (platform, first) = (context.platform.name, context.platform.first_release);
+    match context.release {
+        Some(release) if release < first && infra_cluster.crd.spec.versions.is_empty() => {
+            Err(Reason::UnsupportedByRelease.because(format!(
+                "OpenShift {release} has no Cluster API provider for {platform}. The first release with one is {first}."
+            )))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn terminating(target: &Target) -> Problem {

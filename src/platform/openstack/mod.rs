@@ -42,6 +42,7 @@ use service::Service;
 pub static PLATFORM: Platform = Platform {
     name: "OpenStack",
     infra_cluster: &OPENSTACK_CLUSTER,
+    first_release: super::OLDEST_RELEASE,
     needs: Needs { secrets: &[CREDENTIALS], hosts: true, cloud_access: true, ..Needs::NOTHING },
     stand_ins: &[MACHINE_API_CREDENTIALS, ROOT_CREDENTIALS],
     render: Render::AsksTheCloud(|inputs, version, notes| Box::pin(plan(inputs, version, notes))),
