@@ -53,7 +53,11 @@ fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Note
         None => machine.status_or(otherwise, path, notes),
     };
     let resource_group = group("resourceGroup", &status.resource_group_name)?;
-    let network_group = group("networkResourceGroup", &status.network_resource_group_name)?;
+    // With no group of its own, the network is in the cluster's.
+    let usual = [&status.network_resource_group_name, &status.resource_group_name]
+        .into_iter()
+        .find(|name| !name.is_empty());
+    let network_group = group("networkResourceGroup", usual.map_or("", String::as_str))?;
     let source = inputs.identity.as_ref().map_or_else(|| SOURCE.to_string(), |other| other.origin.clone());
     let subscription_id = identifier(inputs, "azure_subscription_id").ok();
     if subscription_id.is_some() {

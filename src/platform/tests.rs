@@ -112,6 +112,15 @@ fn each_value_comes_from_the_right_place() {
             "/networkSpec/vnet/resourceGroup",
             json!("status-net"),
         ),
+        (
+            "Azure",
+            &[
+                ("/machine/networkResourceGroup", json!("")),
+                ("/status/azure/networkResourceGroupName", json!("")),
+            ],
+            "/networkSpec/vnet/resourceGroup",
+            json!("status-rg"),
+        ),
         ("GCP", &[], "/network", json!({"name": "n"})),
         ("GCP", &[("/machine/networkInterfaces/0/projectID", json!("p"))], "/network", json!({"name": "n"})),
         ("GCP", &[("/status/gcp/projectID", json!(""))], "/project", json!("machine-p")),
