@@ -59,7 +59,20 @@ lenient! {
     }
 
     pub struct RootFields {
+        pub spec: Schema<SpecFields>,
         pub status: Schema<StatusFields>,
+    }
+
+    /// One that every InfraCluster has, and those that older providers lack.
+    pub struct SpecFields {
+        pub control_plane_endpoint: Option<Unused>,
+        pub secondary_control_plane_load_balancer: Option<Unused>,
+        pub service_instance: Option<Unused>,
+        pub network: Schema<NetworkFields>,
+    }
+
+    pub struct NetworkFields {
+        pub host_project: Option<Unused>,
     }
 
     pub struct StatusFields {

@@ -20,6 +20,14 @@ exact! {
         pub zone: String,
     }
 
+    /// The same version, from before it had `serviceInstance`. The provider asks the workspace for its zone.
+    pub struct EarlyV1Beta2 {
+        pub control_plane_endpoint: Endpoint,
+        #[serde(rename = "serviceInstanceID")]
+        pub service_instance_id: String,
+        pub network: Resource,
+    }
+
     /// Exactly one is set.
     pub struct Resource {
         pub id: Option<String>,

@@ -10,6 +10,7 @@ use super::{
         companions, decide,
         eligibility::{self, Eligibility},
         gate::Verdict,
+        steps,
     },
     decision::{Action, Change, Decision, Now},
     memory::Memory,
@@ -111,6 +112,10 @@ impl Survey {
 
     /// Runs the reconcile on a copy of the world from which the two objects are removed.
     pub async fn desired(&self, choice: Choice, notes: &mut Notes) -> Result<Desired, Problem> {
+        // Without a provider, the lack of its credentials is beside the point.
+        if let Eligibility::Eligible(context) = eligibility::of(&self.world) {
+            steps::has_a_provider(&context, &self.pair.infra_cluster)?;
+        }
         // They depend on the InfraCluster that exists, so they are judged before that is removed.
         self.companions(notes)?;
         let mut world = self.world.clone();

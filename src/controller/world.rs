@@ -11,7 +11,7 @@ use crate::{
     api::{
         Metadata, Object,
         config::{ClusterOperator, FeatureGate, Infrastructure},
-        core::{Crd, Schema, StatusFields},
+        core::{Crd, Schema, SpecFields, StatusFields},
     },
     k8s::{
         Error, Query,
@@ -178,6 +178,11 @@ impl Target {
     pub fn is_owned_by_a_cluster_operator(&self) -> bool {
         let mut owners = self.object.iter().flat_map(|object| &object.metadata.owner_references);
         owners.any(|owner| owner.kind == "ClusterOperator")
+    }
+
+    pub fn spec_schema(&self) -> SpecFields {
+        let schema = crd::schema(&self.crd, &self.query.kind.version);
+        schema.map(|root| root.properties.spec.properties.clone()).unwrap_or_default()
     }
 
     pub fn status_schema(&self) -> Schema<StatusFields> {

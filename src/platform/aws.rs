@@ -22,7 +22,16 @@ fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Note
     let Version::V1Beta2 = version.parse()?;
     let status = inputs.infrastructure.platform_status.aws.clone().unwrap_or_default();
     let cluster = &inputs.infrastructure.infrastructure_name;
-    let (internal, external) = load_balancers(machine, cluster, notes)?;
+    let (internal, mut external) = load_balancers(machine, cluster, notes)?;
+    // Only control-plane Machines are registered with it, and those stay with the Machine API.
+    if let Some(unused) =
+        external.take_if(|_| inputs.schema_lacks(|spec| &spec.secondary_control_plane_load_balancer))
+    {
+        notes.evidence(format!(
+            "{} is left out: this provider knows one load balancer, and workers need none",
+            unused.name
+        ));
+    }
     let is_dual_stack = status.ip_family.starts_with("DualStack");
     if is_dual_stack {
         notes.evidence(format!("IPv6: Infrastructure's ipFamily is {}", status.ip_family));

@@ -8,7 +8,7 @@ use crate::{
         gcp::{GCP_CLUSTER, Network, Spec, Version},
         to_json,
     },
-    problem::Problem,
+    problem::{Problem, Reason},
 };
 
 pub static PLATFORM: Platform =
@@ -21,6 +21,12 @@ fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Note
     let name = machine.take("networkInterfaces.0.network", notes)?;
     let host_project = machine.optional("networkInterfaces.0.projectID")?.filter(|host| *host != project);
     if let Some(host) = host_project {
+        if inputs.schema_lacks(|spec| &spec.network.properties.host_project) {
+            return Err(Reason::UnsupportedByRelease.because(format!(
+                "The network {name} is shared from the project {host}, and this release's GCPCluster cannot say so. \
+                 A shared VPC needs OpenShift 4.17."
+            )));
+        }
         notes.evidence(format!("host project {host}: the first network interface of {}", machine.source));
     }
     Ok(to_json(Spec {

@@ -5,8 +5,9 @@ use std::{collections::BTreeMap, net::IpAddr};
 use super::{Notes, ProviderSpec};
 use crate::{
     api::{
-        Endpoint,
+        Endpoint, Unused,
         config::{InfrastructureStatus, PlatformSpec, ProxyStatus},
+        core::SpecFields,
     },
     net,
     problem::{Problem, Reason},
@@ -55,6 +56,8 @@ pub struct Inputs {
     pub nodes: Vec<Host>,
     pub cloud_ca: String,
     pub proxy: ProxyStatus,
+    /// Of the InfraCluster, at the version to be written.
+    pub schema: SpecFields,
     pub choice: Choice,
     /// In place of the platform's usual credentials.
     pub identity: Option<Identity>,
@@ -116,6 +119,11 @@ impl<'a> Credentials<'a> {
 }
 
 impl Inputs {
+    /// Whether the provider is known not to have this field of `schema`. With no CRD, it is taken to have all.
+    pub fn schema_lacks(&self, field: impl Fn(&SpecFields) -> &Option<Unused>) -> bool {
+        self.schema.control_plane_endpoint.is_some() && field(&self.schema).is_none()
+    }
+
     /// The identity if there is one, and else the Secret `usual`.
     pub fn credentials(&self, usual: SecretName) -> Result<Credentials<'_>, Problem> {
         let (origin, data) = match &self.identity {

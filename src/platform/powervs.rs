@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Inputs, Needs, Notes, Platform, ProviderSpec, Render};
 use crate::{
     api::{
-        powervs::{POWERVS_CLUSTER, Resource, Source, V1Beta2, V1Beta3, Version},
+        powervs::{EarlyV1Beta2, POWERVS_CLUSTER, Resource, Source, V1Beta2, V1Beta3, Version},
         to_json,
     },
     problem::{Problem, Reason},
@@ -23,6 +23,17 @@ fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Note
     notes.evidence(format!("zone {zone}: Infrastructure's platformStatus"));
     let control_plane_endpoint = inputs.endpoint(notes)?;
     Ok(match version.parse()? {
+        Version::V1Beta2 if inputs.schema_lacks(|spec| &spec.service_instance) => to_json(EarlyV1Beta2 {
+            control_plane_endpoint,
+            service_instance_id: resource(machine, "serviceInstance", notes)?.id.ok_or_else(|| {
+                Reason::UnsupportedByRelease.because(format!(
+                    "The serviceInstance of {} is no ID, and this release's IBMPowerVSCluster takes only that. Name \
+                     the workspace by its ID there.",
+                    machine.source
+                ))
+            })?,
+            network: resource(machine, "network", notes)?,
+        }),
         Version::V1Beta2 => to_json(V1Beta2 {
             control_plane_endpoint,
             service_instance_id: "",

@@ -56,7 +56,7 @@ fn has_own_control_plane(infrastructure: &Infrastructure) -> Result<(), Problem>
 }
 
 /// Where the CRD exists, someone has installed the provider, whatever the release.
-fn has_a_provider(context: &Context<'_>, infra_cluster: &Target) -> Result<(), Problem> {
+pub fn has_a_provider(context: &Context<'_>, infra_cluster: &Target) -> Result<(), Problem> {
     let (platform, first) = (context.platform.name, context.platform.first_release);
     match context.release {
         Some(release) if release < first && infra_cluster.crd.spec.versions.is_empty() => {

@@ -26,7 +26,7 @@ use crate::{
         Error, Query, Reader,
         crd::{self, Served},
     },
-    platform::{Companion, Platform},
+    platform::{Companion, Inputs, Platform},
 };
 
 pub async fn observe(reader: Reader<'_>, settings: &Settings, role: Role) -> World {
@@ -49,7 +49,8 @@ pub async fn observe(reader: Reader<'_>, settings: &Settings, role: Role) -> Wor
 
     let inputs = match (&pair, &companions) {
         (Ok(pair), Ok(companions)) if decide::needs_inputs(&context, pair, companions) => {
-            inputs::inputs(reader, context.platform, context.infrastructure).await.into()
+            let inputs = inputs::inputs(reader, context.platform, context.infrastructure).await;
+            inputs.map(|inputs| Inputs { schema: pair.infra_cluster.spec_schema(), ..inputs }).into()
         }
         _ => Read::Skipped,
     };
