@@ -227,7 +227,7 @@ def site(request, plane, shared, binary, generated, tmp_path):
 def check_promises(site):
     for event in site.audit():
         target, verb = event.get("objectRef", {}), event["verb"]
-        if event["annotations"].get("authorization.k8s.io/decision") == "forbid":
+        if event.get("annotations", {}).get("authorization.k8s.io/decision") == "forbid":
             assert site.expects_denials, f"RBAC refused {verb} {event['requestURI']}"
         assert "delete" not in verb
         if target.get("resource", "").endswith(("clusters", "identities")) and "subresource" not in target:
