@@ -157,3 +157,10 @@ def test_as_a_plugin_it_never_runs_the_manager(site):
     assert b"  oc infracluster plan" in done.stdout
     assert "kind: OpenStackCluster" in kubectl(site, "infracluster", "plan", **env).stdout
     assert site.kube.items("OpenStackCluster") == site.kube.items("Lease") == []
+
+
+def test_an_expired_login_is_never_taken_for_an_outage(site):
+    """The API server ends the connection after each 401, in a race with the reads that follow."""
+    site.openshift("BareMetal", {})
+    for _ in range(30):
+        refusal(site, "NotLoggedIn", "--token=expired")

@@ -7,11 +7,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use http::{HeaderValue, Request, Response, header};
+use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use http_body_util::Limited;
 use hyper::body::Incoming;
 use hyper_util::{
-    client::legacy::Client,
+    client::legacy::{self, Client},
     rt::{TokioExecutor, TokioTimer},
 };
 use kube::{
@@ -195,15 +195,34 @@ async fn send(
     // The first request goes alone, or each one at start-up would pay for a TLS handshake of its own.
     let _turn = first.acquire().await;
     let (uri, began) = (request.uri().clone(), Instant::now());
-    let response = http.request(request).await;
-    first.close();
+    let response = exchange(&http, request).await;
     let status = response.as_ref().ok().map(Response::status);
-    let code = status.as_ref().map_or(metrics::NO_ANSWER, http::StatusCode::as_str);
+    // The API server ends the connection after a 401, which would fail the requests beside that one.
+    if status != Some(StatusCode::UNAUTHORIZED) {
+        first.close();
+    }
+    let code = status.as_ref().map_or(metrics::NO_ANSWER, StatusCode::as_str);
     metrics::API_REQUESTS.with_label_values(&[code, method.as_str(), &host]).inc();
     trace!("{method} {uri} {code} in {} ms", began.elapsed().as_millis());
     let response =
         response.map_err(|error| format!("the connection to {host} failed: {}", text::root_cause(&error)))?;
     Ok(response.map(|body| Limited::new(body, REPLY_LIMIT)))
+}
+
+/// A read that meets the orderly end of its connection is sent once more, as client-go does.
+async fn exchange(
+    http: &Client<net::Connector, Body>,
+    request: Request<Body>,
+) -> Result<Response<Incoming>, legacy::Error> {
+    let (head, body) = request.into_parts();
+    let again = (head.method == Method::GET).then(|| Request::from_parts(head.clone(), Body::empty()));
+    let is_go_away = |error: &legacy::Error| {
+        text::causes(error).filter_map(|cause| cause.downcast_ref()).any(h2::Error::is_go_away)
+    };
+    match (http.request(Request::from_parts(head, body)).await, again) {
+        (Err(error), Some(again)) if is_go_away(&error) => http.request(again).await,
+        (response, _) => response,
+    }
 }
 
 fn bearer(path: &Path) -> Result<HeaderValue, BoxError> {
