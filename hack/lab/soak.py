@@ -62,10 +62,12 @@ def phase(manager: Manager, name: str, rounds: int, deadline: float, one_round: 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="hack/soak", description=__doc__)
     parser.add_argument(
-        "--rounds", type=int, default=2000, choices=range(100, 100_001), metavar="N", help="delete-and-recreate rounds"
+        "--rounds", type=int, default=300, metavar="N", help="delete-and-recreate rounds, of 2 s each; at least 100"
     )
-    parser.add_argument("--minutes", type=float, default=20, help="give up after this long")
+    parser.add_argument("--minutes", type=float, default=30, help="give up after this long")
     args = parser.parse_args()
+    if args.rounds < 100:
+        parser.error("--rounds must be at least 100")
     with lab(release_binary()) as site:
         site.openstack(apiServerInternalIPs=[])
         link = site.api_link()
