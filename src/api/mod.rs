@@ -74,7 +74,7 @@ pub const NAMESPACE: &str = "openshift-cluster-api";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const INFRASTRUCTURE_GROUP: &str = "infrastructure.cluster.x-k8s.io";
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Kind {
     pub group: &'static str,
     pub version: Cow<'static, str>,

@@ -21,7 +21,11 @@ pub struct Written {
 }
 
 /// `None` if someone else had done it already.
-pub async fn write(kube: &Kube, Write { query, change, .. }: &Write) -> Result<Option<Written>, Error> {
+pub async fn write(
+    kube: &Kube,
+    Write { query, change, .. }: &Write,
+    now: Timestamp,
+) -> Result<Option<Written>, Error> {
     match change {
         Change::Create(object) => {
             let Some(created) = kube.create_if_absent(query, object).await? else { return Ok(None) };
@@ -32,14 +36,19 @@ pub async fn write(kube: &Kube, Write { query, change, .. }: &Write) -> Result<O
             kube.patch(query, resource_version, patch).await?;
             Ok(Some(Written { uid: uid.clone() }))
         }
-        Change::Conditions(ours) => write_conditions(kube, query, ours).await,
+        Change::Conditions(ours) => write_conditions(kube, query, ours, now).await,
     }
 }
 
 /// Reads once more, right before the write: on a busy ClusterOperator an older version would conflict.
-async fn write_conditions(kube: &Kube, query: &Query, ours: &[Condition]) -> Result<Option<Written>, Error> {
+async fn write_conditions(
+    kube: &Kube,
+    query: &Query,
+    ours: &[Condition],
+    now: Timestamp,
+) -> Result<Option<Written>, Error> {
     let Some(operator) = Reader::Live(kube).get::<ClusterOperator>(query).await? else { return Ok(None) };
-    let Some(all) = conditions::merge(&operator.status.conditions, ours, Timestamp::now()) else {
+    let Some(all) = conditions::merge(&operator.status.conditions, ours, now) else {
         return Ok(None);
     };
     kube.patch(query, &operator.metadata.resource_version, &json!({"status": {"conditions": all}})).await?;

@@ -41,19 +41,13 @@ const TICK: Duration = Duration::from_secs(30);
 /// Runs on every replica, and acts only while `kube`'s fence is open. `on_reconcile` learns of each
 /// reconcile, and how well it saw the cluster.
 pub async fn run(kube: Kube, settings: Settings, on_reconcile: impl Fn(Sight)) -> Infallible {
-    let mut reconciler = Reconciler::new(kube, settings);
-    loop {
-        let role = if reconciler.kube.fence().is_open() { Role::Leader } else { Role::Standby };
-        let timer = report::Timer::start();
-        let requeue = Box::pin(reconciler.reconcile(role, &on_reconcile)).await;
-        drop(timer);
-        reconciler.wait(role, requeue).await;
-    }
+    Reconciler::new(kube, settings, Now::read).run(on_reconcile).await
 }
 
 struct Reconciler {
     kube: Kube,
     settings: Settings,
+    clock: fn() -> Now,
     cache: Cache,
     memory: Memory,
     reporter: Reporter,
@@ -63,7 +57,7 @@ struct Reconciler {
 }
 
 impl Reconciler {
-    fn new(kube: Kube, settings: Settings) -> Self {
+    fn new(kube: Kube, settings: Settings, clock: fn() -> Now) -> Self {
         Self {
             cache: Cache::new(kube.clone()),
             memory: Memory::default(),
@@ -72,18 +66,29 @@ impl Reconciler {
             verification: JoinSet::new(),
             kube,
             settings,
+            clock,
+        }
+    }
+
+    async fn run(mut self, on_reconcile: impl Fn(Sight)) -> Infallible {
+        loop {
+            let role = if self.kube.fence().is_open() { Role::Leader } else { Role::Standby };
+            let timer = report::Timer::start();
+            let requeue = Box::pin(self.reconcile(role, &on_reconcile)).await;
+            drop(timer);
+            self.wait(role, requeue).await;
         }
     }
 
     /// Takes the next step towards both objects existing, and returns when to come back.
     async fn reconcile(&mut self, role: Role, on_reconcile: impl Fn(Sight)) -> Option<Instant> {
         let cached = observe(Reader::Cached(&self.cache), &self.settings, role).await;
-        let mut decision = decide(&cached, &self.memory, Now::read());
+        let mut decision = decide(&cached, &self.memory, self.now());
 
         // The cache only proposes. A watch that lags must not defeat a pause, or hide a new input.
         if !decision.actions.is_empty() {
             let live = observe(Reader::Refreshing(&self.cache), &self.settings, role).await;
-            decision = decide(&live, &self.memory, Now::read()).confirming(&decision);
+            decision = decide(&live, &self.memory, self.now()).confirming(&decision);
             self.memory.record_live_read(&live, Instant::now());
         }
         self.cache.sweep();
@@ -114,7 +119,7 @@ impl Reconciler {
                 self.verification.spawn(request.run());
             }
             Action::Write(write) => {
-                let result = apply::write(&self.kube, &write).await;
+                let result = apply::write(&self.kube, &write, self.now().wall).await;
                 if let Ok(Some(written)) = &result {
                     self.reporter.written(&write, written, self.memory.is_repeat(&write, Instant::now()));
                     self.count_as_verified(write.step, &written.uid);
@@ -122,6 +127,10 @@ impl Reconciler {
                 self.memory.record_write(&write, result.map(drop), Instant::now());
             }
         }
+    }
+
+    fn now(&self) -> Now {
+        (self.clock)()
     }
 
     fn count_as_verified(&mut self, step: Step, uid: &str) {

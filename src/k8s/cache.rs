@@ -3,7 +3,7 @@
 //! So the manager holds a Secret only while it needs one, and wakes for exactly the objects that its
 //! last reconcile looked at.
 
-use std::{cell::RefCell, collections::HashMap, sync::Arc};
+use std::{cell::RefCell, collections::BTreeMap, sync::Arc};
 
 use tokio::sync::Notify;
 
@@ -14,7 +14,7 @@ use super::{
 
 pub struct Cache {
     kube: Kube,
-    entries: RefCell<HashMap<Query, Entry>>,
+    entries: RefCell<BTreeMap<Query, Entry>>,
     changed: Arc<Notify>,
 }
 

@@ -14,7 +14,7 @@ use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::body::{Bytes, Frame};
 use serde_json::{Value, json};
 use tokio::{
-    sync::watch,
+    sync::Notify,
     time::{Instant, sleep},
 };
 
@@ -64,8 +64,8 @@ type Faults = Box<dyn FnMut(&Call) -> Option<Fault> + Send>;
 #[derive(Clone)]
 pub struct Server {
     state: Arc<Mutex<State>>,
-    /// Counts how often all watches were ended, and is touched by every change.
-    era: watch::Sender<u32>,
+    /// Not a watch channel, which wakes its receivers in a random order: a seed must fix the run.
+    changed: Arc<Notify>,
 }
 
 struct State {
@@ -74,6 +74,8 @@ struct State {
     events: Vec<(String, Value)>,
     calls: Vec<Call>,
     faults: Faults,
+    /// How often all watches were ended.
+    era: u32,
 }
 
 impl Server {
@@ -83,8 +85,9 @@ impl Server {
             events: Vec::new(),
             calls: Vec::new(),
             faults: Box::new(|_| None),
+            era: 0,
         };
-        Self { state: Arc::new(Mutex::new(state)), era: watch::Sender::new(0) }
+        Self { state: Arc::new(Mutex::new(state)), changed: Arc::default() }
     }
 
     pub fn kube(&self) -> Kube {
@@ -103,7 +106,8 @@ impl Server {
     }
 
     pub fn end_watches(&self) {
-        self.era.send_modify(|era| *era += 1);
+        self.state().era += 1;
+        self.changed.notify_waiters();
     }
 
     pub fn calls(&self) -> Vec<Call> {
@@ -133,7 +137,7 @@ impl Server {
         object["metadata"]["resourceVersion"] = version.into();
         let object = object.clone();
         state.events.push((plural.into(), json!({"type": "MODIFIED", "object": object})));
-        self.era.send_modify(|_| {});
+        self.changed.notify_waiters();
         object
     }
 
@@ -141,7 +145,7 @@ impl Server {
         let mut state = self.state();
         if let Some(object) = state.objects.remove(&(plural.into(), name.into())) {
             state.events.push((plural.into(), json!({"type": "DELETED", "object": object})));
-            self.era.send_modify(|_| {});
+            self.changed.notify_waiters();
         }
     }
 
@@ -194,12 +198,11 @@ impl Server {
     }
 
     fn watch(&self, call: Call, lag: Duration) -> Reply {
-        let began = *self.era.borrow();
+        let began = self.state().era;
         let events = stream::unfold((self.clone(), call), move |(server, mut call)| async move {
-            let mut era = server.era.subscribe();
-            while *era.borrow_and_update() == began {
+            while server.state().era == began {
                 let Some((plural, event)) = server.state().events.get(call.since).cloned() else {
-                    era.changed().await.unwrap();
+                    server.changed.notified().await;
                     continue;
                 };
                 call.since += 1;

@@ -40,7 +40,7 @@ pub use watch::Watch;
 const DEADLINE: Duration = Duration::from_secs(10);
 
 /// A set of objects. A name is sent as a field selector, so RBAC can still grant it by name.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Query {
     pub kind: Kind,
     pub namespace: Option<String>,

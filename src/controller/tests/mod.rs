@@ -6,13 +6,14 @@ mod scenarios;
 mod simulation;
 mod watching;
 
-use std::{convert::Infallible, pin::Pin, time::Duration};
+use std::{cell::Cell, convert::Infallible, pin::Pin, time::Duration};
 
+use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
-use super::{Settings, decide::eligibility::PAUSE_ANNOTATION};
+use super::{Now, Reconciler, Settings, decide::eligibility::PAUSE_ANNOTATION};
 use crate::{
     k8s::fake::{Fault, Server, Verb},
     platform::{
@@ -25,6 +26,14 @@ const NAME: &str = "lab";
 const WELL: &str = "True/AsExpected False/AsExpected False/AsExpected";
 const VSPHERE_SOURCE: &str = "capv-manager-bootstrap-credentials";
 const VSPHERE_COPY: &str = "infracluster-controller-vsphere";
+
+thread_local!(static BEGAN: Cell<Instant> = Cell::new(Instant::now()));
+
+/// The wall clock follows the paused one, so that a slow machine changes nothing.
+fn now() -> Now {
+    let new_year: Timestamp = "2026-01-01T00:00:00Z".parse().unwrap();
+    Now { instant: Instant::now(), wall: new_year + BEGAN.get().elapsed() }
+}
 
 fn seconds(n: u64) -> Duration {
     Duration::from_secs(n)
@@ -50,6 +59,7 @@ impl Site {
     fn new(on: On) -> Self {
         // For the jitter.
         fastrand::seed(0);
+        BEGAN.set(Instant::now());
         CLOUD.set(Cloud { latency: Duration::from_millis(500), ..Cloud::default() });
         let site = Self { on, server: Server::new(), manager: None, verify_interval: None };
         let platform = if on == On::Cloud { "Fake" } else { "VSphere" };
@@ -101,7 +111,7 @@ impl Site {
     /// Lets time pass, and starts a manager if none runs.
     async fn run(&mut self, duration: Duration) {
         let settings = Settings { verify_interval: self.verify_interval, ..Self::settings() };
-        let start = || Box::pin(super::run(self.server.kube(), settings, |_| {})) as _;
+        let start = || Box::pin(Reconciler::new(self.server.kube(), settings, now).run(|_| {})) as _;
         let Err(_) = timeout(duration, self.manager.get_or_insert_with(start)).await;
     }
 

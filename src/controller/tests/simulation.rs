@@ -9,6 +9,13 @@ const SEEDS: u64 = 100;
 /// The longest that the live reads before a write can take in a storm. Its watches lag far longer.
 const LIVE: Duration = Duration::from_secs(2);
 
+fn seeded(seed: u64) -> (Site, Rng) {
+    let mut site = Site::new(if seed.is_multiple_of(2) { On::Cloud } else { On::VSphere });
+    fastrand::seed(seed);
+    site.verify_interval = (seed % 4 < 2).then_some(seconds(3600));
+    (site, Rng::with_seed(seed))
+}
+
 fn stormy_faults(mut rng: Rng) -> impl FnMut(&Call) -> Option<Fault> {
     move |call| match (call.verb, rng.u8(..100)) {
         (Verb::Watch, 0..50) => Some(Fault::Lag(seconds(rng.u64(1..200)))),
@@ -116,10 +123,7 @@ fn calm(site: &Site, rng: &mut Rng) -> Option<&'static str> {
 async fn no_create_goes_against_a_live_read_and_every_lasting_problem_is_reported() {
     let mut infra_clusters = 0;
     for seed in 0..SEEDS {
-        let mut rng = Rng::with_seed(seed);
-        let mut site = Site::new(if seed % 2 == 0 { On::Cloud } else { On::VSphere });
-        fastrand::seed(seed);
-        site.verify_interval = (seed % 4 < 2).then_some(seconds(3600));
+        let (mut site, mut rng) = seeded(seed);
         storm(&mut site, &mut rng).await;
         let reason = calm(&site, &mut rng);
         // A watch that went silent in the storm lasts five minutes, and Degraded takes two more.
@@ -145,4 +149,19 @@ async fn no_create_goes_against_a_live_read_and_every_lasting_problem_is_reporte
         }
     }
     assert!(infra_clusters as u64 > 3 * SEEDS, "the storms are too tame: {infra_clusters} creates");
+}
+
+/// Otherwise a failure could not be replayed.
+#[tokio::test(start_paused = true)]
+async fn a_seed_fixes_the_whole_run() {
+    let trace = async |seed| {
+        let began = Instant::now();
+        let (mut site, mut rng) = seeded(seed);
+        storm(&mut site, &mut rng).await;
+        let calls = site.server.calls().into_iter();
+        calls.map(|call| (call.at - began, call.verb, call.plural, call.name)).collect::<Vec<_>>()
+    };
+    for seed in 0..8 {
+        assert!(trace(seed).await == trace(seed).await, "seed {seed}");
+    }
 }
