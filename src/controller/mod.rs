@@ -89,6 +89,9 @@ impl Reconciler {
         if !decision.actions.is_empty() {
             let live = observe(Reader::Refreshing(&self.cache), &self.settings, role).await;
             decision = decide(&live, &self.memory, self.now()).confirming(&decision);
+            // The live reads took time, in which a watch may have told of a change.
+            let latest = observe(Reader::Cached(&self.cache), &self.settings, role).await;
+            decision = decision.confirming(&decide(&latest, &self.memory, self.now()));
             self.memory.record_live_read(&live, Instant::now());
         }
         self.cache.sweep();

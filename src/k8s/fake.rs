@@ -36,11 +36,18 @@ pub struct Call {
     pub plural: String,
     pub body: Value,
     pub at: Instant,
-    /// What a list returned.
-    pub listed: Option<Vec<Value>>,
+    pub listed: Option<Listed>,
     pub name: Option<String>,
     label: Option<String>,
     since: usize,
+}
+
+/// What a list returned.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    pub items: Vec<Value>,
+    /// How many calls had arrived by then.
+    pub after_calls: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -193,7 +200,7 @@ impl Server {
         let selected = state.objects.iter().filter(|((plural, _), object)| call.selects(plural, object));
         let items: Vec<_> = selected.map(|(_, object)| object.clone()).collect();
         let list = json!({"metadata": {"resourceVersion": state.events.len().to_string()}, "items": items});
-        state.calls[position].listed = Some(items);
+        state.calls[position].listed = Some(Listed { items, after_calls: state.calls.len() });
         reply(200, &list)
     }
 

@@ -152,6 +152,17 @@ async fn a_change_that_no_watch_tells_of_still_counts_before_the_create() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_pause_that_arrives_during_the_live_reads_stops_the_create() {
+    let mut site = Site::running(On::Cloud).await;
+    site.fail(Verb::List, "clusters", Fault::Lag(seconds(1)));
+    site.server.delete("clusters", NAME);
+    site.run(Duration::from_millis(500)).await;
+    site.set_paused(true);
+    site.run(seconds(20)).await;
+    assert!(!site.has("clusters"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_404_is_not_taken_for_an_object_that_is_gone() {
     for fault in [Fault::Html(404), Fault::Status(404)] {
         let mut site = Site::new(On::Cloud);

@@ -67,11 +67,13 @@ fn check_creates(site: &Site, seed: u64) -> usize {
                 "secrets" => Some(VSPHERE_SOURCE),
                 _ => None,
             };
-            let recent = calls[..position].iter().rev().take_while(|call| create.at - call.at <= LIVE);
-            let mut lists = recent
+            let recent = calls[..position].iter().skip_while(|call| create.at - call.at > LIVE);
+            let lists = recent
                 .filter(|call| call.plural == plural && (name.is_none() || call.name.as_deref() == name));
-            let newest = lists.find_map(|call| call.listed.as_ref());
-            let is_seen = newest.is_some_and(|items| holds(items.first().unwrap_or(&Value::Null)));
+            let answered =
+                lists.filter_map(|call| call.listed.as_ref()).filter(|list| list.after_calls <= position);
+            let newest = answered.max_by_key(|list| list.after_calls);
+            let is_seen = newest.is_some_and(|list| holds(list.items.first().unwrap_or(&Value::Null)));
             assert!(is_seen, "seed {seed}: the last live read of {plural} does not bear {} out", create.body);
         };
         saw("clusteroperators", &|operator| operator["metadata"]["annotations"][PAUSE_ANNOTATION] == "false");
