@@ -66,9 +66,15 @@ lenient! {
     /// One that every InfraCluster has, and those that older providers lack.
     pub struct SpecFields {
         pub control_plane_endpoint: Option<Unused>,
+        pub control_plane_load_balancer: Schema<LoadBalancerFields>,
         pub secondary_control_plane_load_balancer: Option<Unused>,
         pub service_instance: Option<Unused>,
         pub network: Schema<NetworkFields>,
+    }
+
+    pub struct LoadBalancerFields {
+        #[serde(rename = "targetGroupIPType")]
+        pub target_group_ip_type: Option<Unused>,
     }
 
     pub struct NetworkFields {

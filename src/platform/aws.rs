@@ -11,7 +11,7 @@ use crate::{
         aws::{AWS_CLUSTER, Ipv6, LoadBalancer, Network, Spec, Version, Vpc},
         to_json,
     },
-    problem::Problem,
+    problem::{Problem, Reason},
     text,
 };
 
@@ -32,10 +32,6 @@ fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Note
             unused.name
         ));
     }
-    let is_dual_stack = status.ip_family.starts_with("DualStack");
-    if is_dual_stack {
-        notes.evidence(format!("IPv6: Infrastructure's ipFamily is {}", status.ip_family));
-    }
     Ok(to_json(Spec {
         control_plane_endpoint: inputs.endpoint(notes)?,
         region: machine.status_or(&status.region, "placement.region", notes)?,
@@ -43,8 +39,27 @@ fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Note
         identity_ref: Reference::new("AWSClusterControllerIdentity", "default"),
         control_plane_load_balancer: internal,
         secondary_control_plane_load_balancer: external,
-        network: is_dual_stack.then_some(Network { vpc: Vpc { ipv6: Ipv6 {} } }),
+        network: network(inputs, &status.ip_family, notes)?,
     }))
+}
+
+fn network(inputs: &Inputs, ip_family: &str, notes: &mut Notes) -> Result<Option<Network>, Problem> {
+    if !ip_family.starts_with("DualStack") {
+        return Ok(None);
+    }
+    // Every schema has `ipv6`, but the webhook refuses it until the release that added this field.
+    if !inputs.schema_lacks(|spec| &spec.control_plane_load_balancer.properties.target_group_ip_type) {
+        notes.evidence(format!("IPv6: Infrastructure's ipFamily is {ip_family}"));
+        return Ok(Some(Network { vpc: Vpc { ipv6: Ipv6 {} } }));
+    }
+    if ip_family == "DualStackIPv6Primary" {
+        return Err(Reason::UnsupportedByRelease.because(
+            "The cluster's ipFamily is DualStackIPv6Primary, and this release's AWS provider cannot give a machine \
+             a primary IPv6 address. That needs OpenShift 4.23 or 5.0.",
+        ));
+    }
+    notes.evidence("IPv6 is left out: this provider refuses it, and only a primary IPv6 address needs it");
+    Ok(None)
 }
 
 /// The installer's two differ only in their suffix. A private cluster has no external one.
