@@ -40,7 +40,13 @@ ALL = {
         "Azure",
         "AzureCluster",
         {"cloudName": "AzureUSGovernmentCloud", "resourceGroupName": f"{NAME}-rg"},
-        {"location": "usgovvirginia", "resourceGroup": f"{NAME}-rg", "vnet": "hub", "networkResourceGroup": "net-rg"},
+        {
+            "location": "usgovvirginia",
+            "resourceGroup": f"{NAME}-rg",
+            "vnet": "hub",
+            "networkResourceGroup": "net-rg",
+            "publicLoadBalancer": NAME,
+        },
         secrets={AZURE_SECRET: {**AZURE_ACCOUNT, "azure_client_secret": "azure-password"}},
     ),
     "gcp": Platform(

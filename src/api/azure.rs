@@ -29,7 +29,7 @@ exact! {
     pub struct Network {
         pub vnet: Vnet,
         #[serde(rename = "nodeOutboundLB")]
-        pub node_outbound_lb: LoadBalancer,
+        pub node_outbound_lb: Option<LoadBalancer>,
     }
 
     pub struct Vnet {

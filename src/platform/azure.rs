@@ -77,11 +77,25 @@ fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Note
         },
         network_spec: Network {
             vnet: Vnet { name: machine.take("vnet", notes)?, resource_group: network_group },
-            node_outbound_lb: LoadBalancer {
-                name: cluster.clone(),
-                backend_pool: BackendPool { name: cluster.clone() },
-            },
+            node_outbound_lb: outbound_load_balancer(machine, cluster, notes)?,
         },
+    }))
+}
+
+/// Under `UserDefinedRouting` there is none, and a worker that names one cannot be created.
+fn outbound_load_balancer(
+    machine: &ProviderSpec,
+    cluster: &str,
+    notes: &mut Notes,
+) -> Result<Option<LoadBalancer>, Problem> {
+    const FIELD: &str = "publicLoadBalancer";
+    if machine.optional(FIELD)?.is_none() {
+        notes.evidence(format!("no outbound load balancer: {} has no {FIELD}", machine.source));
+        return Ok(None);
+    }
+    Ok(Some(LoadBalancer {
+        name: machine.take(FIELD, notes)?,
+        backend_pool: BackendPool { name: cluster.into() },
     }))
 }
 

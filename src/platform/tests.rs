@@ -21,6 +21,7 @@ fn site() -> Value {
             "loadBalancers": [{"name": "c-ext", "type": "network"}, {"name": "c-int", "type": "network"}],
             "placement": {"region": "machine-r"},
             "location": "l", "resourceGroup": "rg", "vnet": "v", "networkResourceGroup": "net",
+            "publicLoadBalancer": "out",
             "projectID": "machine-p", "networkInterfaces": [{"network": "n", "projectID": ""}],
             "workspace": {"server": "b"},
             "serviceInstance": {"type": "ID", "id": "i"}, "network": {"type": "Name", "name": "n", "regex": "^n"},
@@ -106,6 +107,8 @@ fn each_value_comes_from_the_right_place() {
             json!("AzureChinaCloud"),
         ),
         ("Azure", &[], "/resourceGroup", json!("rg")),
+        ("Azure", &[], "/networkSpec/nodeOutboundLB", json!({"name": "out", "backendPool": {"name": "c"}})),
+        ("Azure", &[("/machine/publicLoadBalancer", json!(""))], "/networkSpec/nodeOutboundLB", Value::Null),
         (
             "Azure",
             &[("/machine/networkResourceGroup", json!(""))],
