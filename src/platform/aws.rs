@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Inputs, Needs, Notes, Platform, ProviderSpec, Render};
 use crate::{
@@ -15,8 +15,19 @@ use crate::{
     text,
 };
 
-pub static PLATFORM: Platform =
-    Platform::external("AWS", &AWS_CLUSTER, Needs::PROVIDER_SPEC, Render::FromProviderSpec(spec));
+pub static PLATFORM: Platform = Platform {
+    webhook_defaults,
+    ..Platform::external("AWS", &AWS_CLUSTER, Needs::PROVIDER_SPEC, Render::FromProviderSpec(spec))
+};
+
+fn webhook_defaults() -> Value {
+    json!({
+        "bastion": {"enabled": false, "allowedCIDRBlocks": null},
+        "controlPlaneLoadBalancer": {"crossZoneLoadBalancing": false},
+        "secondaryControlPlaneLoadBalancer": {"crossZoneLoadBalancing": false},
+        "network": {"cni": null, "vpc": {}},
+    })
+}
 
 fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
     let Version::V1Beta2 = version.parse()?;

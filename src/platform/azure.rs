@@ -1,6 +1,6 @@
 //! Azure. The AzureCluster names an identity, which names a Secret unless it is a workload identity.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Companion, Inputs, Needs, Notes, Platform, ProviderSpec, Render, SecretData, SecretName};
 use crate::{
@@ -30,6 +30,7 @@ pub static PLATFORM: Platform = Platform {
             from_credentials: &["type", "clientID", "tenantID"],
         },
     ],
+    webhook_defaults,
     ..Platform::external(
         "Azure",
         &AZURE_CLUSTER,
@@ -40,6 +41,22 @@ pub static PLATFORM: Platform = Platform {
 
 const SOURCE: SecretName = SecretName { namespace: NAMESPACE, name: "capz-manager-bootstrap-credentials" };
 const COPY: &str = "capz-manager-cluster-credential";
+
+/// They describe a network that the provider would build, were the cluster its own.
+fn webhook_defaults() -> Value {
+    json!({"bastionSpec": {}, "networkSpec": {
+        "apiServerLB": null,
+        "subnets": null,
+        "vnet": {"cidrBlocks": ["10.0.0.0/8"]},
+        "nodeOutboundLB": {
+            "frontendIPs": null,
+            "frontendIPsCount": 1,
+            "idleTimeoutInMinutes": 4,
+            "sku": "Standard",
+            "type": "Public",
+        },
+    }})
+}
 
 fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
     let Version::V1Beta1 = version.parse()?;

@@ -1,6 +1,6 @@
 //! Bare metal, which needs nothing but the endpoint.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Inputs, Needs, Notes, Platform, Render};
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
 
 pub static PLATFORM: Platform = Platform {
     first_release: Release::new(4, 19),
+    webhook_defaults: || json!({"noCloudProvider": true}),
     ..Platform::external("BareMetal", &METAL3_CLUSTER, Needs::NOTHING, Render::Pure(spec))
 };
 

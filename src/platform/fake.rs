@@ -24,6 +24,7 @@ pub static PLATFORM: Platform = Platform {
     externally_managed: false,
     companions: &[],
     dangers: |_| Vec::new(),
+    webhook_defaults: || json!({}),
     verify: None,
 };
 

@@ -19,7 +19,7 @@ mod verify;
 mod vsphere;
 
 use futures_util::future::BoxFuture;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     api::{UnknownVersion, Versioned},
@@ -61,6 +61,8 @@ pub struct Platform {
     pub companions: &'static [Companion],
     /// What is dangerous in the spec of an InfraCluster that someone else wrote.
     pub dangers: fn(&Value) -> Vec<Danger>,
+    /// What the provider's webhook adds to a spec, shaped like one. A null stands for any value.
+    pub webhook_defaults: fn() -> Value,
     /// `None` compares an existing spec with the one that would be created now.
     verify: Option<verify::Verify>,
 }
@@ -113,6 +115,7 @@ impl Platform {
             externally_managed: true,
             companions: &[],
             dangers: |_| Vec::new(),
+            webhook_defaults: || json!({}),
             verify: None,
         }
     }

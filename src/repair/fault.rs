@@ -37,7 +37,7 @@ pub async fn find(survey: &Survey, choice: Choice, notes: &mut Notes) -> Result<
     let mut causes: Vec<_> = problems.iter().map(cause).collect();
     if causes.is_empty() {
         let kind = pair.infra_cluster.query.kind.name;
-        let differences = drift::compare(kind, pair.existing_spec(), right_spec, &Value::Null);
+        let differences = drift::compare(kind, pair.existing_spec(), right_spec, drift::Defaults::default());
         let conflicts =
             differences.iter().filter(|difference| difference.is_a_conflict(survey, Some(&findings)));
         causes.extend(conflicts.map(|difference| format!("{}.", difference.describe(Some(&findings)))));

@@ -11,7 +11,7 @@ use crate::{
         survey::{Desired, Survey},
         world::Target,
     },
-    diff::{self, Pairing, Path, Step},
+    diff::{self, Pairing, Step},
     k8s::{Reader, crd},
     platform::{Findings, REPAIR_ADVICE},
 };
@@ -109,13 +109,15 @@ impl Difference {
 }
 
 pub async fn differences(scene: &Scene<'_>, desired: &Desired) -> Vec<Difference> {
+    let webhook = (scene.survey.platform.webhook_defaults)();
     let mut differences = Vec::new();
     for (target, desired) in
         scene.survey.pair.both().into_iter().zip([&desired.infra_cluster, &desired.cluster])
     {
         if let Some((existing, desired)) = target.object.as_ref().zip(desired.get("spec")) {
-            let schema = spec_schema(scene.reader, target).await.unwrap_or_default();
-            differences.extend(compare(target.query.kind.name, &existing.spec, desired, &schema));
+            let schema = spec_schema(scene.reader, target).await;
+            let defaults = Defaults { schema: schema.as_ref(), webhook: Some(&webhook) };
+            differences.extend(compare(target.query.kind.name, &existing.spec, desired, defaults));
         }
     }
     differences
@@ -127,11 +129,15 @@ async fn spec_schema(reader: Reader<'_>, target: &Target) -> Option<Value> {
     crd::schema(&crd, &kind.version)?.pointer("/properties/spec").cloned()
 }
 
-/// `schema` is the CRD's for the spec. What it would fill in by default is no difference.
-pub fn compare(kind: &'static str, existing: &Value, desired: &Value, schema: &Value) -> Vec<Difference> {
+/// What the API server or a webhook fills in is no difference.
+pub fn compare(
+    kind: &'static str,
+    existing: &Value,
+    desired: &Value,
+    defaults: Defaults<'_>,
+) -> Vec<Difference> {
     let is_default = |found: &diff::Difference| {
-        found.desired.is_null()
-            && (found.existing == "" || default(schema, &found.path) == Some(found.existing))
+        found.desired.is_null() && found.path.0.iter().fold(defaults, Defaults::below).explain(found.existing)
     };
     diff::between(desired, existing, |_| Pairing::Whole)
         .into_iter()
@@ -145,14 +151,36 @@ pub fn compare(kind: &'static str, existing: &Value, desired: &Value, schema: &V
         .collect()
 }
 
-fn default<'a>(mut schema: &'a Value, path: &Path) -> Option<&'a Value> {
-    for step in &path.0 {
-        schema = match step {
-            Step::Field(name) => schema.get("properties")?.get(name)?,
-            Step::Item(_) => schema.get("items")?,
-        };
+/// What is filled in at one place of a spec.
+#[derive(Clone, Copy, Default)]
+pub struct Defaults<'a> {
+    schema: Option<&'a Value>,
+    /// A part of [`Platform::webhook_defaults`](crate::platform::Platform).
+    webhook: Option<&'a Value>,
+}
+
+impl Defaults<'_> {
+    fn below(self, step: &Step) -> Self {
+        let Step::Field(name) = step else { return Self::default() };
+        Self {
+            schema: self.schema.and_then(|schema| schema.get("properties")?.get(name)),
+            webhook: self.webhook.and_then(|webhook| webhook.get(name)),
+        }
     }
-    schema.get("default")
+
+    fn explain(self, value: &Value) -> bool {
+        if value == ""
+            || self.schema.and_then(|schema| schema.get("default")) == Some(value)
+            || self.webhook.is_some_and(|default| default.is_null() || default == value)
+        {
+            return true;
+        }
+        // Only where the webhook is known to write one: elsewhere an object's presence can be a switch.
+        self.webhook.is_some()
+            && value.as_object().is_some_and(|fields| {
+                fields.iter().all(|(name, field)| self.below(&Step::Field(name.clone())).explain(field))
+            })
+    }
 }
 
 #[cfg(test)]
@@ -167,10 +195,25 @@ mod tests {
             json!({"id": {"name": "a", "type": "Secret"}, "net": {"id": "old"}, "extra": {}, "blank": ""});
         let desired = json!({"id": {"name": "a"}, "net": {"id": "new"}, "subnets": [1]});
         let schema = json!({"properties": {"id": {"properties": {"type": {"default": "Secret"}}}}});
-        let found: Vec<_> = compare("K", &existing, &desired, &schema)
-            .iter()
-            .map(|d| format!("{} {} {}", d.field, d.existing, d.desired))
-            .collect();
+        let found: Vec<_> =
+            compare("K", &existing, &desired, Defaults { schema: Some(&schema), webhook: None })
+                .iter()
+                .map(|d| format!("{} {} {}", d.field, d.existing, d.desired))
+                .collect();
         assert_eq!(found, ["spec.extra {} null", r#"spec.net.id "old" "new""#, "spec.subnets null [1]"]);
+    }
+
+    #[test]
+    fn a_webhooks_default_is_no_drift_and_another_value_in_its_place_is() {
+        let webhook = json!({"bastion": {"enabled": false, "ranges": null}, "vpc": {}});
+        let defaults = Defaults { schema: None, webhook: Some(&webhook) };
+        for (existing, is_drift) in [
+            (json!({"bastion": {"enabled": false, "ranges": ["::/0"]}, "vpc": {}}), false),
+            (json!({"bastion": {"enabled": true}}), true),
+            (json!({"bastion": {"enabled": false, "ami": "a"}}), true),
+            (json!({"vpc": {"ipv6": {}}}), true),
+        ] {
+            assert_eq!(!compare("K", &existing, &json!({}), defaults).is_empty(), is_drift, "{existing}");
+        }
     }
 }

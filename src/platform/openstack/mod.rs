@@ -22,7 +22,7 @@ pub mod verify;
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Inputs, Needs, Notes, Platform, Render, SecretName};
 use crate::{
@@ -50,6 +50,7 @@ pub static PLATFORM: Platform = Platform {
     externally_managed: false,
     companions: &[],
     dangers: spec::dangers,
+    webhook_defaults: || json!({}),
     verify: Some(|inputs, spec, version, notes| Box::pin(verify::verify(inputs, spec, version, notes))),
 };
 
