@@ -177,25 +177,25 @@ def test_a_platform_that_is_not_served_gets_no_write(site):
 
 def test_the_gate_is_followed_without_a_restart(site, crd_set):
     site.openstack()
-    site.feature_set("", {"version": RELEASE, "disabled": GATE})
-    manager = site.start()
+    site.feature_set("", {"version": "4.22.0", "disabled": GATE})
+    manager = site.start(env={"RELEASE_VERSION": "4.22.0"})
     in_state(site, manager, "disabled")
     assert metrics(site, manager)["infracluster_feature_gate_enabled"] == 0
     assert (manager.probe("/readyz").status, writes(site), site.front.calls) == (200, [], [])
     assert {event["reason"] for event in site.kube.items("Event")} == {"LeaderElection"}
 
-    site.feature_set("CustomNoUpgrade", {"version": "4.0.0", "disabled": GATE}, {"version": RELEASE, "enabled": GATE})
+    site.feature_set("CustomNoUpgrade", {"version": "4.0.0", "disabled": GATE}, {"version": "4.22.0", "enabled": GATE})
     site.ready()
     assert metrics(site, manager)["infracluster_feature_gate_enabled"] == 1
 
-    site.feature_set("TechPreviewNoUpgrade", {"version": RELEASE, "disabled": GATE})
+    site.feature_set("TechPreviewNoUpgrade", {"version": "4.22.0", "disabled": GATE})
     in_state(site, manager, "disabled")
 
 
-@pytest.mark.parametrize(("release", "state"), [("4.21.0", "disabled"), ("0.0.1-snapshot", "ready")])
+@pytest.mark.parametrize(("release", "state"), [("4.22.0", "disabled"), ("0.0.1-snapshot", "ready")])
 def test_release_version_names_the_running_release(site, release, state):
     site.openstack()
-    site.feature_set("", {"version": "4.21.0", "disabled": GATE}, {"version": RELEASE, "enabled": GATE})
+    site.feature_set("TechPreviewNoUpgrade", {"version": "4.22.0", "disabled": GATE}, {"version": RELEASE})
     in_state(site, site.start(env={"RELEASE_VERSION": release}), state)
 
 

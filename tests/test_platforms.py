@@ -258,9 +258,9 @@ def test_a_placeholder_for_the_vcenter_is_waited_out(on, site):
 def test_each_platform_has_its_own_gate(on, site):
     platform = on("vsphere")
     others = [{"name": f"ClusterAPIMachineManagement{p.type}"} for p in platforms.ALL.values() if p != platform]
-    site.feature_set("", {"version": "4.20.0", "enabled": others})
-    in_state(site, site.start(), "disabled")
-    site.feature_set("", {"version": "4.20.0", "enabled": [{"name": "ClusterAPIMachineManagementVSphere"}]})
+    site.feature_set("", {"version": "4.22.0", "enabled": others})
+    in_state(site, site.start(env={"RELEASE_VERSION": "4.22.0"}), "disabled")
+    site.feature_set("", {"version": "4.22.0", "enabled": [{"name": "ClusterAPIMachineManagementVSphere"}]})
     site.ready()
 
 

@@ -1,4 +1,4 @@
-//! Whether a platform's feature gate is on.
+//! Whether OpenShift runs Cluster API for a platform, by the rule of the running release.
 
 use crate::{
     api::config::{FeatureGate, Gate},
@@ -6,50 +6,113 @@ use crate::{
     release::Release,
 };
 
+const TECH_PREVIEW: &str = "TechPreviewNoUpgrade";
+const DEV_PREVIEW: &str = "DevPreviewNoUpgrade";
+const CUSTOM: &str = "CustomNoUpgrade";
+/// It brings cluster-capi-operator, which then reads the platform's own gate.
+const COMMON_GATE: &str = "ClusterAPIMachineManagement";
+const FIRST_WITH_CUSTOM: Release = Release::new(4, 19);
+/// Earlier releases go by the feature set alone, even where they list a gate as disabled.
+const FIRST_WITH_GATES: Release = Release::new(4, 22);
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
     pub state: GateState,
     pub why: String,
 }
 
-pub fn evaluate(feature_gate: Option<&FeatureGate>, release: Option<&str>, name: &str) -> Verdict {
-    let verdict = |state, why| Verdict { state, why };
-    let Some(FeatureGate { spec, status, .. }) = feature_gate else {
-        return verdict(GateState::Unknown, "FeatureGate cluster does not exist".into());
+/// `name` is the platform's gate.
+pub fn evaluate(feature_gate: Option<&FeatureGate>, version: Option<&str>, name: &str) -> Verdict {
+    let Some(feature_gate) = feature_gate else {
+        return GateState::Unknown.because("FeatureGate cluster does not exist".into());
     };
-    let listed = match (release, status.feature_gates.as_slice()) {
-        (None, [only]) => Some(only),
-        (_, all) => all.iter().find(|gates| Some(gates.version.as_str()) == release),
-    };
-    let is_custom = spec.feature_set == "CustomNoUpgrade";
-    let custom = spec.custom_no_upgrade.as_ref().filter(|_| is_custom);
-    let in_status = |gates: &[Gate]| gates.iter().any(|gate| gate.name == name);
-    let in_spec = |gates: &[String]| gates.iter().any(|gate| gate == name);
-    let set = if spec.feature_set.is_empty() { "Default" } else { &spec.feature_set };
+    let gates = Gates::of(feature_gate, version);
+    if gates.disabled_by_hand.iter().any(|gate| gate == name) {
+        return gates.disabled(name);
+    }
+    match version.and_then(Release::of) {
+        Some(release) if release < FIRST_WITH_GATES => by_feature_set(gates.set, release),
+        _ => by_gates(&gates, name, version),
+    }
+}
 
-    // This release lists a gate as disabled in TechPreview, and its cluster-capi-operator runs the provider anyway.
-    let is_list_ignored =
-        set == "TechPreviewNoUpgrade" && release.and_then(Release::of) == Some(Release::new(4, 21));
+fn by_feature_set(set: &str, release: Release) -> Verdict {
+    match set {
+        TECH_PREVIEW => GateState::On.because(format!("the feature set is {set}")),
+        CUSTOM if release >= FIRST_WITH_CUSTOM => GateState::On.because(format!("the feature set is {set}")),
+        CUSTOM | DEV_PREVIEW => GateState::Off
+            .because(format!("OpenShift {release} runs no Cluster API in the feature set {set}")),
+        _ => GateState::Off.because(format!("the feature set is {set}, not {TECH_PREVIEW}")),
+    }
+}
 
-    if listed.is_some_and(|gates| in_status(&gates.disabled) && !is_list_ignored)
-        || custom.is_some_and(|gates| in_spec(&gates.disabled))
-    {
-        verdict(GateState::Off, format!("{name} is disabled in the feature set {set}"))
-    } else if listed.is_some_and(|gates| in_status(&gates.enabled))
-        || custom.is_some_and(|gates| in_spec(&gates.enabled))
-    {
-        verdict(GateState::On, format!("{name} is enabled"))
-    } else if matches!(set, "TechPreviewNoUpgrade" | "DevPreviewNoUpgrade") {
-        verdict(GateState::On, format!("the feature set is {set}"))
-    } else if !is_custom {
-        verdict(GateState::Off, format!("the feature set is {set}, not TechPreviewNoUpgrade"))
-    } else if listed.is_some() {
-        verdict(GateState::On, format!("the feature set is {set} and this release has no gate {name}"))
-    } else {
-        verdict(
-            GateState::Unknown,
-            format!("FeatureGate cluster lists no gates for release {}", release.unwrap_or("(unknown)")),
-        )
+fn by_gates(gates: &Gates<'_>, name: &str, version: Option<&str>) -> Verdict {
+    let set = gates.set;
+    match (gates.state(name), gates.state(COMMON_GATE), set) {
+        (GateState::Off, ..) => gates.disabled(name),
+        (_, GateState::Off, _) => gates.disabled(COMMON_GATE),
+        (GateState::On, ..) => GateState::On.because(format!("{name} is enabled")),
+        (.., TECH_PREVIEW | DEV_PREVIEW) => GateState::On.because(format!("the feature set is {set}")),
+        (.., CUSTOM) if gates.is_listed => {
+            GateState::On.because(format!("the feature set is {set} and this release has no gate {name}"))
+        }
+        (.., CUSTOM) => GateState::Unknown.because(format!(
+            "FeatureGate cluster lists no gates for release {}",
+            version.unwrap_or("(unknown)")
+        )),
+        _ => GateState::Off.because(format!("the feature set is {set}, not {TECH_PREVIEW}")),
+    }
+}
+
+/// What the FeatureGate says for one release. Its spec is the administrator's word, and its status follows.
+#[derive(Default)]
+struct Gates<'a> {
+    set: &'a str,
+    is_listed: bool,
+    enabled: &'a [Gate],
+    disabled: &'a [Gate],
+    enabled_by_hand: &'a [String],
+    disabled_by_hand: &'a [String],
+}
+
+impl<'a> Gates<'a> {
+    fn of(FeatureGate { spec, status, .. }: &'a FeatureGate, version: Option<&str>) -> Self {
+        let set = if spec.feature_set.is_empty() { "Default" } else { &spec.feature_set };
+        let mut gates = Self { set, ..Self::default() };
+        let listed = match (version, status.feature_gates.as_slice()) {
+            (None, [only]) => Some(only),
+            (_, all) => all.iter().find(|listed| Some(listed.version.as_str()) == version),
+        };
+        if let Some(listed) = listed {
+            gates = Self { is_listed: true, enabled: &listed.enabled, disabled: &listed.disabled, ..gates };
+        }
+        if let Some(custom) = spec.custom_no_upgrade.as_ref().filter(|_| set == CUSTOM) {
+            gates = Self { enabled_by_hand: &custom.enabled, disabled_by_hand: &custom.disabled, ..gates };
+        }
+        gates
+    }
+
+    fn state(&self, name: &str) -> GateState {
+        let names = |listed: &[Gate], by_hand: &[String]| {
+            listed.iter().map(|gate| &gate.name).chain(by_hand).any(|gate| gate == name)
+        };
+        if names(self.disabled, self.disabled_by_hand) {
+            GateState::Off
+        } else if names(self.enabled, self.enabled_by_hand) {
+            GateState::On
+        } else {
+            GateState::Unknown
+        }
+    }
+
+    fn disabled(&self, name: &str) -> Verdict {
+        GateState::Off.because(format!("{name} is disabled in the feature set {}", self.set))
+    }
+}
+
+impl GateState {
+    fn because(self, why: String) -> Verdict {
+        Verdict { state: self, why }
     }
 }
 
@@ -58,42 +121,63 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use GateState::{Off, On, Unknown};
+
+    fn gates(version: &str, list: &str) -> Value {
+        json!({"version": version, list: [{"name": "G"}]})
+    }
+
+    fn set(name: &str) -> Value {
+        json!({"featureSet": name})
+    }
+
+    fn custom(list: &str) -> Value {
+        json!({"featureSet": CUSTOM, "customNoUpgrade": {list: ["G"]}})
+    }
+
+    fn state(spec: &Value, status: &[Value], version: &str) -> GateState {
+        let object = json!({"spec": spec, "status": {"featureGates": status}});
+        evaluate(Some(&serde_json::from_value(object).unwrap()), Some(version), "G").state
+    }
 
     #[test]
-    fn the_gate_follows_the_feature_set_and_the_running_release() {
-        let gates = |version: &str, list: &str| json!({"version": version, list: [{"name": "G"}]});
-        let custom = |list: &str| json!({"featureSet": "CustomNoUpgrade", "customNoUpgrade": {list: ["G"]}});
-        let set = |name: &str| json!({"featureSet": name});
-        let cases: [(Value, Vec<Value>, GateState); 14] = [
-            (set("TechPreviewNoUpgrade"), vec![], GateState::On),
-            (set("DevPreviewNoUpgrade"), vec![gates("4.20", "other")], GateState::On),
-            (set("TechPreviewNoUpgrade"), vec![gates("4.20", "disabled")], GateState::Off),
-            (set("TechPreviewNoUpgrade"), vec![gates("4.19", "disabled")], GateState::On),
-            (json!({}), vec![], GateState::Off),
-            (set("OKD"), vec![gates("4.20", "other")], GateState::Off),
-            (json!({}), vec![gates("4.19", "disabled"), gates("4.20", "enabled")], GateState::On),
-            (json!({}), vec![gates("4.21", "enabled")], GateState::Off),
-            (json!({"customNoUpgrade": {"enabled": ["G"]}}), vec![], GateState::Off),
-            (set("CustomNoUpgrade"), vec![gates("4.20", "other")], GateState::On),
-            (set("CustomNoUpgrade"), vec![gates("4.20", "disabled")], GateState::Off),
-            (set("CustomNoUpgrade"), vec![gates("4.19", "other")], GateState::Unknown),
-            (custom("disabled"), vec![gates("4.20", "enabled")], GateState::Off),
-            (custom("enabled"), vec![], GateState::On),
-        ];
-        for (spec, status, expected) in cases {
-            let object = json!({"spec": spec, "status": {"featureGates": status}});
-            let feature_gate = serde_json::from_value(object.clone()).unwrap();
-            assert_eq!(evaluate(Some(&feature_gate), Some("4.20"), "G").state, expected, "{object}");
+    fn from_4_22_the_gates_of_the_running_release_decide() {
+        let without_common =
+            json!({"version": "4.22", "enabled": [{"name": "G"}], "disabled": [{"name": COMMON_GATE}]});
+        for (spec, status, expected) in [
+            (set(TECH_PREVIEW), vec![], On),
+            (set(DEV_PREVIEW), vec![gates("4.22", "other")], On),
+            (set(TECH_PREVIEW), vec![gates("4.22", "disabled")], Off),
+            (set(TECH_PREVIEW), vec![gates("4.21", "disabled")], On),
+            (json!({}), vec![], Off),
+            (set("OKD"), vec![gates("4.22", "other")], Off),
+            (json!({}), vec![gates("4.21", "disabled"), gates("4.22", "enabled")], On),
+            (json!({}), vec![gates("4.23", "enabled")], Off),
+            (json!({"customNoUpgrade": {"enabled": ["G"]}}), vec![], Off),
+            (set(CUSTOM), vec![gates("4.22", "other")], On),
+            (set(CUSTOM), vec![gates("4.22", "disabled")], Off),
+            (set(CUSTOM), vec![gates("4.21", "other")], Unknown),
+            (custom("disabled"), vec![gates("4.22", "enabled")], Off),
+            (custom("enabled"), vec![], On),
+            (custom("enabled"), vec![without_common], Off),
+        ] {
+            assert_eq!(state(&spec, &status, "4.22"), expected, "{spec} {status:?}");
         }
-        for (spec, expected) in
-            [(set("TechPreviewNoUpgrade"), GateState::On), (custom("disabled"), GateState::Off)]
-        {
-            let object = json!({"spec": spec, "status": {"featureGates": [gates("4.21.3", "disabled")]}});
-            assert_eq!(
-                evaluate(Some(&serde_json::from_value(object).unwrap()), Some("4.21.3"), "G").state,
-                expected
-            );
+        assert_eq!(evaluate(None, Some("4.22"), "G").state, Unknown);
+    }
+
+    #[test]
+    fn before_4_22_the_feature_set_decides_unless_an_administrator_has_disabled_the_gate() {
+        for (spec, version, listed_as, expected) in [
+            (set(TECH_PREVIEW), "4.21.3", "disabled", On),
+            (set(CUSTOM), "4.21.3", "disabled", On),
+            (custom("disabled"), "4.21.3", "disabled", Off),
+            (set(DEV_PREVIEW), "4.21.3", "enabled", Off),
+            (set(CUSTOM), "4.19.0", "other", On),
+            (custom("enabled"), "4.18.9", "enabled", Off),
+            (json!({}), "4.15.0", "other", Off),
+        ] {
+            assert_eq!(state(&spec, &[gates(version, listed_as)], version), expected, "{spec} {version}");
         }
-        assert_eq!(evaluate(None, Some("4.20"), "G").state, GateState::Unknown);
     }
 }
