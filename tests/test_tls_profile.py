@@ -43,6 +43,7 @@ def profile(site, kind, **settings):
 def test_each_profile_takes_effect_without_a_restart(site, crd_set):
     manager = site.start()
     assert accepted(manager) == INTERMEDIATE
+    by_default = handshake(manager, *OFFERS["1.3"])
     for kind, settings, expected in [
         ("Old", {}, set(OFFERS)),
         ("Intermediate", {}, INTERMEDIATE),
@@ -57,7 +58,7 @@ def test_each_profile_takes_effect_without_a_restart(site, crd_set):
     ]:
         profile(site, kind, **settings)
         eventually(lambda expected=expected: accepted(manager) == expected, f"the {kind} profile")
-    assert handshake(manager, *OFFERS["1.3"]) == "TLS_CHACHA20_POLY1305_SHA256"
+    assert handshake(manager, *OFFERS["1.3"]) == by_default != "TLS_CHACHA20_POLY1305_SHA256"
     site.kube.delete("APIServer", "cluster")
     eventually(lambda: accepted(manager) == INTERMEDIATE, "the default profile")
 

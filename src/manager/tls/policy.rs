@@ -66,17 +66,13 @@ impl Policy {
     pub fn new(profile: Option<&TlsProfile>, overrides: &Overrides) -> Self {
         let names = |lists: &[&str]| lists.iter().flat_map(|list| list.split(':')).map(Into::into).collect();
         let (min_version, ciphers) = match profile.map(|profile| (profile.r#type.as_str(), &profile.custom)) {
-            Some(("Modern", _)) => (Version::Tls13, names(&[TLS13, INTERMEDIATE])),
-            Some(("Old", _)) => (Version::Tls10, names(&[TLS13, INTERMEDIATE, OLD])),
+            Some(("Modern", _)) => (Version::Tls13, names(&[INTERMEDIATE])),
+            Some(("Old", _)) => (Version::Tls10, names(&[INTERMEDIATE, OLD])),
             Some(("Custom", Some(custom))) => (
                 Version::from_str(&custom.min_tls_version, false).unwrap_or(Version::Tls12),
-                if custom.ciphers.is_empty() {
-                    names(&[TLS13, INTERMEDIATE])
-                } else {
-                    custom.ciphers.clone()
-                },
+                if custom.ciphers.is_empty() { names(&[INTERMEDIATE]) } else { custom.ciphers.clone() },
             ),
-            _ => (Version::Tls12, names(&[TLS13, INTERMEDIATE])),
+            _ => (Version::Tls12, names(&[INTERMEDIATE])),
         };
         Self {
             min_version: overrides.min_version.unwrap_or(min_version),
@@ -92,11 +88,9 @@ impl Policy {
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
         };
         let names = self.ciphers.iter().map(String::as_str).filter(is_suite);
-        let (modern, older): (Vec<_>, Vec<_>) = names.partition(|name| name.starts_with("TLS_"));
-        // As in Go, a list without TLS 1.3 suites leaves all of them on.
-        if modern.is_empty() || context.set_ciphersuites(&modern.join(":")).is_err() {
-            context.set_ciphersuites(TLS13)?;
-        }
+        // The profile's API says that TLS 1.3 suites are always on, as they are in Go.
+        context.set_ciphersuites(TLS13)?;
+        let older: Vec<_> = names.filter(|name| !name.starts_with("TLS_")).collect();
         let has_older = !older.is_empty() && context.set_cipher_list(&older.join(":")).is_ok();
         if has_older && self.min_version < Version::Tls12 {
             // These versions sign with SHA-1, which every higher level forbids.
@@ -124,6 +118,6 @@ impl fmt::Display for Version {
 
 impl fmt::Display for Policy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} and above, with {}", self.min_version, self.ciphers.join(", "))
+        write!(f, "{} and above, and below TLS 1.3 with {}", self.min_version, self.ciphers.join(", "))
     }
 }
