@@ -5,7 +5,6 @@ use std::{fs, io, path::Path};
 use openssl::{
     asn1::Asn1Time,
     bn::{BigNum, MsbOption},
-    ec::{EcGroup, EcKey},
     error::ErrorStack,
     hash::MessageDigest,
     nid::Nid,
@@ -61,7 +60,8 @@ pub struct Identity {
 
 impl Identity {
     pub fn self_signed() -> Result<Self, ErrorStack> {
-        let key = PKey::from_ec_key(EcKey::generate(&*EcGroup::from_curve_name(Nid::X9_62_PRIME256V1)?)?)?;
+        // Through OpenSSL's providers. The older EC_KEY calls go round the FIPS one.
+        let key = PKey::ec_gen("P-256")?;
         let mut name = X509Name::builder()?;
         name.append_entry_by_nid(Nid::COMMONNAME, "localhost")?;
         let name = name.build();
