@@ -4,6 +4,7 @@ import os
 import subprocess
 import time
 
+from lab.kube import ApiError
 from lab.manager import parse_metrics
 from lab.process import eventually
 from lab.site import ACCOUNT, NAME, SECRET, kustomize
@@ -21,6 +22,15 @@ QUICK_ELECTION = (
 def settle(seconds=1.5):
     """Gives something that must not happen the time to happen."""
     time.sleep(seconds)
+
+
+def denial(attempt):
+    """What the API server says against it, or nothing."""
+    try:
+        attempt()
+    except ApiError as error:
+        return str(error)
+    return ""
 
 
 def timestamp(seconds_from_now):

@@ -4,23 +4,15 @@ import copy
 
 import yaml
 
+from helpers import denial
 from lab import crds, tools, workers
 from lab.control_plane import ControlPlane
-from lab.kube import ApiError
 from lab.process import eventually
 from lab.site import MACHINE_API, NAME, Site, prepare
 from lab.workers import SOURCE, TEMPLATE
 from machinesets import converted, server
 
 EVERY_FIELD = tools.ROOT / "src/workers/golden/everything.source.yaml"
-
-
-def denial(attempt):
-    try:
-        attempt()
-    except ApiError as error:
-        return str(error)
-    return ""
 
 
 def assert_valid(site):

@@ -15,7 +15,7 @@ import yaml
 from . import tools
 from .cloud import Cloud
 from .control_plane import ControlPlane
-from .kube import NAMESPACE, address_of
+from .kube import NAMESPACE, Kube, address_of
 from .manager import Manager
 from .process import eventually
 from .proxy import HttpProxy, TcpProxy
@@ -28,7 +28,8 @@ ACCOUNT = "infracluster-controller"
 MACHINE_API = "openshift-machine-api"
 SECRET = "openstack-cloud-credentials"
 NAMESPACES = (NAMESPACE, MACHINE_API, "openshift-config", "openshift-monitoring", "openshift-cloud-credential-operator")
-ACCESS_KINDS = ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
+POLICY_KINDS = ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
+ACCESS_KINDS = ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", *POLICY_KINDS)
 
 
 @functools.cache
@@ -239,6 +240,12 @@ class Site:
         manager = Manager([peer or self.binary, *ours, *common, *flags], self.folder / f"{name}.log", token, env)
         self.managers.append(self.stack.enter_context(manager))
         return manager
+
+    def as_account(self, account: str = ACCOUNT) -> Kube:
+        """A client with that ServiceAccount's rights."""
+        client = Kube(self.kube.url, self.kube.token_for(account), self.kube.tls)
+        client.kinds = self.kube.kinds
+        return client
 
     def admit_peer(self) -> None:
         """A ServiceAccount for another controller, whose own RBAC is not under test."""

@@ -4,6 +4,7 @@ kind: Component
 resources:
   - rbac.yaml
 components:
+  - ../own-secrets
   - ../provider-spec
   - ../tech-preview
 patches:

@@ -46,7 +46,7 @@ rules:
     resources: [secrets]
     resourceNames: [capz-manager-cluster-credential]
     verbs: [list, watch, patch]
-  # RBAC cannot limit a create by name.
+  # RBAC cannot limit a create by name, so the component own-secrets does.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]

@@ -41,7 +41,7 @@ rules:
     resources: [secrets]
     resourceNames: [infracluster-controller-vsphere]
     verbs: [list, watch, patch]
-  # RBAC cannot limit a create by name.
+  # RBAC cannot limit a create by name, so the component own-secrets does.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]

@@ -1,0 +1,12 @@
+# The deployment for vSphere on OpenShift 4.16, whose admission policies are still in beta.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../vsphere
+patches:
+  - target:
+      group: admissionregistration.k8s.io
+    patch: |-
+      - op: replace
+        path: /apiVersion
+        value: admissionregistration.k8s.io/v1beta1
