@@ -6,7 +6,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller
@@ -19,7 +19,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller
@@ -90,7 +90,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller-openstack
@@ -128,7 +128,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller
@@ -148,7 +148,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller-openstack
@@ -168,7 +168,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller
@@ -191,7 +191,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller
@@ -235,7 +235,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller-openstack
@@ -266,7 +266,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller-prometheus
@@ -298,7 +298,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller-openstack
@@ -321,7 +321,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller-openstack
@@ -342,7 +342,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller
@@ -363,7 +363,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller
@@ -384,7 +384,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller-openstack
@@ -405,7 +405,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller-prometheus
@@ -426,7 +426,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller-openstack
@@ -447,7 +447,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller-openstack

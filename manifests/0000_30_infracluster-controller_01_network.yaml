@@ -6,7 +6,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
     service.beta.openshift.io/serving-cert-secret-name: infracluster-controller-metrics-tls
   labels:
     app.kubernetes.io/name: infracluster-controller
@@ -27,7 +27,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller

@@ -6,7 +6,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
     config.openshift.io/inject-trusted-cabundle: 'true'
@@ -21,7 +21,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller
@@ -38,7 +38,6 @@ spec:
         include.release.openshift.io/self-managed-high-availability: 'true'
         include.release.openshift.io/single-node-developer: 'true'
         openshift.io/required-scc: restricted-v2
-        release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
         target.workload.openshift.io/management: '{"effect": "PreferredDuringScheduling"}'
       labels:
         app.kubernetes.io/name: infracluster-controller

@@ -6,7 +6,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller
@@ -33,7 +33,7 @@ metadata:
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
-    release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller
@@ -45,7 +45,6 @@ spec:
     - alert: InfraClusterDegraded
       annotations:
         description: The InfraClusterDegraded condition of ClusterOperator cluster-api says why, and what to do.
-        runbook_url: docs/troubleshooting.md#infraclusterdegraded
         summary: The cluster cannot be made known to Cluster API.
       expr: max by (namespace) (infracluster_state{state="degraded"}) == 1
       for: 15m
@@ -54,7 +53,6 @@ spec:
     - alert: InfraClusterObjectMissing
       annotations:
         description: The {{ $labels.kind }} has been missing or terminating for 30 minutes.
-        runbook_url: docs/troubleshooting.md#infraclusterobjectmissing
         summary: A Cluster API object of this cluster is missing.
       expr: max by (namespace, kind) (infracluster_object_exists) == 0
       for: 30m
@@ -63,7 +61,6 @@ spec:
     - alert: InfraClusterNotReady
       annotations:
         description: The InfraClusterReady condition of ClusterOperator cluster-api quotes the provider.
-        runbook_url: docs/troubleshooting.md#infraclusternotready
         summary: Cluster API cannot make machines, because its objects are not ready.
       expr: max by (namespace) (infracluster_condition{type="InfraClusterReady",status="False",reason!="ObjectMissing"}) ==
         1
@@ -73,7 +70,6 @@ spec:
     - alert: InfraClusterWrong
       annotations:
         description: The InfraClusterVerified condition of ClusterOperator cluster-api says what is wrong.
-        runbook_url: docs/troubleshooting.md#infraclusterwrong
         summary: The InfraCluster or its credentials are wrong.
       expr: max by (namespace) (infracluster_condition{type="InfraClusterVerified",status="False"}) == 1
       for: 15m
@@ -82,7 +78,6 @@ spec:
     - alert: InfraClusterCloudUnreachable
       annotations:
         description: The InfraClusterVerified condition of ClusterOperator cluster-api names the call that fails.
-        runbook_url: docs/troubleshooting.md#infraclustercloudunreachable
         summary: The InfraCluster cannot be checked, because the cloud gives no usable answer.
       expr: max by (namespace) (infracluster_condition{type="InfraClusterVerified",status="Unknown",reason=~"Cloud.*"}) ==
         1
@@ -92,7 +87,6 @@ spec:
     - alert: InfraClusterControllerWaiting
       annotations:
         description: It cannot check the objects in this state. Its log names the object that it waits for.
-        runbook_url: docs/troubleshooting.md#infraclustercontrollerwaiting
         summary: infracluster-controller cannot read the platform's configuration.
       expr: 'min by (namespace) (infracluster_state{state="waiting"}) == 1
 
@@ -103,7 +97,6 @@ spec:
     - alert: InfraClusterControllerNoLeader
       annotations:
         description: Replicas are running, but none has held the Lease for 10 minutes.
-        runbook_url: docs/troubleshooting.md#infraclustercontrollernoleader
         summary: No replica of infracluster-controller leads.
       expr: 'max by (namespace) (leader_election_master_status{job="infracluster-controller"}) == 0
 
@@ -114,7 +107,6 @@ spec:
     - alert: InfraClusterControllerDown
       annotations:
         description: Prometheus has reached no replica for 15 minutes.
-        runbook_url: docs/troubleshooting.md#infraclustercontrollerdown
         summary: infracluster-controller is down.
       expr: 'absent(up{job="infracluster-controller"} == 1)
 

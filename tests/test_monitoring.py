@@ -90,10 +90,10 @@ def test_exactly_the_right_alerts_fire_and_not_early(prometheus, tmp_path, scena
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_each_alert_links_to_its_section():
+def test_each_alert_has_its_section():
     for rule in spec_of("PrometheusRule")["groups"][0]["rules"]:
-        page, anchor = rule["annotations"]["runbook_url"].split("#")
-        assert anchor == rule["alert"].lower() and f"\n### {rule['alert']}\n" in (tools.ROOT / page).read_text()
+        assert "runbook_url" not in rule["annotations"]
+        assert f"\n### {rule['alert']}\n" in (tools.ROOT / "docs/troubleshooting.md").read_text()
 
 
 def test_prometheus_scrapes_by_token_and_by_certificate(site, prometheus, tmp_path):

@@ -1,7 +1,11 @@
 """Generates manifests/, the release payload's form of kustomize/default."""
 
 import argparse
+import copy
+import re
 from itertools import groupby
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import yaml
 
@@ -9,6 +13,9 @@ from . import tools
 from .site import kustomize
 from .web import Json
 
+Release = tuple[int, int]
+
+FEATURE_SET, FEATURE_GATE = "release.openshift.io/feature-set", "release.openshift.io/feature-gate"
 FOLDER = tools.ROOT / "manifests"
 HEADER = "# Generated from kustomize/default by hack/manifests. Do not edit.\n"
 NAME = "infracluster-controller"
@@ -22,8 +29,44 @@ FILES = {
 }
 
 
-def render() -> dict[str, str]:
-    objects = kustomize(tools.ROOT / "kustomize/default")
+def release(text: str) -> Release:
+    match = re.fullmatch(r"(\d+)\.(\d+)(\.\S+)?", text)
+    if not match or (found := (int(match[1]), int(match[2]))) < (4, 15):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a release such as 4.20, from 4.15 on")
+    return found
+
+
+def page(text: str) -> str:
+    url = urlsplit(text)
+    if url.scheme not in ("http", "https") or not url.netloc or url.fragment:
+        raise argparse.ArgumentTypeError(f"{text!r} is not the http(s) URL of a page")
+    return text
+
+
+def mark(of: Release | None) -> dict[str, str]:
+    """When that release has cluster-capi-operator. A manifest may not have both annotations."""
+    if of is None or of < (4, 19):
+        return {FEATURE_SET: "TechPreviewNoUpgrade"}
+    if of < (4, 22):
+        return {FEATURE_SET: "CustomNoUpgrade,TechPreviewNoUpgrade"}
+    return {FEATURE_GATE: "ClusterAPIMachineManagement"}
+
+
+def payload(of: Release | None, runbooks: str | None) -> list[Json]:
+    objects = copy.deepcopy(kustomize(tools.ROOT / "kustomize/default"))
+    for found in objects:
+        for part in (found, found.get("spec", {}).get("template")):
+            if part:
+                del part["metadata"]["annotations"][FEATURE_SET]
+        found["metadata"]["annotations"] |= mark(of)
+        if runbooks and found["kind"] == "PrometheusRule":
+            for rule in (rule for group in found["spec"]["groups"] for rule in group["rules"]):
+                rule["annotations"]["runbook_url"] = f"{runbooks}#{rule['alert'].lower()}"
+    return objects
+
+
+def render(of: Release | None = None, runbooks: str | None = None) -> dict[str, str]:
+    objects = payload(of, runbooks)
     places = {kind: (file, n) for file, kinds in FILES.items() for n, kind in enumerate(kinds)}
 
     def place(found: Json) -> tuple[str, int, str, str]:
@@ -50,13 +93,17 @@ def on_disk() -> dict[str, str]:
 
 
 def main() -> None:
-    argparse.ArgumentParser(prog="hack/manifests", description=__doc__).parse_args()
-    files = render()
-    FOLDER.mkdir(exist_ok=True)
-    for name in on_disk().keys() - files.keys():
-        (FOLDER / name).unlink()
+    parser = argparse.ArgumentParser(prog="hack/manifests", description=__doc__)
+    parser.add_argument("--release", type=release, help="such as 4.22 (default: only what is safe on every release)")
+    parser.add_argument("--runbooks", type=page, metavar="URL", help="where you publish docs/troubleshooting.md")
+    parser.add_argument("--output", type=Path, default=FOLDER, metavar="DIR", help="default: manifests/")
+    options = parser.parse_args()
+    files = render(options.release, options.runbooks)
+    options.output.mkdir(parents=True, exist_ok=True)
+    for old in options.output.glob(f"0000_*_{NAME}_*.yaml"):
+        old.unlink()
     for name, text in files.items():
-        (FOLDER / name).write_text(text)
+        (options.output / name).write_text(text)
 
 
 if __name__ == "__main__":

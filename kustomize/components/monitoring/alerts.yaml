@@ -1,4 +1,5 @@
 # Nothing in OpenShift rolls InfraClusterDegraded up, so these are how people learn of trouble.
+# docs/troubleshooting.md has a section for each. `hack/manifests --runbooks` links to a published copy.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -16,7 +17,6 @@ spec:
           annotations:
             summary: The cluster cannot be made known to Cluster API.
             description: The InfraClusterDegraded condition of ClusterOperator cluster-api says why, and what to do.
-            runbook_url: docs/troubleshooting.md#infraclusterdegraded
         - alert: InfraClusterObjectMissing
           expr: max by (namespace, kind) (infracluster_object_exists) == 0
           for: 30m
@@ -25,7 +25,6 @@ spec:
           annotations:
             summary: A Cluster API object of this cluster is missing.
             description: The {{ $labels.kind }} has been missing or terminating for 30 minutes.
-            runbook_url: docs/troubleshooting.md#infraclusterobjectmissing
         - alert: InfraClusterNotReady
           expr: |-
             max by (namespace) (infracluster_condition{type="InfraClusterReady",status="False",reason!="ObjectMissing"}) == 1
@@ -35,7 +34,6 @@ spec:
           annotations:
             summary: Cluster API cannot make machines, because its objects are not ready.
             description: The InfraClusterReady condition of ClusterOperator cluster-api quotes the provider.
-            runbook_url: docs/troubleshooting.md#infraclusternotready
         - alert: InfraClusterWrong
           expr: max by (namespace) (infracluster_condition{type="InfraClusterVerified",status="False"}) == 1
           for: 15m
@@ -44,7 +42,6 @@ spec:
           annotations:
             summary: The InfraCluster or its credentials are wrong.
             description: The InfraClusterVerified condition of ClusterOperator cluster-api says what is wrong.
-            runbook_url: docs/troubleshooting.md#infraclusterwrong
         - alert: InfraClusterCloudUnreachable
           expr: |-
             max by (namespace) (infracluster_condition{type="InfraClusterVerified",status="Unknown",reason=~"Cloud.*"}) == 1
@@ -54,7 +51,6 @@ spec:
           annotations:
             summary: The InfraCluster cannot be checked, because the cloud gives no usable answer.
             description: The InfraClusterVerified condition of ClusterOperator cluster-api names the call that fails.
-            runbook_url: docs/troubleshooting.md#infraclustercloudunreachable
         - alert: InfraClusterControllerWaiting
           expr: |-
             min by (namespace) (infracluster_state{state="waiting"}) == 1
@@ -65,7 +61,6 @@ spec:
           annotations:
             summary: infracluster-controller cannot read the platform's configuration.
             description: It cannot check the objects in this state. Its log names the object that it waits for.
-            runbook_url: docs/troubleshooting.md#infraclustercontrollerwaiting
         - alert: InfraClusterControllerNoLeader
           expr: |-
             max by (namespace) (leader_election_master_status{job="infracluster-controller"}) == 0
@@ -76,7 +71,6 @@ spec:
           annotations:
             summary: No replica of infracluster-controller leads.
             description: Replicas are running, but none has held the Lease for 10 minutes.
-            runbook_url: docs/troubleshooting.md#infraclustercontrollernoleader
         - alert: InfraClusterControllerDown
           # A dead operator cannot say that the gate is off, so its last word counts.
           expr: |-
@@ -89,4 +83,3 @@ spec:
           annotations:
             summary: infracluster-controller is down.
             description: Prometheus has reached no replica for 15 minutes.
-            runbook_url: docs/troubleshooting.md#infraclustercontrollerdown

@@ -8,5 +8,5 @@ commonAnnotations:
   exclude.release.openshift.io/internal-openshift-hosted: "true"
   include.release.openshift.io/self-managed-high-availability: "true"
   include.release.openshift.io/single-node-developer: "true"
-  # DevPreviewNoUpgrade is left out: 4.15 does not know it, and would drop the manifest.
-  release.openshift.io/feature-set: CustomNoUpgrade,TechPreviewNoUpgrade
+  # The one mark under which every release has our namespace. `hack/manifests --release` widens it.
+  release.openshift.io/feature-set: TechPreviewNoUpgrade
