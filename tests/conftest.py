@@ -22,6 +22,8 @@ OPTIONAL = {
     "capi-manager": "Cluster API's manager binary",
     "prometheus": "Prometheus's binary, with promtool beside it",
     "worker-managers": "a folder with the managers of Cluster API, CAPO and the Machine API",
+    "providers": "a folder with the managers and sources of Cluster API and its providers",
+    "released": "the last release's binary",
     "oc": "OpenShift's client",
 }
 
@@ -29,6 +31,7 @@ OPTIONAL = {
 def pytest_addoption(parser):
     parser.addoption("--crds", action="append", default=[], type=Path, help="a folder of real CRDs; may be repeated")
     parser.addoption("--releases", type=Path, help="a folder of folders, each with a release's CRDs and policies/")
+    parser.addoption("--write-docs", action="store_true", help="rewrite the table of releases in docs/platforms.md")
     for name, what in OPTIONAL.items():
         parser.addoption(f"--{name}", type=Path, help=what)
 
@@ -95,6 +98,16 @@ def prometheus(request):
 @pytest.fixture
 def oc(request):
     return optional(request, "oc")
+
+
+@pytest.fixture
+def providers_home(request):
+    return optional(request, "providers")
+
+
+@pytest.fixture
+def released(request):
+    return optional(request, "released")
 
 
 @pytest.fixture(scope="session")
@@ -219,9 +232,28 @@ def site(request, plane, shared, binary, generated, tmp_path):
         site.expects_denials = False
         site.secrets = ["-password", "gAAAA"]
         yield site
-    for manager in site.managers:
-        print(f"--- {manager.log_file.name}\n{manager.log[-6000:]}")
+    print_logs(site)
     check_promises(site)
+
+
+@pytest.fixture
+def own_site(shared, binary, tmp_path):
+    """On a control plane of its own, with no CRDs, for webhooks and policies that forbid clearing up."""
+    with ExitStack() as stack:
+        (tmp_path / "plane").mkdir()
+        plane = ControlPlane(stack, tmp_path / "plane")
+        prepare(plane)
+        site = Site(stack, tmp_path, plane, binary, Cloud(**shared["cloud"]))
+        site.expects_denials = False
+        site.secrets = ["-password", "gAAAA"]
+        yield site
+        print_logs(site)
+        check_promises(site)
+
+
+def print_logs(site):
+    for log in sorted(site.folder.glob("*manager*.log")):
+        print(f"--- {log.name}\n{log.read_text(errors='replace')[-6000:]}")
 
 
 def check_promises(site):

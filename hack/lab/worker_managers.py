@@ -5,47 +5,15 @@
 
 from pathlib import Path
 
-import yaml
-
-from . import crds
+from . import crds, providers
 from .kube import ApiError
-from .pki import LOOPBACK, Certificate
-from .process import Process, eventually, free_port
-from .site import Site, encode
-from .web import fetch
+from .process import Process, eventually
+from .providers import launch, with_webhooks
+from .site import Site
 
 
 def their_crds(home: Path) -> crds.Crds:
-    """At their storage versions, and with the contract label that a release adds."""
-    # CAPO exits unless it can watch this kind.
-    result = crds.stand_ins({"Image": "openstack.k-orc.cloud"}, "v1alpha1")
-    for project in ("capi", "capo"):
-        for name, crd in crds.from_folder(home / project / "config/crd/bases").items():
-            [stored] = (version for version in crd["spec"]["versions"] if version["storage"])
-            metadata = {"name": name, "labels": {"cluster.x-k8s.io/v1beta1": stored["name"]}}
-            result[name] = {"metadata": metadata, "spec": {**crd["spec"], "versions": [stored]}}
-    return result
-
-
-def launch(site: Site, binary: Path, *flags: str) -> Process:
-    health = free_port()
-    common = [f"--kubeconfig={site.plane.admin_kubeconfig}", f"--health-addr=127.0.0.1:{health}"]
-    manager = site.stack.enter_context(Process([binary, *common, *flags], site.folder / f"{binary.name}.log"))
-    manager.until(lambda: fetch(f"http://127.0.0.1:{health}/readyz").status == 200, binary.name)
-    return manager
-
-
-def with_webhooks(site: Site, home: Path, project: str, *flags: str) -> Process:
-    ca, port = Certificate(site.folder / f"{project}-ca", "hook-ca"), free_port()
-    Certificate(site.folder / project, "hook", ca, LOOPBACK)
-    serving = (f"--webhook-port={port}", f"--webhook-cert-dir={site.folder / project}", "--diagnostics-address=0")
-    manager = launch(site, home / f"{project}-manager", *serving, *flags)
-    for configuration in yaml.safe_load_all((home / project / "config/webhook/manifests.yaml").read_text()):
-        for hook in configuration["webhooks"]:
-            url = f"https://127.0.0.1:{port}{hook['clientConfig']['service']['path']}"
-            hook["clientConfig"] = {"url": url, **encode({"caBundle": ca.pem})}
-        site.kube.create(configuration["kind"], project, webhooks=configuration["webhooks"])
-    return manager
+    return providers.their_crds(home, "capi", "capo")
 
 
 def start_cluster_api(site: Site, home: Path) -> list[Process]:
