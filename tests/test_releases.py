@@ -1,51 +1,151 @@
-"""Each platform's objects, under the CRDs and the TechPreview gates of each OpenShift release."""
+"""Every platform on every OpenShift release, with that release's CRDs, FeatureGate, policies and payload."""
 
-import json
+import fcntl
+import re
 
-import yaml
+from helpers import checks, denial, levels, plan, refusal, status, with_components
+from lab import crds, manifests, platforms, releases, tools
+from lab.process import eventually
+from lab.site import MACHINE_API, NAME
 
-from helpers import levels, refusal, status
-from lab import crds, platforms
-from lab.site import MACHINE_API
-
+KINDS = {"openstack": "OpenStackCluster"} | {name: platform.kind for name, platform in platforms.ALL.items()}
 FIRST_RELEASE = {"vsphere": "4.16", "azure": "4.18", "baremetal": "4.19"}
+PAGE = tools.ROOT / "docs/platforms.md"
+HEADER = "| OpenShift | OpenStack | Bare metal | AWS | Azure | GCP | vSphere | PowerVS |\n" + "| --- " * 8 + "|\n"
+COMMON_GATE = "ClusterAPIMachineManagement"
 
 
-def be(site, folder):
-    version = f"{folder.name}.0"
-    path = site.kube.path("ClusterVersion", "version")
-    stored = site.kube.call("GET", path)
-    stored["status"]["desired"]["version"] = version
-    site.kube.call("PUT", f"{path}/status", stored)
-    [gates] = yaml.safe_load((folder / "featuregates/TechPreviewNoUpgrade.yaml").read_text())["status"]["featureGates"]
-    site.feature_set("TechPreviewNoUpgrade", gates | {"version": version})
+def enforce_policies(site, folder):
+    """On everyone but the administrator, who has to clear up between platforms."""
+    policies = releases.documents(folder, "policies/*.yaml")
+    if not policies:
+        return
+    site.openshift("AWS", {})
+    site.kube.create("Cluster", NAME, spec={"paused": True})
+    for policy in sorted(policies, key=lambda policy: "protect-cluster-apicluster" in policy["metadata"]["name"]):
+        if policy["kind"] == "ValidatingAdmissionPolicy":
+            exemption = {"name": "lab", "expression": "request.userInfo.username != 'admin'"}
+            policy["spec"].setdefault("matchConditions", []).append(exemption)
+        # Not strictly: one of 4.21 has a field that policies lack.
+        site.kube.call("POST", site.kube.path(policy["kind"]), policy)
+    site.kube.create("AWSCluster", NAME)
+    site.admit_peer()
+    peer, path = site.as_account("peer"), site.kube.path("AWSCluster", NAME) + "?dryRun=All"
+    eventually(lambda: "cannot be deleted" in denial(lambda: peer.call("DELETE", path)), "the policies")
 
 
-def test_every_platform_is_admitted_or_told_why_not(site, release_folder):
-    real = crds.from_folder(release_folder)
-    kinds = [platform.kind for platform in platforms.ALL.values()]
-    site.plane.use_crds(crds.needed(real, "OpenStackCluster", "AzureClusterIdentity", *kinds))
-    for name in ("openstack", *platforms.ALL):
-        site.clear()
-        platform = platforms.ALL.get(name)
-        if platform and not crds.name_of(real, platform.kind):
-            site.openshift(platform.type, platform.status)
-            be(site, release_folder)
-            assert f"with one is {FIRST_RELEASE[name]}." in refusal(site, "UnsupportedByRelease")
-            continue
-        if platform:
-            platforms.install(site, name)
+def install(site, name, folder):
+    # First, since the policies refuse everyone once Infrastructure is gone.
+    for kind in ("Cluster", *KINDS.values()):
+        if kind in site.kube.kinds:
+            site.kube.purge(kind)
+    site.clear()
+    if name == "openstack":
+        site.infra_kind = KINDS[name]
+        site.openstack()
+    elif name == "vsphere" and folder.name in ("4.15", "4.16"):
+        one = {"vsphere": {"vcenters": [{"server": platforms.VCENTER, "datacenters": ["dc"]}]}}
+        platforms.install(site, name, spec=one)
+    else:
+        platforms.install(site, name)
+    overlay = tools.ROOT / "kustomize" / name.replace("openstack", "default")
+    (site.folder / name).mkdir(exist_ok=True)
+    site.install(with_components(site.folder / name, overlay, "control-plane-initialized"))
+    releases.become(site, folder)
+
+
+def set_provider_spec(site, **fields):
+    site.kube.patch("Machine", "master-0", MACHINE_API, spec={"providerSpec": {"value": fields}})
+
+
+def run(site, name, folder):
+    """Returns the cell of the docs' table."""
+    install(site, name, folder)
+    is_early = folder.name in ("4.15", "4.16")
+    with site.start("--leader-elect=false"):
+        if not crds.name_of(site.plane.crds, KINDS[name]):
+            message = site.condition("Degraded", "UnsupportedByRelease")["message"]
+            assert f"The first release with one is {FIRST_RELEASE[name]}." in message
+            return "none"
+        if name == "gcp" and is_early:
+            assert "shared VPC" in site.condition("Degraded", "UnsupportedByRelease")["message"]
+            set_provider_spec(site, networkInterfaces=[{"network": "own"}])
+        stored = site.ready()
+        site.condition("Verified", "AsExpected")
+    report = status(site)
+    assert [levels(report)[check] for check in ("gate", "crds", "controlplane")] == ["ok"] * 3, report
+    assert [check["level"] for check in checks(report, "drift")] == ["ok"], report
+    if name == "powervs":
+        assert "workspace-1" in str(stored["spec"])
+    if name == "aws":
+        assert ("secondaryControlPlaneLoadBalancer" in stored["spec"]) == (folder.name != "4.15")
+        check_dual_stack(site, folder)
+    return f"`{stored['apiVersion'].partition('/')[2]}`"
+
+
+def check_dual_stack(site, folder):
+    """The provider's webhook refuses IPv6 through 4.22, and Infrastructure knows no ipFamily before 4.21."""
+    if manifests.release(folder.name) < (4, 21):
+        return
+    has_ipv6 = manifests.release(folder.name) > (4, 22)
+    for family in ("DualStackIPv4Primary", "DualStackIPv6Primary"):
+        site.infrastructure("AWS", {"region": "eu-west-1", "ipFamily": family})
+        if family == "DualStackIPv6Primary" and not has_ipv6:
+            assert "primary IPv6 address" in refusal(site, "UnsupportedByRelease")
         else:
-            site.openstack()
-        be(site, release_folder)
-        assert levels(status(site, "--skip-cloud"))["gate"] == "ok", name
-        if name == "gcp" and release_folder.name in ("4.15", "4.16"):
-            assert "shared VPC" in refusal(site, "UnsupportedByRelease")
-            own_network = {"providerSpec": {"value": {"networkInterfaces": [{"network": "own"}]}}}
-            site.kube.patch("Machine", "master-0", MACHINE_API, spec=own_network)
-        done = site.command("plan", "-ojson")
-        assert done.returncode == 0, done.stderr
-        objects = json.loads(done.stdout)["items"]
-        for each in objects:
-            site.kube.apply(each, dry_run=True)
-        assert name != "powervs" or "workspace-1" in json.dumps(objects)
+            assert ("network" in plan(site)[0]) == has_ipv6
+
+
+def write_row(release, row):
+    with PAGE.open("r+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        before, rest = file.read().split(HEADER)
+        table = re.match(r"(\|.*\n)*", rest)[0]
+        rows = {line.split()[1]: line for line in table.splitlines(keepends=True)} | {release: row}
+        file.seek(0)
+        file.write(
+            before + HEADER + "".join(rows[key] for key in sorted(rows, key=manifests.release)) + rest[len(table) :]
+        )
+        file.truncate()
+
+
+def test_every_platform_gets_its_objects_or_is_told_why_not(own_site, release_folder, request):
+    site, real = own_site, crds.from_folder(release_folder)
+    site.plane.use_crds(crds.needed(real, "Machine", "MachineSet", "AzureClusterIdentity", *KINDS.values()))
+    enforce_policies(site, release_folder)
+    row = f"| {release_folder.name} | {' | '.join(run(site, name, release_folder) for name in KINDS)} |\n"
+    if request.config.getoption("write_docs"):
+        write_row(release_folder.name, row)
+    assert row in PAGE.read_text().split(HEADER)[1], "run this test with --write-docs"
+
+
+def configurations(folder):
+    """Each feature set with its gates, and CustomNoUpgrade with none, one or both of those that count."""
+    sets = releases.feature_sets(folder)
+    yield from sets.items()
+    for enabled in ([], [COMMON_GATE], [f"{COMMON_GATE}VSphere"], [COMMON_GATE, f"{COMMON_GATE}VSphere"]):
+        yield "CustomNoUpgrade", releases.customised(sets["Default"], enabled)
+
+
+def test_the_gate_is_on_where_the_release_runs_the_provider(on, site, release_folder):
+    on("vsphere")
+    [operator] = releases.documents(release_folder, "payload/clusteroperator.yaml")
+    reads_gates = manifests.FEATURE_GATE in operator["metadata"]["annotations"]
+    for feature_set, gates in configurations(release_folder):
+        releases.become(site, release_folder, feature_set, gates)
+        runs = releases.is_applied(operator, feature_set, gates)
+        runs &= not reads_gates or f"{COMMON_GATE}VSphere" in gates["enabled"]
+        [gate] = checks(status(site, "--skip-cloud"), "gate")
+        assert gate["message"].startswith("on" if runs else "off"), (feature_set, gate)
+
+
+def test_the_manifests_are_applied_only_where_their_namespace_is(release_folder):
+    operator, namespace = releases.documents(release_folder, "payload/*.yaml")
+    committed, exact = (manifests.payload(target, None) for target in (None, manifests.release(release_folder.name)))
+    for feature_set, gates in configurations(release_folder):
+        runs = releases.is_applied(operator, feature_set, gates)
+        assert releases.is_applied(namespace, feature_set, gates) or not runs
+        assert {releases.is_applied(found, feature_set, gates) for found in exact} == {runs}
+        assert {releases.is_applied(found, feature_set, gates) for found in committed} == {
+            runs and feature_set == "TechPreviewNoUpgrade"
+        }

@@ -43,30 +43,30 @@ def page(text: str) -> str:
     return text
 
 
-def mark(of: Release | None) -> dict[str, str]:
+def mark(target: Release | None) -> dict[str, str]:
     """When that release has cluster-capi-operator. A manifest may not have both annotations."""
-    if of is None or of < (4, 19):
+    if target is None or target < (4, 19):
         return {FEATURE_SET: "TechPreviewNoUpgrade"}
-    if of < (4, 22):
+    if target < (4, 22):
         return {FEATURE_SET: "CustomNoUpgrade,TechPreviewNoUpgrade"}
     return {FEATURE_GATE: "ClusterAPIMachineManagement"}
 
 
-def payload(of: Release | None, runbooks: str | None) -> list[Json]:
+def payload(target: Release | None, runbooks: str | None) -> list[Json]:
     objects = copy.deepcopy(kustomize(tools.ROOT / "kustomize/default"))
     for found in objects:
         for part in (found, found.get("spec", {}).get("template")):
             if part:
                 del part["metadata"]["annotations"][FEATURE_SET]
-        found["metadata"]["annotations"] |= mark(of)
+        found["metadata"]["annotations"] |= mark(target)
         if runbooks and found["kind"] == "PrometheusRule":
             for rule in (rule for group in found["spec"]["groups"] for rule in group["rules"]):
                 rule["annotations"]["runbook_url"] = f"{runbooks}#{rule['alert'].lower()}"
     return objects
 
 
-def render(of: Release | None = None, runbooks: str | None = None) -> dict[str, str]:
-    objects = payload(of, runbooks)
+def render(target: Release | None = None, runbooks: str | None = None) -> dict[str, str]:
+    objects = payload(target, runbooks)
     places = {kind: (file, n) for file, kinds in FILES.items() for n, kind in enumerate(kinds)}
 
     def place(found: Json) -> tuple[str, int, str, str]:

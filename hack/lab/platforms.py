@@ -72,12 +72,12 @@ ALL = {
 }
 
 
-def install(site: Site, name: str, machines: bool = True, secrets: bool = True) -> Platform:
+def install(site: Site, name: str, machines: bool = True, secrets: bool = True, spec: Json | None = None) -> Platform:
     """A cluster on that platform, with its overlay's RBAC."""
     platform = ALL[name]
     site.install(tools.ROOT / "kustomize" / name)
     site.infra_kind = platform.kind
-    site.openshift(platform.type, platform.status, platform.spec)
+    site.openshift(platform.type, platform.status, spec or platform.spec)
     if machines:
         site.machine("master-0", providerSpec={"value": platform.provider_spec})
     for secret, data in platform.secrets.items() if secrets else ():
