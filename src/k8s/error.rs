@@ -136,12 +136,17 @@ impl From<kube::Error> for Cause {
                 code: status.code,
                 reason: status.reason.clone(),
                 resource: status.details.as_ref().map(|details| details.kind.clone()),
-                message: text::line(status.message.trim_end_matches('.'), 600),
+                message: text::line(without_the_object(&status.message).trim_end_matches('.'), 600),
             },
             kube::Error::SerdeError(_) => Self::Transport("the reply is not a Kubernetes object".into()),
             other => Self::Transport(exec::cause(&other, None)),
         }
     }
+}
+
+/// The refusal of a patch quotes the whole object, which may be a Secret, before it names the field.
+fn without_the_object(message: &str) -> &str {
+    message.rfind("strict decoding error").and_then(|start| message.get(start..)).unwrap_or(message)
 }
 
 impl From<Error> for Problem {
@@ -184,6 +189,12 @@ mod tests {
 
     use super::*;
     use crate::api::core::SECRET;
+
+    #[test]
+    fn a_refused_patch_is_told_without_the_object() {
+        let cause = r#"strict decoding error: unknown field "a""#;
+        assert_eq!(without_the_object(&format!(r#"patch: Invalid value: "{{data}}": {cause}"#)), cause);
+    }
 
     #[test]
     fn the_reason_follows_the_verb_the_code_and_who_answered() {
