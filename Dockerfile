@@ -1,11 +1,23 @@
 # The binary links to the base image's OpenSSL, as OpenShift's FIPS rules ask, so the two images must
-# be of one release.
+# be of one release. Rust comes from an image of its own, since UBI's is too old.
+ARG RUST_IMAGE=docker.io/library/rust:1.95.0-slim
 ARG BUILDER_IMAGE=registry.access.redhat.com/ubi9/ubi:latest
 ARG BASE_IMAGE=registry.access.redhat.com/ubi9/ubi-minimal:latest
 
+FROM ${RUST_IMAGE} AS rust
+COPY Cargo.toml /
+# A cargo that is too old would only say that it cannot parse Cargo.toml.
+RUN needed=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' /Cargo.toml); \
+    found=$(rustc --version | cut -d ' ' -f 2); \
+    if ! printf '%s\n' "$needed" "$found" | sort --version-sort --check=quiet; then \
+      echo "RUST_IMAGE has Rust ${found:-(none)}, and the build needs $needed or later." >&2; exit 1; \
+    fi; \
+    sysroot=$(rustc --print=sysroot) && mkdir /toolchain && cp -a "$sysroot/bin" "$sysroot/lib" /toolchain
+
 FROM ${BUILDER_IMAGE} AS builder
-# A builder that brings its own Rust is used as it is.
-RUN command -v cargo || dnf install --assumeyes --nodocs rust-toolset openssl-devel
+RUN { command -v cc && pkg-config --exists openssl; } || dnf install --assumeyes --nodocs gcc openssl-devel
+COPY --from=rust /toolchain /opt/rust
+ENV PATH=/opt/rust/bin:$PATH
 WORKDIR /build
 COPY Cargo.toml Cargo.lock README.md ./
 COPY src src

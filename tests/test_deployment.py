@@ -66,6 +66,26 @@ def test_the_parts_refer_to_each_other(everything):
     )
 
 
+def test_the_image_pins_the_rust_that_the_crate_needs():
+    needed = re.search(r'^rust-version = "(.*)"', (tools.ROOT / "Cargo.toml").read_text(), re.M)[1]
+    assert f"/rust:{needed}." in (tools.ROOT / "Dockerfile").read_text()
+
+
+@pytest.mark.parametrize("flag", ["--release=4", "--release=4.14", "--runbooks=docs/troubleshooting.md"])
+def test_hack_manifests_refuses_what_is_no_release_or_url(flag, tmp_path):
+    with pytest.raises(tools.LabError, match="is not"):
+        tools.run(tools.ROOT / "hack/manifests", flag, f"--output={tmp_path}", what="render")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_hack_manifests_takes_the_release_and_the_runbooks(tmp_path):
+    flags = ("--release=4.22.3", "--runbooks=https://docs.invalid/page", f"--output={tmp_path}")
+    tools.run(tools.ROOT / "hack/manifests", *flags, what="render")
+    text = "".join(path.read_text() for path in tmp_path.iterdir())
+    assert "feature-gate: ClusterAPIMachineManagement" in text and "feature-set" not in text
+    assert text.count("runbook_url: https://docs.invalid/page#infracluster") == text.count("- alert:") > 0
+
+
 def test_everything_passes_strict_validation(site, every_crd, everything):
     site.plane.use_crds(
         site.plane.crds | {name: every_crd.get(name, crd) for name, crd in crds.stand_ins(OTHERS).items()}

@@ -1,6 +1,6 @@
 """Builds the Dockerfile with buildah, and runs the image on the lab as the Deployment would. Needs root.
 
-With no registry at hand, both base images are made from this machine's own files.
+With no registry at hand, the three images that it starts from are made from this machine's own files.
 """
 
 import argparse
@@ -46,27 +46,47 @@ def base_image(buildah: Buildah) -> str:
     return "localhost/lab-base"
 
 
-def builder_image(buildah: Buildah) -> tuple[str, list[str]]:
-    """An empty root, and the volumes that lend it this machine's toolchain and downloaded crates."""
-    sysroot = tools.run("rustc", "--print=sysroot", what="find the Rust toolchain").strip()
-    cargo_home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
+def tool_image(buildah: Buildah, name: str, path: str) -> str:
+    """An empty root for `volumes`. Its /old has a Rust that is too old, as UBI's is."""
     container = buildah("from", "scratch")
     root = Path(buildah("mount", container))
-    (root / "tmp").mkdir()
-    for name in ("bin", "lib", "lib64"):
-        (root / name).symlink_to(f"usr/{name}")
-    env = ("PATH=/rust/bin:/usr/bin", "CARGO_HOME=/cargo", "CARGO_NET_OFFLINE=true")
+    for folder in ("tmp", "old"):
+        (root / folder).mkdir()
+    for folder in ("bin", "lib", "lib64"):
+        (root / folder).symlink_to(f"usr/{folder}")
+    for tool in ("rustc", "cargo"):
+        (root / "old" / tool).write_text(f'#!/bin/sh\n[ "$1" = --version ] && echo {tool} 1.92.0\n')
+        (root / "old" / tool).chmod(0o755)
+    env = (f"PATH={path}:/usr/bin", "CARGO_HOME=/cargo", "CARGO_NET_OFFLINE=true")
     buildah("config", *(f"--env={setting}" for setting in env), container)
-    buildah("commit", "--quiet", "--rm", container, "localhost/lab-builder")
-    volumes = [
-        "/usr:/usr",
-        "/etc/alternatives:/etc/alternatives",
-        f"{sysroot}:/rust",
-        f"{cargo_home / 'registry'}:/cargo/registry",
-    ]
-    return "localhost/lab-builder", [
-        f"--volume={volume}:ro" for volume in volumes if Path(volume.split(":")[0]).exists()
-    ]
+    buildah("commit", "--quiet", "--rm", container, f"localhost/{name}")
+    return f"localhost/{name}"
+
+
+def volumes() -> list[str]:
+    """They lend the build this machine's tools and downloaded crates."""
+    sysroot = tools.run("rustc", "--print=sysroot", what="find the Rust toolchain").strip()
+    crates = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo")) / "registry"
+    mounts = {
+        "/usr": "/usr",
+        "/etc/alternatives": "/etc/alternatives",
+        sysroot: "/rust",
+        str(crates): "/cargo/registry",
+    }
+    return [f"--volume={source}:{target}:ro" for source, target in mounts.items() if Path(source).exists()]
+
+
+def build(buildah: Buildah) -> None:
+    old, current = tool_image(buildah, "lab-builder", "/old"), tool_image(buildah, "lab-rust", "/rust/bin")
+    command = ["build", "--isolation=chroot", "--pull-never", *volumes(), f"--tag={IMAGE}"]
+    command += [f"--build-arg=BUILDER_IMAGE={old}", f"--build-arg=BASE_IMAGE={base_image(buildah)}"]
+    refusal = ""
+    try:
+        buildah(*command, f"--build-arg=RUST_IMAGE={old}", tools.ROOT)
+    except tools.LabError as error:
+        refusal = str(error)
+    check("a RUST_IMAGE that is too old is named", "has Rust 1.92.0, and the build needs" in refusal)
+    buildah(*command, f"--build-arg=RUST_IMAGE={current}", tools.ROOT)
 
 
 def check(claim: str, holds: object) -> None:
@@ -92,7 +112,7 @@ def run_as_deployed(site: Site, buildah: Buildah) -> None:
     serving = Certificate(site.folder / "metrics-tls", "metrics", site.plane.ca, LOOPBACK)
     env = {entry["name"]: RELEASE for entry in pod["env"]}
     env |= environment(site.plane.port)
-    volumes = [
+    mounts = [
         f"{account.folder}:{SERVICE_ACCOUNT}",
         f"{serving.crt.parent}:{pod['volumeMounts'][0]['mountPath']}",
     ]
@@ -100,7 +120,7 @@ def run_as_deployed(site: Site, buildah: Buildah) -> None:
     probes, metrics = (f"127.0.0.1:{free_port()}" for _ in range(2))
     command = [
         *buildah.command, "run", "--isolation=chroot", *(f"--env={name}={value}" for name, value in env.items()),
-        *(f"--volume={volume}:ro" for volume in volumes), container, "--", *pod["command"], *pod["args"],
+        *(f"--volume={volume}:ro" for volume in mounts), container, "--", *pod["command"], *pod["args"],
         f"--health-probe-bind-address={probes}", f"--metrics-bind-address={metrics}",
     ]  # fmt: skip
     site.openstack()
@@ -145,9 +165,7 @@ def main() -> None:
         buildah = Buildah(site.folder)
         tools.say("Building the image")
         tools.run("cargo", "fetch", "--locked", what="download the crates")
-        builder, volumes = builder_image(buildah)
-        images = (f"--build-arg=BUILDER_IMAGE={builder}", f"--build-arg=BASE_IMAGE={base_image(buildah)}")
-        buildah("build", "--isolation=chroot", "--pull-never", *volumes, *images, f"--tag={IMAGE}", tools.ROOT)
+        build(buildah)
         tools.say("Running it")
         run_as_deployed(site, buildah)
 
