@@ -1,6 +1,7 @@
 """kustomize/ and manifests/, on the real API server."""
 
 import re
+import subprocess
 
 import pytest
 import yaml
@@ -73,9 +74,8 @@ def test_the_image_pins_the_rust_that_the_crate_needs():
 
 @pytest.mark.parametrize("flag", ["--release=4", "--release=4.14", "--runbooks=docs/troubleshooting.md"])
 def test_hack_manifests_refuses_what_is_no_release_or_url(flag, tmp_path):
-    with pytest.raises(tools.LabError, match="is not"):
-        tools.run(tools.ROOT / "hack/manifests", flag, f"--output={tmp_path}", what="render")
-    assert list(tmp_path.iterdir()) == []
+    done = subprocess.run([tools.ROOT / "hack/manifests", flag, f"--output={tmp_path}"], capture_output=True, text=True)
+    assert (done.returncode, "is not" in done.stderr, list(tmp_path.iterdir())) == (2, True, [])
 
 
 def test_hack_manifests_takes_the_release_and_the_runbooks(tmp_path):

@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -80,12 +81,9 @@ def build(buildah: Buildah) -> None:
     old, current = tool_image(buildah, "lab-builder", "/old"), tool_image(buildah, "lab-rust", "/rust/bin")
     command = ["build", "--isolation=chroot", "--pull-never", *volumes(), f"--tag={IMAGE}"]
     command += [f"--build-arg=BUILDER_IMAGE={old}", f"--build-arg=BASE_IMAGE={base_image(buildah)}"]
-    refusal = ""
-    try:
-        buildah(*command, f"--build-arg=RUST_IMAGE={old}", tools.ROOT)
-    except tools.LabError as error:
-        refusal = str(error)
-    check("a RUST_IMAGE that is too old is named", "has Rust 1.92.0, and the build needs" in refusal)
+    too_old = [*buildah.command, *command, f"--build-arg=RUST_IMAGE={old}", str(tools.ROOT)]
+    refused = subprocess.run(too_old, capture_output=True, text=True, check=False)
+    check("a RUST_IMAGE that is too old is named", refused.returncode and "has Rust 1.92.0, and" in refused.stderr)
     buildah(*command, f"--build-arg=RUST_IMAGE={current}", tools.ROOT)
 
 
