@@ -1,0 +1,106 @@
+"""docs/install.md and hack/uninstall, as far as a plain API server can show."""
+
+import re
+
+import pytest
+import yaml
+
+from helpers import QUICK_ELECTION, leads, make_ready, shell, with_components
+from lab import crds, platforms, tools
+from lab.site import NAME
+
+BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (tools.ROOT / "docs/install.md").read_text(), re.S)
+KUSTOMIZATION, HEALTH_CHECK = (text for language, text in BLOCKS if language == "yaml")
+OTHERS = {
+    "ServiceMonitor": "monitoring.coreos.com",
+    "PrometheusRule": "monitoring.coreos.com",
+    "CredentialsRequest": "cloudcredential.openshift.io",
+}
+
+
+def everything(site):
+    kinds = site.kubectl("api-resources", "--verbs=list", "--output=name").split()
+    lasting = [kind for kind in kinds if not kind.startswith(("events", "componentstatuses", "ipaddresses"))]
+    return set(site.kubectl("get", ",".join(lasting), "--all-namespaces", "--output=name").split())
+
+
+def test_the_shell_blocks_parse(site):
+    for language, text in BLOCKS:
+        if language == "sh":
+            assert shell(site, f"set -n\n{text}").returncode == 0, text
+
+
+def test_the_install_works_as_written_and_the_health_check_tells_the_truth(own_site, generated):
+    site = own_site
+    site.plane.use_crds(generated | crds.stand_ins(OTHERS))
+    site.openstack()
+    (site.folder / "kustomize").symlink_to(tools.ROOT / "kustomize")
+    (site.folder / "my-install").mkdir()
+    (site.folder / "my-install/kustomization.yaml").write_text(KUSTOMIZATION)
+    site.kubectl("apply", "-k", str(site.folder / "my-install"))
+    [container] = site.kube.get("Deployment", "infracluster-controller")["spec"]["template"]["spec"]["containers"]
+    assert container["image"] == "registry.example.com/infracluster-controller:0.1.0"
+    site.flags = container["args"]
+    site.start()
+    site.ready()
+    site.kube.patch("Deployment", "infracluster-controller", status={"replicas": 1, "readyReplicas": 1})
+
+    site.kubectl("apply", "--validate=strict", stdin=HEALTH_CHECK)
+    pod = next(yaml.safe_load_all(HEALTH_CHECK))["spec"]["template"]["spec"]
+    kubeconfig = site.plane.kubeconfig(site.folder / "job", {"token": site.kube.token_for(pod["serviceAccountName"])})
+    arguments = [argument.replace("10m", "3s") for argument in pod["containers"][0]["args"]]
+    site.expects_denials = True
+    assert site.command(*arguments, env={"KUBECONFIG": str(kubeconfig)}).returncode == 1
+    make_ready(site)
+    site.condition("Ready", "AsExpected")
+    done = site.command(*arguments, env={"KUBECONFIG": str(kubeconfig)})
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("name", ["default", "azure"])
+def test_uninstalling_leaves_only_the_objects_and_what_they_name(own_site, every_generated, name):
+    site = own_site
+    wanted = crds.needed(every_generated, "OpenStackCluster", "AzureCluster", "AzureClusterIdentity")
+    site.plane.use_crds(wanted | crds.stand_ins(OTHERS))
+    site.kube.delete("ServiceAccount", "infracluster-controller")
+    before = everything(site)
+    if name == "default":
+        site.openstack()
+    else:
+        platforms.install(site, name)
+    theirs = {"type": "Available", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}
+    site.kube.patch("ClusterOperator", "cluster-api", status={"conditions": [theirs]})
+    before |= {found for found in everything(site) if "infracluster-controller" not in found}
+
+    components = ("control-plane-initialized", "credentials-request", "standby")
+    site.install(with_components(site.folder, tools.ROOT / "kustomize" / name, *components))
+    site.kubectl("apply", "-k", str(site.folder))
+    site.kubectl("apply", stdin=HEALTH_CHECK)
+    site.secret("infracluster-controller-metrics-tls", {})
+    requests = ("CredentialsRequest", "infracluster-controller-openstack", "openshift-cloud-credential-operator")
+    site.kube.patch(*requests, metadata={"finalizers": ["lab.invalid/deprovision"]})
+    manager = site.start(*QUICK_ELECTION)
+    site.ready()
+    leads(site, manager)
+    site.condition("Verified", "AsExpected")
+    manager.terminate()
+
+    # As the cloud credential operator does, this looks at the request once it is being deleted.
+    request = "credentialsrequest/infracluster-controller-openstack -n openshift-cloud-credential-operator"
+    script = f"""
+        {tools.ROOT}/hack/uninstall >&2 &
+        until oc get {request} -o yaml | grep -q deletionTimestamp; do kill -0 $!; sleep 0.2; done
+        oc get {request} -o jsonpath={{.spec.secretRef.name}}
+        oc patch {request} --type=merge -p '{{"metadata": {{"finalizers": null}}}}' >&2
+        wait $!
+        {tools.ROOT}/hack/uninstall >&2
+    """
+    done = shell(site, script)
+    assert (done.returncode, done.stdout) == (0, "infracluster-controller-unused"), done.stderr
+
+    group = "infrastructure.cluster.x-k8s.io"
+    left = {f"cluster.cluster.x-k8s.io/{NAME}", f"{site.infra_kind.lower()}.{group}/{NAME}"}
+    if name == "azure":
+        left |= {f"azureclusteridentity.{group}/{NAME}", "secret/capz-manager-cluster-credential"}
+    assert everything(site) == before | left
+    assert site.kube.get("ClusterOperator", "cluster-api")["status"]["conditions"] == [theirs]
