@@ -3,7 +3,18 @@
 use std::{
     error::Error,
     fmt::{Display, Write},
+    io::{self, Read},
 };
+
+/// All of `source`, unless that is more than `limit` bytes.
+pub fn read_at_most(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if source.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
+        let cause = format!("it is larger than {} MiB", limit >> 20);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
+    }
+    Ok(bytes)
+}
 
 /// Decodes UTF-8 or UTF-16, with or without a byte order mark. `None` if it is neither.
 pub fn decode(bytes: &[u8]) -> Option<String> {

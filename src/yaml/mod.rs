@@ -1,4 +1,7 @@
-//! YAML that Kubernetes' own reader gives back unchanged.
+//! YAML as Kubernetes' own reader takes it. What is written here, that reader gives back unchanged.
+
+pub mod read;
+mod scalar;
 
 use serde_json::Value;
 
@@ -10,7 +13,9 @@ pub fn document(value: &Value) -> Result<String, serde_saphyr::SerializeError> {
         folded_wrap_chars: usize::MAX,
         prefer_block_scalars: !has_leading_tab(value),
     };
-    serde_saphyr::to_string_with_options(value, options)
+    let text = serde_saphyr::to_string_with_options(value, options)?;
+    // The writer leaves a few strings bare that Go takes for numbers, such as 0b-1. JSON is YAML too.
+    Ok(if read::first_value(&text).as_ref() == Ok(value) { text } else { compact(value) })
 }
 
 /// Go's reader refuses a block of text that begins with a tab.
