@@ -3,6 +3,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   annotations:
+    capability.openshift.io/name: ClusterAPI
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'
     include.release.openshift.io/single-node-developer: 'true'
@@ -17,6 +18,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   annotations:
+    capability.openshift.io/name: ClusterAPI
     config.openshift.io/inject-proxy: manager
     exclude.release.openshift.io/internal-openshift-hosted: 'true'
     include.release.openshift.io/self-managed-high-availability: 'true'

@@ -1,6 +1,7 @@
 """Every platform on every OpenShift release, with that release's CRDs, FeatureGate, policies and payload."""
 
 import fcntl
+import itertools
 import re
 
 from helpers import checks, denial, levels, plan, refusal, status, with_components
@@ -133,7 +134,7 @@ def test_the_gate_is_on_where_the_release_runs_the_provider(on, site, release_fo
     reads_gates = manifests.FEATURE_GATE in operator["metadata"]["annotations"]
     for feature_set, gates in configurations(release_folder):
         releases.become(site, release_folder, feature_set, gates)
-        runs = releases.is_applied(operator, feature_set, gates)
+        runs = releases.is_applied(operator, feature_set, gates, {"ClusterAPI"})
         runs &= not reads_gates or f"{COMMON_GATE}VSphere" in gates["enabled"]
         [gate] = checks(status(site, "--skip-cloud"), "gate")
         assert gate["message"].startswith("on" if runs else "off"), (feature_set, gate)
@@ -142,10 +143,10 @@ def test_the_gate_is_on_where_the_release_runs_the_provider(on, site, release_fo
 def test_the_manifests_are_applied_only_where_their_namespace_is(release_folder):
     operator, namespace = releases.documents(release_folder, "payload/*.yaml")
     committed, exact = (manifests.payload(target, None) for target in (None, manifests.release(release_folder.name)))
-    for feature_set, gates in configurations(release_folder):
-        runs = releases.is_applied(operator, feature_set, gates)
-        assert releases.is_applied(namespace, feature_set, gates) or not runs
-        assert {releases.is_applied(found, feature_set, gates) for found in exact} == {runs}
-        assert {releases.is_applied(found, feature_set, gates) for found in committed} == {
-            runs and feature_set == "TechPreviewNoUpgrade"
-        }
+    known = {namespace["metadata"]["annotations"].get(manifests.CAPABILITY)} - {None}
+    for (feature_set, gates), capabilities in itertools.product(configurations(release_folder), (known, set())):
+        cluster = (feature_set, gates, capabilities)
+        runs = releases.is_applied(operator, *cluster)
+        assert releases.is_applied(namespace, *cluster) or not runs
+        assert {releases.is_applied(found, *cluster) for found in exact} == {runs}
+        assert runs or not any(releases.is_applied(found, *cluster) for found in committed)

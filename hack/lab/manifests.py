@@ -16,6 +16,7 @@ from .web import Json
 Release = tuple[int, int]
 
 FEATURE_SET, FEATURE_GATE = "release.openshift.io/feature-set", "release.openshift.io/feature-gate"
+CAPABILITY = "capability.openshift.io/name"
 FOLDER = tools.ROOT / "manifests"
 HEADER = "# Generated from kustomize/default by hack/manifests. Do not edit.\n"
 NAME = "infracluster-controller"
@@ -45,11 +46,14 @@ def page(text: str) -> str:
 
 def mark(target: Release | None) -> dict[str, str]:
     """When that release has cluster-capi-operator. A manifest may not have both annotations."""
-    if target is None or target < (4, 19):
+    if target is None:
+        # A release that lacks the capability passes these over, and one that has it may have it off.
+        return {FEATURE_SET: "TechPreviewNoUpgrade", CAPABILITY: "ClusterAPI"}
+    if target < (4, 19):
         return {FEATURE_SET: "TechPreviewNoUpgrade"}
     if target < (4, 22):
         return {FEATURE_SET: "CustomNoUpgrade,TechPreviewNoUpgrade"}
-    return {FEATURE_GATE: "ClusterAPIMachineManagement"}
+    return {FEATURE_GATE: "ClusterAPIMachineManagement"} | ({CAPABILITY: "ClusterAPI"} if target > (4, 22) else {})
 
 
 def payload(target: Release | None, runbooks: str | None) -> list[Json]:

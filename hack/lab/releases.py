@@ -44,9 +44,11 @@ def become(site: Site, folder: Path, feature_set: str = "TechPreviewNoUpgrade", 
     site.feature_set("" if feature_set == "Default" else feature_set, listed | {"version": version(folder)})
 
 
-def is_applied(manifest: Json, feature_set: str, gates: Json) -> bool:
-    """By the cluster-version operator."""
+def is_applied(manifest: Json, feature_set: str, gates: Json, capabilities: set[str]) -> bool:
+    """By the cluster-version operator. A capability that it does not know counts as off."""
     annotations = manifest["metadata"]["annotations"]
+    if (capability := annotations.get("capability.openshift.io/name")) and capability not in capabilities:
+        return False
     sets, needed = (annotations.get(f"release.openshift.io/feature-{key}") for key in ("set", "gate"))
     assert not (sets and needed), "a manifest with both annotations is never applied"
     if needed:

@@ -8,5 +8,5 @@ commonAnnotations:
   exclude.release.openshift.io/internal-openshift-hosted: "true"
   include.release.openshift.io/self-managed-high-availability: "true"
   include.release.openshift.io/single-node-developer: "true"
-  # The one mark under which every release has our namespace. `hack/manifests --release` widens it.
+  # Only a payload heeds it, and hack/manifests fits it to the payload's release.
   release.openshift.io/feature-set: TechPreviewNoUpgrade
