@@ -8,7 +8,8 @@ use openssl::{
     error::ErrorStack,
     hash::MessageDigest,
     nid::Nid,
-    pkey::{PKey, Private},
+    pkey::{Id, PKey, Private},
+    pkey_ctx::PkeyCtx,
     ssl::SslContextBuilder,
     x509::{X509, X509Name, extension::SubjectAlternativeName},
 };
@@ -61,7 +62,10 @@ pub struct Identity {
 impl Identity {
     pub fn self_signed() -> Result<Self, ErrorStack> {
         // Through OpenSSL's providers. The older EC_KEY calls go round the FIPS one.
-        let key = PKey::ec_gen("P-256")?;
+        let mut generator = PkeyCtx::new_id(Id::EC)?;
+        generator.keygen_init()?;
+        generator.set_ec_paramgen_curve_nid(Nid::X9_62_PRIME256V1)?;
+        let key = generator.keygen()?;
         let mut name = X509Name::builder()?;
         name.append_entry_by_nid(Nid::COMMONNAME, "localhost")?;
         let name = name.build();
