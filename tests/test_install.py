@@ -10,7 +10,7 @@ from lab import crds, platforms, tools
 from lab.site import NAME
 
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (tools.ROOT / "docs/install.md").read_text(), re.S)
-KUSTOMIZATION, HEALTH_CHECK = (text for language, text in BLOCKS if language == "yaml")
+KUSTOMIZATION, OWN_REGISTRY, HEALTH_CHECK = (text for language, text in BLOCKS if language == "yaml")
 OTHERS = {
     "ServiceMonitor": "monitoring.coreos.com",
     "PrometheusRule": "monitoring.coreos.com",
@@ -36,10 +36,10 @@ def test_the_install_works_as_written_and_the_health_check_tells_the_truth(own_s
     site.openstack()
     (site.folder / "kustomize").symlink_to(tools.ROOT / "kustomize")
     (site.folder / "my-install").mkdir()
-    (site.folder / "my-install/kustomization.yaml").write_text(KUSTOMIZATION)
+    (site.folder / "my-install/kustomization.yaml").write_text(KUSTOMIZATION + OWN_REGISTRY)
     site.kubectl("apply", "-k", str(site.folder / "my-install"))
     [container] = site.kube.get("Deployment", "infracluster-controller")["spec"]["template"]["spec"]["containers"]
-    assert container["image"] == "registry.example.com/infracluster-controller:0.1.0"
+    assert f"podman push {container['image']}\n" in BLOCKS[1][1] + BLOCKS[2][1]
     site.flags = container["args"]
     site.start()
     site.ready()
@@ -47,6 +47,11 @@ def test_the_install_works_as_written_and_the_health_check_tells_the_truth(own_s
 
     site.kubectl("apply", "--validate=strict", stdin=HEALTH_CHECK)
     pod = next(yaml.safe_load_all(HEALTH_CHECK))["spec"]["template"]["spec"]
+    managers = site.kube.get("Deployment", "infracluster-controller")["spec"]["template"]["spec"]
+    assert (
+        pod["nodeSelector"] == managers["nodeSelector"]
+        and pod["containers"][0]["volumeMounts"][0] in container["volumeMounts"]
+    )
     kubeconfig = site.plane.kubeconfig(site.folder / "job", {"token": site.kube.token_for(pod["serviceAccountName"])})
     arguments = [argument.replace("10m", "3s") for argument in pod["containers"][0]["args"]]
     site.expects_denials = True
@@ -70,6 +75,12 @@ def test_uninstalling_leaves_only_the_objects_and_what_they_name(own_site, every
         platforms.install(site, name)
     theirs = {"type": "Available", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}
     site.kube.patch("ClusterOperator", "cluster-api", status={"conditions": [theirs]})
+    site.kube.create(
+        "ConfigMap",
+        "a-users-own",
+        "default",
+        metadata={"labels": {"app.kubernetes.io/name": "infracluster-controller"}},
+    )
     before |= {found for found in everything(site) if "infracluster-controller" not in found}
 
     components = ("control-plane-initialized", "credentials-request", "standby")
@@ -104,3 +115,8 @@ def test_uninstalling_leaves_only_the_objects_and_what_they_name(own_site, every
         left |= {f"azureclusteridentity.{group}/{NAME}", "secret/capz-manager-cluster-credential"}
     assert everything(site) == before | left
     assert site.kube.get("ClusterOperator", "cluster-api")["status"]["conditions"] == [theirs]
+
+    originals = [theirs | {"type": "InfraClusterDegraded"}]
+    site.kube.patch("ClusterOperator", "cluster-api", status={"conditions": originals})
+    assert shell(site, f"{tools.ROOT}/hack/uninstall").returncode == 0
+    assert site.kube.get("ClusterOperator", "cluster-api")["status"]["conditions"] == originals
