@@ -1,5 +1,6 @@
 """What the tests of classes share: CRDs, example values, and what each example must expand into."""
 
+import base64
 import copy
 import json
 import re
@@ -261,3 +262,15 @@ def created(site, *args, **options):
     done = site.command(*args, "--create", **options)
     assert done.returncode == 0, done.stderr
     return [line.split()[-1] for line in done.stdout.splitlines()]
+
+
+def contents(site, objects):
+    """What Cluster API would apply, in its order."""
+    *sources, resource_set = objects
+    assert resource_set["spec"]["resources"] == [{"kind": s["kind"], "name": s["metadata"]["name"]} for s in sources]
+    texts = [
+        base64.b64decode(text).decode() if source["kind"] == "Secret" else text
+        for source in sources
+        for _, text in sorted(source["data"].items())
+    ]
+    return site.as_kubectl_reads("---\n".join(texts))

@@ -1,20 +1,19 @@
 """`addons`"""
 
-import base64
 import json
 import re
 
 import pytest
 import yaml
 
-from classes import ODDER, crds_at, created, refused, render
+from classes import ODDER, contents, crds_at, created, refused, render
 
 ADDONS = ("addons", "--name=cni", "--selector=cni=calico")
 # Each of these means something else to a reader that is not Kubernetes' own.
 TRICKY = """\
 apiVersion: example.invalid/v1
 kind: Tricky
-metadata: {name: tricky}
+metadata: {name: tricky, namespace: a}
 spec:
   mode: 0644
   numbers: [0x1F, 0o17, 1_000, 1e3, 1.50, -7, +7, 089, 12:30, 1.2.3]
@@ -41,18 +40,6 @@ def manifest(kind, name, **fields):
     return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": "kube-system"}, **fields}
 
 
-def contents(site, objects):
-    """What Cluster API would apply, in its order."""
-    *sources, resource_set = objects
-    assert resource_set["spec"]["resources"] == [{"kind": s["kind"], "name": s["metadata"]["name"]} for s in sources]
-    texts = [
-        base64.b64decode(text).decode() if source["kind"] == "Secret" else text
-        for source in sources
-        for _, text in sorted(source["data"].items())
-    ]
-    return site.as_kubectl_reads("---\n".join(texts))
-
-
 def test_files_and_stdin_keep_their_order_and_secrets_go_into_secrets(site, tmp_path):
     maps = [manifest("ConfigMap", f"m{n}", data={"k": ODDER}) for n in range(13, 0, -1)]
     secret = manifest("Secret", "s", stringData={"password": "hunter2"})
@@ -76,13 +63,38 @@ def test_a_manifest_means_what_it_means_to_kubectl(site):
     assert contents(site, site.as_kubectl_reads(printed)) == site.as_kubectl_reads(TRICKY)
 
 
-def test_a_saved_service_can_be_created_beside_its_original(site, namespace):
+def test_a_saved_service_loses_its_ties_and_keeps_its_address(site, namespace):
     for name, address in (("usual", {}), ("headless", {"clusterIP": "None"})):
         site.kube.create("Service", name, namespace, spec={"ports": [{"port": 80}], **address})
     saved = json.dumps(site.kube.call("GET", site.kube.path("Service", "", namespace)))
     headless, usual = contents(site, render(site, *ADDONS, "--offline", "-", stdin=saved.encode()))
     assert (set(usual["metadata"]), headless["spec"]["clusterIP"]) == ({"name", "namespace"}, "None")
-    assert "clusterIP" not in usual["spec"] and site.kube.create("Service", "copy", namespace, spec=usual["spec"])
+    assert usual["spec"] == site.kube.get("Service", "usual", namespace)["spec"]
+    assert "Service usual keeps the clusterIP" in site.command(*ADDONS, "--offline", "-", stdin=saved.encode()).stderr
+
+    fixed = manifest("Service", "dns", spec={"clusterIP": "10.96.0.10"})
+    as_kubeadm_has_it = fixed | {"metadata": fixed["metadata"] | {"resourceVersion": "0"}}
+    done = site.command(*ADDONS, "--offline", "-", stdin=json.dumps(as_kubeadm_has_it).encode())
+    assert (contents(site, site.as_kubectl_reads(done.stdout)), done.stderr) == ([fixed], "")
+
+
+def test_the_default_namespace_goes_to_custom_kinds_too_unless_their_crd_has_none(site):
+    crd = {"group": "a.invalid", "scope": "Cluster", "names": {"kind": "Global"}}
+    objects = [
+        {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": crd},
+        {"apiVersion": "a.invalid/v1", "kind": "Global"},
+        {"apiVersion": "a.invalid/v1", "kind": "Node"},
+        {"apiVersion": "gateway.networking.k8s.io/v1", "kind": "Gateway"},
+        {"apiVersion": "v1", "kind": "ServiceAccount"},
+    ]
+    stdin = json.dumps([*(each | {"metadata": {"name": "a"}} for each in objects), manifest("Pod", "own")]).encode()
+    done = site.command(*ADDONS, "--offline", "--default-namespace=cni", "-n", "tenants", "-", stdin=stdin)
+    found = [each["metadata"].get("namespace") for each in contents(site, site.as_kubectl_reads(done.stdout))]
+    assert (found, done.stderr) == ([None, None, "cni", "cni", "cni", "kube-system"], "")
+
+    many = [{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"p{n}"}} for n in range(500)]
+    said = site.command(*ADDONS, "--offline", "-", stdin=json.dumps(many).encode()).stderr.splitlines()
+    assert len(said) == 51 and "450 more objects" in said[-1]
 
 
 def test_every_kind_that_the_api_server_keeps_in_namespaces_gets_one(site):
@@ -131,7 +143,9 @@ def test_one_huge_object_stands_alone_and_one_past_the_limit_is_named(site):
     assert "item 2: ConfigMap huge is too large for `oc apply`" in done.stderr
     assert "ConfigMap huge is 1075 KiB" in refused(site, *ADDONS, "--offline", "-", stdin=sized(1_100_000).encode())
     mixed = [manifest(kind, f"n{n}") for n in range(51) for kind in ("ConfigMap", "Secret")]
-    assert "need 102 sources" in refused(site, *ADDONS, "--offline", "-", stdin=json.dumps(mixed).encode())
+    assert "item 101: ConfigMap n50 on, these manifests need more than the 100 sources" in refused(
+        site, *ADDONS, "--offline", "-", stdin=json.dumps(mixed).encode()
+    )
 
 
 def test_bad_input_is_named(site, tmp_path):
@@ -139,10 +153,12 @@ def test_bad_input_is_named(site, tmp_path):
     (tmp_path / "latin.yaml").write_bytes(b"a: \xe9")
     levels = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
     (tmp_path / "bomb.yaml").write_text(f"a0: &a0 [x]\n{levels}")
+    (tmp_path / "half.yaml").write_text(json.dumps(manifest("Pod", "a")) + " " * (33 << 20))
+    assert "the input is larger than 64 MiB" in refused(site, *ADDONS, "half.yaml", "half.yaml")
     for file, explanation in [
-        ("bad.yaml", "bad.yaml, document 2, line"),
+        ("bad.yaml", "bad.yaml, document 2, line 4: it is indented with a tab"),
         ("latin.yaml", "latin.yaml is not UTF-8"),
-        ("bomb.yaml", "limits on nesting and aliases"),
+        ("bomb.yaml", "anchors and aliases come to more than 8 MiB"),
         ("absent.yaml", "Cannot read absent.yaml: No such file"),
         (".", "Cannot read .: Is a directory"),
         ("-", "standard input holds no object"),

@@ -1,26 +1,51 @@
 //! Manifests as people save them, read as `kubectl` would read them.
 //!
 //! An error names the file and the document and quotes nothing, since a manifest may be a Secret.
+//! Each object stays JSON text until it is needed, so that memory follows the size of the input.
 
-use std::{fmt, io::Read};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    fs::File,
+    io::{self, ErrorKind},
+    path::Path,
+};
 
-use serde_json::{Map, Value};
-use serde_saphyr::DuplicateKeyPolicy;
+use serde_json::{Map, Value, value::RawValue};
 
 use super::Error;
-use crate::text;
+use crate::{
+    text,
+    yaml::read::{self, Cause, DEPTH_LIMIT, Document},
+};
 
-/// A ClusterResourceSet holds at most 100 sources of 1 MiB.
+/// These two are for all files together. A ClusterResourceSet holds at most 100 sources of 1 MiB.
 const SIZE_LIMIT: usize = 64 << 20;
-const NODE_LIMIT: usize = 2_000_000;
+const NODE_LIMIT: usize = 4_000_000;
+/// The largest CRDs have a third of this.
+const OBJECT_NODE_LIMIT: usize = 100_000;
+/// Each level of Lists is read once more.
+const LIST_DEPTH_LIMIT: usize = 4;
 
 /// Not `Debug`: it may be a Secret.
 pub struct Manifest {
     /// "calico.yaml, document 3 (line 40)".
     pub origin: String,
+    pub api_version: String,
     pub kind: String,
     pub name: String,
-    pub fields: Map<String, Value>,
+    json: Box<str>,
+}
+
+impl Manifest {
+    pub fn fields(&self) -> Map<String, Value> {
+        // It was parsed once before.
+        serde_json::from_str(&self.json).unwrap_or_default()
+    }
+
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
 }
 
 impl fmt::Display for Manifest {
@@ -30,133 +55,236 @@ impl fmt::Display for Manifest {
 }
 
 /// `-` is standard input.
-pub fn load(path: &std::path::Path) -> Result<Vec<Manifest>, Error> {
-    let is_stdin = path.as_os_str() == "-";
-    let file = if is_stdin { "standard input".into() } else { path.display().to_string() };
-    let mut bytes = Vec::new();
-    let most = SIZE_LIMIT as u64 + 1;
-    let read = if is_stdin {
-        std::io::stdin().take(most).read_to_end(&mut bytes)
-    } else {
-        std::fs::File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes))
-    };
-    match read {
-        Err(error) => Err(Error::new(format!("Cannot read {file}: {error}."))),
-        Ok(size) if size > SIZE_LIMIT => {
-            Err(Error::new(format!("{file} is larger than {} MiB.", SIZE_LIMIT >> 20)))
-        }
-        Ok(_) => parse(&file, &bytes),
-    }
-}
-
-fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Error> {
-    let text =
-        text::decode(bytes).ok_or_else(|| Error::new(format!("{file} is not UTF-8 or UTF-16 text.")))?;
-    let mut manifests = Vec::new();
-    for (n, (line, document)) in documents(&text).into_iter().enumerate() {
-        let origin = format!("{file}, document {} (line {line})", n + 1);
-        let values = values(&document).map_err(|(within, fault)| {
-            Error::new(format!(
-                "{file}, document {}, line {}: {fault}.",
-                n + 1,
-                line + within.saturating_sub(1)
-            ))
-        })?;
-        for value in values.into_iter().filter(|value| !value.is_null()) {
-            flatten(value, &origin, &mut manifests)?;
-        }
-    }
-    if manifests.is_empty() {
-        return Err(Error::new(format!("{file} holds no object.")));
-    }
-    Ok(manifests)
-}
-
-/// Each document that has content, with the line on which that begins.
-fn documents(text: &str) -> Vec<(usize, String)> {
-    let mut documents: Vec<(usize, String)> = Vec::new();
-    let mut is_open = false;
-    for (n, line) in text.split_inclusive('\n').enumerate() {
-        // Files that were joined with `cat` keep their byte order marks.
-        let mut line = line.trim_start_matches('\u{feff}');
-        let after_marker = line.strip_prefix("---").or_else(|| line.strip_prefix("..."));
-        if let Some(rest) = after_marker.filter(|rest| rest.chars().next().is_none_or(char::is_whitespace)) {
-            line = rest;
-            is_open = false;
-        }
-        let is_content =
-            !(line.trim().is_empty() || line.trim_start().starts_with('#') || line.starts_with('%'));
-        match documents.last_mut() {
-            Some((_, document)) if is_open => document.push_str(line),
-            _ if is_content => documents.push((n + 1, line.into())),
-            _ => {}
-        }
-        is_open |= is_content;
-    }
-    documents
-}
-
-/// JSON may be several values in a row, as `jq` prints them. An error has its line in the document.
-fn values(document: &str) -> Result<Vec<Value>, (usize, &'static str)> {
-    let mut json_error = None;
-    if document.trim_start().starts_with(['{', '[']) {
-        match serde_json::Deserializer::from_str(document).into_iter().collect() {
-            Ok(values) => return Ok(values),
-            // YAML's flow style begins in the same way.
-            Err(error) => json_error = Some(error),
-        }
-    }
-    let options = serde_saphyr::options! {
-        legacy_octal_numbers: true,
-        duplicate_keys: DuplicateKeyPolicy::LastWins,
-        with_snippet: false,
-        budget: serde_saphyr::budget! { max_nodes: NODE_LIMIT, max_events: 2 * NODE_LIMIT, max_depth: 100 },
-    };
-    let yaml_error = match serde_saphyr::from_str_with_options(document, options) {
-        Ok(value) => return Ok(vec![value]),
-        Err(error) => error,
-    };
-    if let Some(error) = json_error {
-        return Err((error.line(), "not valid JSON"));
-    }
-    let line = yaml_error.location().and_then(|at| at.line().try_into().ok()).unwrap_or(1);
-    Err((
-        line,
-        "not valid YAML, or past the limits on nesting and aliases. A Helm chart must be rendered first",
-    ))
-}
-
-fn flatten(value: Value, origin: &str, manifests: &mut Vec<Manifest>) -> Result<(), Error> {
-    let fault = |fault: &str| Error::new(format!("{origin}: {fault}."));
-    let items = match value {
-        Value::Array(items) => items,
-        Value::Object(mut fields) => {
-            let text =
-                |value: Option<&Value>| Some(value?.as_str().filter(|text| !text.is_empty())?.to_owned());
-            let kind = text(fields.get("kind")).ok_or_else(|| fault("it has no kind"))?;
-            let version = text(fields.get("apiVersion")).ok_or_else(|| fault("it has no apiVersion"))?;
-            let Some(item_kind) = kind.strip_suffix("List").filter(|_| fields.contains_key("items")) else {
-                let name = text(fields.get("metadata").and_then(|metadata| metadata.get("name")))
-                    .ok_or_else(|| fault("it has no metadata.name that is a string"))?;
-                manifests.push(Manifest { origin: origin.into(), kind, name, fields });
-                return Ok(());
-            };
-            let mut items: Vec<Value> = serde_json::from_value::<Option<_>>(fields.remove("items").into())
-                .map_err(|_| fault("its items are not a list"))?
-                .unwrap_or_default();
-            // The API server leaves these out of the items of a typed list.
-            for item in items.iter_mut().filter_map(Value::as_object_mut).filter(|_| !item_kind.is_empty()) {
-                item.entry("kind").or_insert_with(|| item_kind.into());
-                item.entry("apiVersion").or_insert_with(|| version.clone().into());
+pub fn load(paths: &[impl AsRef<Path>]) -> Result<Vec<Manifest>, Error> {
+    let mut loader = Loader::default();
+    for path in paths.iter().map(AsRef::as_ref) {
+        let is_stdin = path.as_os_str() == "-";
+        let file = if is_stdin { "standard input".into() } else { path.display().to_string() };
+        let limit = SIZE_LIMIT - loader.size;
+        let read = if is_stdin {
+            text::read_at_most(io::stdin(), limit)
+        } else {
+            File::open(path).and_then(|file| text::read_at_most(file, limit))
+        };
+        let bytes = read.map_err(|error| match error.kind() {
+            ErrorKind::FileTooLarge => {
+                Error::new(format!("With {file}, the input is larger than {} MiB.", SIZE_LIMIT >> 20))
             }
-            items
+            _ => Error::new(format!("Cannot read {file}: {error}.")),
+        })?;
+        loader.file(&file, bytes)?;
+    }
+    Ok(loader.manifests)
+}
+
+#[derive(Default)]
+struct Loader {
+    manifests: Vec<Manifest>,
+    yaml: read::Reader,
+    size: usize,
+    nodes: usize,
+}
+
+/// The `apiVersion` and `kind` that the API server leaves out of the items of a typed list.
+type Implied<'a> = Option<(&'a str, &'a str)>;
+
+impl Loader {
+    fn file(&mut self, file: &str, bytes: Vec<u8>) -> Result<(), Error> {
+        self.size += bytes.len();
+        let mut text =
+            text::decode(&bytes).ok_or_else(|| Error::new(format!("{file} is not UTF-8 or UTF-16 text.")))?;
+        drop(bytes);
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n").replace('\r', "\n");
         }
-        _ => return Err(fault("it is not a Kubernetes object")),
-    };
-    items
-        .into_iter()
-        .zip(1..)
-        .try_for_each(|(item, n)| flatten(item, &format!("{origin}, item {n}"), manifests))
+        let before = self.manifests.len();
+        for (document, n) in read::documents(&text).zip(1..) {
+            let place = format!("{file}, document {n}");
+            self.document(&place, &document).map_err(|error| match mishap(document.text) {
+                Some((line, cause)) if !error.is_a_limit => {
+                    Error::new(format!("{place}, line {}: {cause}.", document.line + line))
+                }
+                _ => Error::new(error.sentence),
+            })?;
+        }
+        if self.manifests.len() == before {
+            return Err(Error::new(format!("{file} holds no object.")));
+        }
+        Ok(())
+    }
+
+    fn document(&mut self, place: &str, document: &Document<'_>) -> Result<(), Fault> {
+        let at = |line: usize| format!("{place}, line {}", document.line + line.saturating_sub(1));
+        let converted;
+        let json = match as_json(document.text) {
+            Some(Ok(())) => document.text,
+            not_json => {
+                converted =
+                    self.yaml.json(document.text).map_err(|fault| match (not_json, &fault.cause) {
+                        (_, Cause::TooDeep | Cause::TooManyAliases) => {
+                            Fault::limit(&at(fault.line), fault.cause)
+                        }
+                        (Some(Err(line)), Cause::Syntax) => Fault::new(&at(line), "it is not valid JSON"),
+                        _ => Fault::new(&at(fault.line), fault.cause),
+                    })?;
+                &converted
+            }
+        };
+        let origin = format!("{place} (line {})", document.line);
+        let size = Size::of(json);
+        self.nodes += size.nodes;
+        if size.depth > DEPTH_LIMIT {
+            return Err(Fault::limit(&origin, Cause::TooDeep));
+        } else if self.nodes > NODE_LIMIT {
+            return Err(Fault::limit(
+                &origin,
+                format!("the input has more than {NODE_LIMIT} keys and values"),
+            ));
+        }
+        let values = serde_json::Deserializer::from_str(json).into_iter::<&RawValue>().flatten();
+        values.filter(|value| value.get() != "null").try_for_each(|value| self.value(value, &origin, None, 0))
+    }
+
+    fn value(
+        &mut self,
+        value: &RawValue,
+        origin: &str,
+        implied: Implied<'_>,
+        depth: usize,
+    ) -> Result<(), Fault> {
+        let json = value.get();
+        if json.starts_with('[') {
+            return self.items(value, origin, None, depth);
+        }
+        let fields: BTreeMap<String, &RawValue> =
+            serde_json::from_str(json).map_err(|_| Fault::new(origin, "it is not a Kubernetes object"))?;
+        let text = |key: &str, implied: Option<&str>| {
+            let own = fields.get(key).and_then(|value| serde_json::from_str::<String>(value.get()).ok());
+            let found = own.or(implied.map(Into::into)).filter(|text| !text.is_empty());
+            found.ok_or_else(|| Fault::new(origin, format!("it has no {key}")))
+        };
+        let kind = text("kind", implied.map(|(_, kind)| kind))?;
+        let api_version = text("apiVersion", implied.map(|(version, _)| version))?;
+        if let Some((item_kind, items)) = kind.strip_suffix("List").zip(fields.get("items")) {
+            let implied = Some((api_version.as_str(), item_kind)).filter(|_| !item_kind.is_empty());
+            return self.items(items, origin, implied, depth);
+        }
+
+        if Size::of(json).nodes > OBJECT_NODE_LIMIT {
+            return Err(Fault::limit(
+                origin,
+                format!("the object has more than {OBJECT_NODE_LIMIT} keys and values"),
+            ));
+        }
+        let mut fields: Map<String, Value> = serde_json::from_str(json)
+            .map_err(|_| Fault::new(origin, "it has a number or an escape that Kubernetes cannot hold"))?;
+        let name = fields.get("metadata").and_then(|metadata| metadata.get("name")?.as_str());
+        let Some(name) = name.filter(|name| !name.is_empty()).map(Into::into) else {
+            return Err(Fault::new(origin, "it has no metadata.name that is a string"));
+        };
+        fields.extend([
+            ("apiVersion".into(), api_version.clone().into()),
+            ("kind".into(), kind.clone().into()),
+        ]);
+        let json = Value::from(fields).to_string().into();
+        self.manifests.push(Manifest { origin: origin.into(), api_version, kind, name, json });
+        Ok(())
+    }
+
+    fn items(
+        &mut self,
+        list: &RawValue,
+        origin: &str,
+        implied: Implied<'_>,
+        depth: usize,
+    ) -> Result<(), Fault> {
+        if depth >= LIST_DEPTH_LIMIT {
+            return Err(Fault::limit(origin, format!("Lists are nested more than {LIST_DEPTH_LIMIT} deep")));
+        }
+        if implied.is_some_and(|(version, kind)| version.len() + kind.len() > 500) {
+            return Err(Fault::limit(origin, "its apiVersion or kind is longer than Kubernetes allows"));
+        }
+        let items: Option<Vec<&RawValue>> =
+            serde_json::from_str(list.get()).map_err(|_| Fault::new(origin, "its items are not a list"))?;
+        let mut items = items.into_iter().flatten().zip(1..);
+        items.try_for_each(|(item, n)| self.value(item, &format!("{origin}, item {n}"), implied, depth + 1))
+    }
+}
+
+struct Fault {
+    sentence: String,
+    /// Else a [`mishap`] may be the better explanation.
+    is_a_limit: bool,
+}
+
+impl Fault {
+    fn new(place: &str, cause: impl fmt::Display) -> Self {
+        Self { sentence: format!("{place}: {cause}."), is_a_limit: false }
+    }
+
+    fn limit(place: &str, cause: impl fmt::Display) -> Self {
+        Self { is_a_limit: true, ..Self::new(place, cause) }
+    }
+}
+
+/// `None` unless it begins like JSON, as YAML's flow style does too. The error is a line. JSON may be
+/// several values in a row, as `jq` prints them.
+fn as_json(text: &str) -> Option<Result<(), usize>> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
+    let check = || values.try_for_each(|value| value.map(drop).map_err(|error| error.line()));
+    text.trim_start().starts_with(['{', '[']).then(check)
+}
+
+/// What editors, web pages and charts do to a manifest, with its line from zero. Asked only after a failure,
+/// since each is harmless inside a string.
+fn mishap(text: &str) -> Option<(usize, &'static str)> {
+    let is_json = as_json(text).is_some();
+    text.lines().enumerate().find_map(|(n, line)| {
+        let starts_a_value = |mark: &str| {
+            line.trim_start_matches(' ').starts_with(mark)
+                || [": ", "- "].iter().any(|key| line.contains(&format!("{key}{mark}")))
+        };
+        let cause = if line.starts_with("```") {
+            "it has a Markdown fence. Remove the lines with ```"
+        } else if starts_a_value("\u{a0}") || line.contains(":\u{a0}") {
+            "it has a no-break space, as text from a web page does. Replace each with a space"
+        } else if starts_a_value("{{") {
+            "it has a template's {{. Render the chart first, with `helm template`"
+        } else if line.trim_start_matches(' ').starts_with('\t') && !is_json {
+            "it is indented with a tab, and YAML needs spaces"
+        } else {
+            return None;
+        };
+        Some((n, cause))
+    })
+}
+
+struct Size {
+    /// Keys and values, within one for each empty collection.
+    nodes: usize,
+    depth: usize,
+}
+
+impl Size {
+    fn of(json: &str) -> Self {
+        let (mut size, mut depth, mut is_quoted) = (Self { nodes: 1, depth: 0 }, 0_usize, false);
+        let mut bytes = json.bytes();
+        while let Some(byte) = bytes.next() {
+            match (byte, is_quoted) {
+                (b'"', _) => is_quoted = !is_quoted,
+                (b'\\', true) => drop(bytes.next()),
+                (b'{' | b'[', false) => {
+                    depth += 1;
+                    size.nodes += 1;
+                    size.depth = size.depth.max(depth);
+                }
+                (b'}' | b']', false) => depth = depth.saturating_sub(1),
+                (b',' | b':', false) => size.nodes += 1,
+                _ => {}
+            }
+        }
+        size
+    }
 }
 
 #[cfg(test)]
@@ -167,8 +295,9 @@ mod tests {
         let text = text
             .replace('@', "apiVersion: v1\nkind: K\nmetadata:\n  name: ")
             .replace('$', r#"{"apiVersion": "v1", "kind": "K", "metadata": {"name": "#);
-        let manifests = parse("f", text.as_bytes()).map_err(|error| error.to_string())?;
-        Ok(manifests.iter().map(|manifest| manifest.name.as_str()).collect())
+        let mut loader = Loader::default();
+        loader.file("f", text.into()).map_err(|error| error.to_string())?;
+        Ok(loader.manifests.iter().map(|manifest| manifest.name.as_str()).collect())
     }
 
     #[test]
@@ -178,6 +307,7 @@ mod tests {
             "%YAML 1.1\n---\n# only a comment\n---\n@b\n...\n--- # next\n@a\n---\nnull\n",
             "\u{feff}@b\r\n\u{feff}---\r\n@a\r\n",
             "@b\ndata:\n  text: |\n    ---\n    x\n---\n@a",
+            "# old Mac\rapiVersion: v1\rkind: K\rmetadata: {name: b}\r---\r@a",
             r#"$"b"}} $"a"}}"#,
             r#"[$"b"}}, $"a"}}]"#,
             "--- $\"b\"}}\n---\n@a",
@@ -192,19 +322,31 @@ mod tests {
     #[test]
     fn a_bad_document_is_named_and_not_quoted() {
         let deep = format!("@a\nx: {}", "[".repeat(100_000));
+        let wide = format!("@a\nx: [{}]", "0,".repeat(OBJECT_NODE_LIMIT));
+        let long = format!("[{}0]", "0,".repeat(NODE_LIMIT));
         for (text, expected) in [
             ("# nothing\n", "f holds no object."),
-            ("@a\n---\n\n@b\nx: hunter2: y\n", "f, document 2, line 11: not valid YAML"),
+            ("@a\n---\n\n@b\nx: hunter2: y\n", "f, document 2, line 11: it is not valid YAML"),
             ("@a\n---\nhunter2", "f, document 2 (line 6): it is not a Kubernetes object."),
             ("@a\n---\nkind: K", "f, document 2 (line 6): it has no apiVersion."),
             ("@7", "f, document 1 (line 1): it has no metadata.name that is a string."),
             (r#"[$"a"}}, {"hunter2": 1}]"#, "f, document 1 (line 1), item 2: it has no kind."),
-            ("$\n\"hunter2\"}", "f, document 1, line 2: not valid JSON."),
+            ("$\n\"hunter2\"}", "f, document 1, line 2: it is not valid JSON."),
             (
                 "{apiVersion: v1, kind: List, items: hunter2}",
                 "f, document 1 (line 1): its items are not a list.",
             ),
-            (&deep, "f, document 1, line 5: not valid YAML, or past the limits"),
+            (&deep, "f, document 1, line 5: it is nested more than 100 deep."),
+            ("@a\n\tb: hunter2", "f, document 1, line 5: it is indented with a tab"),
+            ("```yaml\n@a\n```", "f, document 1, line 1: it has a Markdown fence"),
+            (
+                "kind: K\napiVersion: v1\nmetadata:\n\u{a0} name: a",
+                "f, document 1, line 4: it has a no-break space",
+            ),
+            ("@{{ .Values.hunter2 }}", "f, document 1, line 4: it has a template's {{"),
+            ("[[[[[[]]]]]]", "f, document 1 (line 1), item 1, item 1, item 1, item 1: Lists are nested"),
+            (&wide, "f, document 1 (line 1): the object has more than 100000 keys and values."),
+            (&long, "f, document 1 (line 1): the input has more than 4000000 keys and values."),
         ] {
             let error = read(text).unwrap_err();
             assert!(error.starts_with(expected) && !error.contains("hunter2"), "{error}");

@@ -10,7 +10,7 @@ use std::{
 };
 
 use clap::ValueEnum;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Failure;
 use crate::{
@@ -111,17 +111,29 @@ pub fn script(text: &str) -> io::Result<()> {
     write_out(text)
 }
 
-/// In a form that `oc create -f -` takes.
-pub fn objects(objects: &[Value], format: Format) -> Result<(), Failure> {
-    let text = match format {
-        Format::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
-        Format::Yaml => objects.iter().map(yaml::document).collect::<Result<Vec<_>, _>>()?.join("---\n"),
+/// In a form that `oc create -f -` takes. One at a time, since together they can be large.
+pub fn objects(objects: impl IntoIterator<Item = Value>, format: Format) -> Result<(), Failure> {
+    let (head, separator, tail) = match format {
+        Format::Json => {
+            ("{\n  \"apiVersion\": \"v1\",\n  \"items\": [\n", ",\n", "\n  ],\n  \"kind\": \"List\"\n}\n")
+        }
+        Format::Yaml => ("", "---\n", ""),
     };
-    Ok(write_out(&text)?)
+    write_out(head)?;
+    for (n, object) in objects.into_iter().enumerate() {
+        write_out(if n == 0 { "" } else { separator })?;
+        write_out(&match format {
+            Format::Json => format!("    {object:#}").replace('\n', "\n    "),
+            Format::Yaml => yaml::document(&object)?,
+        })?;
+    }
+    Ok(write_out(tail)?)
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]

@@ -50,7 +50,7 @@ impl Plan {
             }
         }
         objects.extend([desired.infra_cluster, desired.cluster]);
-        output::objects(&objects, self.output)?;
+        output::objects(objects, self.output)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -21,7 +21,7 @@ fn path(file: &str) -> PathBuf {
 }
 
 fn source(name: &str) -> Value {
-    manifests::load(&path(&format!("{name}.source.yaml"))).unwrap().remove(0).fields.into()
+    manifests::load(&[path(&format!("{name}.source.yaml"))]).unwrap().remove(0).fields().into()
 }
 
 fn context(release: &str, load_balancer: &str) -> Context {

@@ -110,10 +110,7 @@ impl MachineSet {
         output::notes(&notes);
         let (worker, objects) = prepared?;
         if !self.create {
-            output::objects(
-                &objects.each_ref().map(|object| object.json(Some(api::NAMESPACE))),
-                self.output,
-            )?;
+            output::objects(objects.each_ref().map(|object| object.json(Some(api::NAMESPACE))), self.output)?;
             return Ok(ExitCode::SUCCESS);
         }
         create(kube, api::NAMESPACE, &objects, |_, _| None, output::outcome).await?;
@@ -272,12 +269,11 @@ async fn sources_in_the_cluster(reader: Reader<'_>) -> Result<Vec<Source>, Error
 
 fn sources_in_a_file(path: &std::path::Path) -> Result<Vec<Source>, Error> {
     let is_source = |manifest: &manifests::Manifest| {
-        let api_version = manifest.fields.get("apiVersion");
         manifest.kind == machine::MACHINE_SET.name
-            && api_version.is_some_and(|version| *version == machine::MACHINE_SET.api_version())
+            && manifest.api_version == machine::MACHINE_SET.api_version()
     };
-    let sources = manifests::load(path)?.into_iter().filter(is_source);
-    Ok(sources.map(|manifest| Source { name: manifest.name, object: manifest.fields.into() }).collect())
+    let sources = manifests::load(&[path])?.into_iter().filter(is_source);
+    Ok(sources.map(|manifest| Source { object: manifest.fields().into(), name: manifest.name }).collect())
 }
 
 /// At the version that the cluster stores. If it cannot be written there, `unmet` says why.

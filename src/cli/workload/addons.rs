@@ -32,20 +32,21 @@ pub struct Addons {
     /// What happens when a source changes. It cannot be changed later
     #[arg(long, default_value = "ApplyOnce", ignore_case = true)]
     strategy: addons::Strategy,
+    /// The namespace of the manifests that name none, in the clusters that get them [default: default]
+    #[arg(long, value_name = "NAME", value_parser = names::namespace)]
+    default_namespace: Option<String>,
     #[command(flatten)]
     delivery: Delivery,
 }
 
 impl Addons {
     pub async fn run(self, connection: &Connection) -> Result<ExitCode, Failure> {
-        let mut all = Vec::new();
-        for path in &self.files {
-            all.extend(manifests::load(path)?);
-        }
+        let all = manifests::load(&self.files)?;
         let set = addons::Addons {
             name: self.name,
             selector: names::labels(self.selector)?,
             strategy: self.strategy,
+            default_namespace: self.default_namespace,
         };
         let target = self.delivery.target(connection).await?;
         let mut notes = Notes::default();

@@ -103,10 +103,11 @@ impl Cluster {
     }
 
     fn class_in_file(&self, path: &Path) -> Result<Value, Error> {
-        let found =
-            manifests::load(path)?.into_iter().find(|m| m.kind == CLUSTER_CLASS.name && m.name == self.class);
+        let found = manifests::load(&[path])?
+            .into_iter()
+            .find(|m| m.kind == CLUSTER_CLASS.name && m.name == self.class);
         let missing = || Error::new(format!("{} has no ClusterClass {}.", path.display(), self.class));
-        Ok(found.ok_or_else(missing)?.fields.into())
+        Ok(found.ok_or_else(missing)?.fields().into())
     }
 
     /// The cluster's own. For printing, one of ours stands in where there is none.

@@ -105,9 +105,8 @@ impl Delivery {
         {
             create(kube, namespace, objects, advice, output::outcome).await?;
         } else {
-            let objects: Vec<_> =
-                objects.iter().map(|object| object.json(target.namespace.as_deref())).collect();
-            output::objects(&objects, self.output)?;
+            let objects = objects.iter().map(|object| object.json(target.namespace.as_deref()));
+            output::objects(objects, self.output)?;
         }
         Ok(ExitCode::SUCCESS)
     }
