@@ -1,8 +1,8 @@
-//! Where two JSON values differ. Which differences matter is for the caller to say.
+//! Where two JSON values differ, and how one is changed. Which differences matter is for the caller to say.
 
 use std::{collections::BTreeSet, fmt};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// A side that lacks the field has null.
 pub struct Difference<'a> {
@@ -15,7 +15,7 @@ pub struct Difference<'a> {
 #[derive(Clone, Default)]
 pub struct Path(pub Vec<Step>);
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Step {
     Field(String),
     /// The item's name if it has one, or else its position.
@@ -28,7 +28,7 @@ pub enum Pairing {
     Whole,
     /// Lists of unequal length are one difference.
     ByPosition,
-    /// Items that are not desired are passed over.
+    /// In any order.
     ByName,
 }
 
@@ -41,6 +41,20 @@ pub fn between<'a>(
     let mut walk = Walk { pairing, path: Path::default(), found: Vec::new() };
     walk.compare(desired, existing);
     walk.found
+}
+
+/// Applies a JSON merge patch: a null removes its field.
+pub fn merge(target: &mut Value, patch: &Value) {
+    let Some(changes) = patch.as_object() else { return target.clone_from(patch) };
+    let mut fields = if let Value::Object(fields) = target.take() { fields } else { Map::new() };
+    for (key, change) in changes {
+        if change.is_null() {
+            fields.remove(key);
+        } else {
+            merge(fields.entry(key).or_insert(Value::Null), change);
+        }
+    }
+    *target = fields.into();
 }
 
 struct Walk<'a> {
@@ -63,6 +77,11 @@ impl<'a> Walk<'a> {
                     for (n, item) in left.iter().enumerate() {
                         let namesake = right.iter().find(|other| name(other) == name(item));
                         self.descend(Step::item(item, n), Some(item), namesake);
+                    }
+                    for (n, item) in right.iter().enumerate() {
+                        if left.iter().all(|other| name(other) != name(item)) {
+                            self.descend(Step::item(item, n), None, Some(item));
+                        }
                     }
                 }
                 Pairing::ByPosition if left.len() == right.len() => {

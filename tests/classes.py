@@ -6,6 +6,7 @@ import json
 import re
 
 from lab import crds
+from lab.process import eventually
 
 INFRASTRUCTURE, CONTROL_PLANE = "infrastructure.cluster.x-k8s.io", "controlplane.cluster.x-k8s.io"
 WRITTEN = {
@@ -49,9 +50,10 @@ def crds_at(real, generation, kinds=WRITTEN):
 
 
 KAMAJI_VALUES = {
-    "data_store": ODD,
-    "dns_service_ips": ["10.96.0.53"],
+    "data_store": "other",
+    "dns_service_ips": ["10.96.0.10"],
     "certSANs": ["api.example.invalid", "fd00::1"],
+    "serviceAnnotations": {"example.invalid/pool": ODD},
     "oidc_config": {"issuer_url": "https://id.invalid", "client_id": ODD, "groups_claim": "roles"},
 }
 METAL3_REQUIRED = {
@@ -88,6 +90,7 @@ VALUES = {
         "all": METAL3_VALUES
         | {
             "controlPlaneDataTemplate": "my-masters",
+            "apiServerBindPort": 7443,
             "controlPlaneHostLabels": {"role": "master"},
             "controlPlaneFiles": [{"path": "/etc/vip.yaml", "content": ODD, "permissions": "0644"}],
         },
@@ -110,14 +113,15 @@ def expected(design, which, generation, cluster, version):
         return {"nodeRegistration": {"name": name, "kubeletExtraArgs": listed if new else flags}}
 
     kamaji = {
-        "dataStoreName": ODD if full else "default",
+        "dataStoreName": "other" if full else "default",
         "addons": {"coreDNS": {}, "kubeProxy": {}, "konnectivity": {"server": {"port": 8132}}},
         "kubelet": {"cgroupfs": "systemd", "preferredAddressTypes": ["InternalIP", "ExternalIP", "Hostname"]},
         "network": {"serviceType": "LoadBalancer"},
     }
     if full:
-        kamaji["addons"]["coreDNS"]["dnsServiceIPs"] = ["10.96.0.53"]
+        kamaji["addons"]["coreDNS"]["dnsServiceIPs"] = ["10.96.0.10"]
         kamaji["network"]["certSANs"] = ["api.example.invalid", "fd00::1"]
+        kamaji["network"]["serviceAnnotations"] = {"example.invalid/pool": ODD}
         flags = ["issuer-url=https://id.invalid", f"client-id={ODD}", "username-claim=preferred_username"]
         flags += ["username-prefix=oidc:", "groups-claim=roles", "groups-prefix=oidc:"]
         kamaji["apiServer"] = {"extraArgs": [f"--oidc-{flag}" for flag in flags]}
@@ -149,7 +153,10 @@ def expected(design, which, generation, cluster, version):
         }
 
     values = VALUES[design][which]
-    image = {"diskFormat" if new and key == "format" else key: value for key, value in values["image"].items()}
+    image = {
+        "diskFormat" if new and key == "format" else key: value
+        for key, value in ({"format": "raw"} | values["image"]).items()
+    }
     join = node("{{ ds.meta_data.name }}", node_labels="metal3.io/uuid={{ ds.meta_data.uuid }}")
     commands = {"preKubeadmCommands": [ODD]} if full else {}
     endpoint = {"port": 6443} | values["controlPlaneEndpoint"]
@@ -166,9 +173,14 @@ def expected(design, which, generation, cluster, version):
     }
     if design == "metal3-kamaji":
         kamaji["network"]["serviceAddress"] = endpoint["host"]
+        asking = ("metallb.io/loadBalancerIPs", "metallb.universe.tf/loadBalancerIPs", "kube-vip.io/loadbalancerIPs")
+        kamaji["network"].setdefault("serviceAnnotations", {}).update(dict.fromkeys(asking, endpoint["host"]))
         return specs | {"controlPlane": kamaji}
     config = {"initConfiguration": join, "joinConfiguration": join, **commands}
-    config |= {"files": values["controlPlaneFiles"]} if full else {}
+    if full:
+        listening = {"localAPIEndpoint": {"bindPort": 7443}}
+        config |= {"initConfiguration": join | listening, "joinConfiguration": join | {"controlPlane": listening}}
+        config |= {"files": values["controlPlaneFiles"]}
     return specs | {
         "controlPlane": {"kubeadmConfigSpec": config},
         "controlPlaneMachine": machine("controlPlane", "control-plane"),
@@ -210,11 +222,15 @@ def expand(objects, cluster):
             return look_up(source["variable"])
         if found := re.fullmatch(r'{{ print "([^"]*)" \.(\S+) \| quote }}', source["template"]):
             return found[1] + look_up(found[2])
+        if found := re.fullmatch(
+            r'{{ regexFind "(.*)" (\S+) \| default "(.*)" \| trimPrefix "." }}', source["template"]
+        ):
+            return (re.search(found[1], look_up(found[2][1:])) or [found[3]])[0].removeprefix(".")
         name, each = re.fullmatch(r"\[{{ range \.(\S+) }}(.*),{{ end }}]", source["template"]).groups()
         return [json.loads(each.replace("{{ quote . }}", json.dumps(item))) for item in look_up(name)]
 
     def add(target, path, value):
-        *parents, last = path.split("/")[1:]
+        *parents, last = (step.replace("~1", "/") for step in path.split("/")[1:])
         for step in parents:
             target = target[int(step) if isinstance(target, list) else step]
         target.append(value) if last == "-" else target.update({last: value})
@@ -239,6 +255,25 @@ def expand(objects, cluster):
                 add(template, operation["path"], copy.deepcopy(value))
         result[role] = template
     return result
+
+
+def provide(site, namespace="default"):
+    """What the Clusters of VALUES name, and nobody makes for them."""
+    [(name, crd)] = crds.stand_ins({"DataStore": "kamaji.clastix.io"}, "v1alpha1").items()
+    crd["spec"]["scope"] = "Cluster"
+    site.plane.use_crds(site.plane.crds | {name: crd})
+    for store in ("default", "other"):
+        site.kube.replace("DataStore", store)
+    for secret, cloud in (("openstack", "openstack"), ("tenant", ODD)):
+        site.secret(
+            secret, {"clouds.yaml": json.dumps({"clouds": {cloud: {"auth": {"password": "a-password"}}}})}, namespace
+        )
+    for template in ("my-workers", "my-masters") if crds.name_of(site.plane.crds, "Metal3DataTemplate") else ():
+        site.kube.replace("Metal3DataTemplate", template, namespace, spec={"clusterName": "any"})
+
+
+def variables(cluster):
+    return {variable["name"]: variable["value"] for variable in cluster["spec"]["topology"].get("variables", [])}
 
 
 def render(site, *args, **options):
@@ -274,3 +309,34 @@ def contents(site, objects):
         for _, text in sorted(source["data"].items())
     ]
     return site.as_kubectl_reads("---\n".join(texts))
+
+
+def holds(actual, wanted):
+    """Real CRDs fill in defaults."""
+    if isinstance(wanted, dict):
+        return all(key in actual and holds(actual[key], value) for key, value in wanted.items())
+    if isinstance(wanted, list):
+        return len(actual) == len(wanted) and all(map(holds, actual, wanted))
+    return actual == wanted
+
+
+def expansion(kube, name):
+    def follow(reference):
+        return kube.get(reference["kind"], reference["name"], "default")["spec"]
+
+    def workers():
+        return next((d for d in kube.items("MachineDeployment", "default") if d["spec"]["clusterName"] == name), None)
+
+    deployment = eventually(workers, f"the workers of {name}")["spec"]
+    eventually(lambda: "controlPlaneRef" in kube.get("Cluster", name, "default")["spec"], "the references")
+    cluster, machine = kube.get("Cluster", name, "default")["spec"], deployment["template"]["spec"]
+    control_plane = follow(cluster["controlPlaneRef"])
+    specs = {
+        "infrastructure": follow(cluster["infrastructureRef"]),
+        "controlPlane": control_plane,
+        "bootstrap": follow(machine["bootstrap"]["configRef"])["template"]["spec"],
+        "machine": follow(machine["infrastructureRef"])["template"]["spec"],
+    }
+    if hosts := control_plane.get("machineTemplate", {}).get("spec", {}).get("infrastructureRef"):
+        specs["controlPlaneMachine"] = follow(hosts)["template"]["spec"]
+    return specs, deployment

@@ -5,7 +5,20 @@ import json
 import pytest
 import yaml
 
-from classes import DESIGNS, ODD, UUID, VALUES, crds_at, expand, expected, refused, render, settings, version_of
+from classes import (
+    DESIGNS,
+    ODD,
+    UUID,
+    VALUES,
+    crds_at,
+    expand,
+    expected,
+    refused,
+    render,
+    settings,
+    variables,
+    version_of,
+)
 from lab.site import MACHINE_API, SECRET
 
 OFFLINE = {"KUBECONFIG": ""}
@@ -13,10 +26,6 @@ KAMAJI = ("cluster", "blue", "--class=openstack-kamaji", "--kubernetes-version=1
 METAL3 = ("cluster", "blue", "--class=metal3", "--kubernetes-version=1.33.2", "--offline")
 STORE = "--set=data_store=default"
 HOSTS = settings(VALUES["metal3"]["required"])
-
-
-def variables(cluster):
-    return {variable["name"]: variable["value"] for variable in cluster["spec"]["topology"]["variables"]}
 
 
 def defaults(objects):
@@ -102,7 +111,9 @@ def test_a_kamaji_that_may_assume_10_96_0_10_is_given_the_dns_address(site):
     old = (*KAMAJI, STORE, "--api-version=kamaji=v1alpha1")
     assert "dns_service_ips" not in variables(render(site, *old)[0])
     [cluster] = render(site, *old, "--pod-cidr=10.1.0.0/16,fd01::/48", "--service-cidr=10.2.0.0/16,fd02::/112")
-    assert variables(cluster)["dns_service_ips"] == ["10.2.0.10", "fd02::a"]
+    assert variables(cluster)["dns_service_ips"] == ["10.2.0.10"]
+    [cluster] = render(site, *KAMAJI, STORE, "--pod-cidr=fd01::/48", "--service-cidr=fd02::/112")
+    assert variables(cluster)["dns_service_ips"] == ["fd02::a"]
 
 
 def test_each_metal3_cluster_gets_data_templates_of_its_own_and_kamaji_gets_the_port(site):
@@ -128,6 +139,12 @@ def test_each_mistake_is_explained(site):
             (*KAMAJI, STORE, "--set=dns_service_ips=10.96.0.10", "--service-cidr=172.30.0.0/16"),
             "outside the service range 172.30.0.0/16. Use 172.30.0.10",
         ),
+        (
+            (*KAMAJI, STORE, "--set=dns_service_ips=10.96.0.53"),
+            "the tenth address of the service range 10.96.0.0/12. Use 10.96.0.10",
+        ),
+        ((*KAMAJI, STORE, "--failure-domain=a", "--failure-domain=A"), "The pool workers-a is named twice"),
+        ((*METAL3, *HOSTS, "--set=preKubeadmCommands=mount -o remount,rw /"), "Give the list as JSON"),
         ((*KAMAJI, STORE, "--pod-cidr=10.8.0.0/14"), "--pod-cidr 10.8.0.0/14 overlaps node_cidr 10.8.0.0/20"),
         ((*KAMAJI, STORE, "--pod-cidr=fd01::/48"), "one range for each IP family"),
         ((*KAMAJI, STORE, "--worker-class=gpu"), "It has default-worker"),
@@ -143,6 +160,81 @@ def test_each_mistake_is_explained(site):
         (("class", "metal3", "--offline", "--set=images=x"), "Did you mean image?"),
     ]:
         assert explanation in refused(site, *args), args
+
+
+def test_what_only_a_provider_would_trip_over_is_a_warning_in_print(site):
+    hosted = (*METAL3, *HOSTS, STORE, "--class=metal3-kamaji")
+    vip = json.dumps(
+        [{"path": "/etc/kubernetes/manifests/kube-vip.yaml", "content": "path: /etc/kubernetes/admin.conf"}]
+    )
+    for args, warning in [
+        (
+            (*KAMAJI, STORE, "--pod-cidr=10.1.0.0/16,fd01::/48", "--service-cidr=10.2.0.0/16,fd02::/112"),
+            "only the first",
+        ),
+        ((*hosted, "--set=controlPlaneEndpoint.port=32768"), "cannot read a port above 32767"),
+        ((*METAL3, *HOSTS, "--set=image.format=live-iso"), "gets no config drive"),
+        ((*METAL3, HOSTS[0], "--set=image.url=oci://a.invalid/b"), "needs the Metal3 provider v1.14"),
+        ((*METAL3, *HOSTS, "--set=image.url=http://a.invalid/b.img"), "qcow2 is assumed"),
+        ((*METAL3, *HOSTS, "--set=image.format=qcow2"), "the URL ends in .raw"),
+        ((*METAL3, *HOSTS, f"--set=controlPlaneFiles={vip}"), "super-admin.conf"),
+        ((*METAL3, *HOSTS, "--worker-replicas=1", "--worker-replicas=2"), "--worker-replicas is given more than once"),
+        ((*METAL3, *HOSTS, "--api-version=metal3=v1beta1,metal3=v1beta2"), "names metal3 more than once"),
+        ((*KAMAJI, STORE, "--set=openstack_security_groups=my web,db"), "split at its commas into 2 items"),
+    ]:
+        done = site.command(*args)
+        assert done.returncode == 0 and warning in done.stderr, (args, done.stderr)
+    assert site.command(*METAL3, *HOSTS).stderr == ""
+
+
+def test_the_api_servers_listen_on_the_endpoints_port_unless_told_otherwise(site):
+    def port(*flags):
+        return variables(render(site, *METAL3, *HOSTS, *flags)[-1]).get("apiServerBindPort")
+
+    other = "--set=controlPlaneEndpoint.port=443"
+    assert [port(), port(other), port(other, "--set=apiServerBindPort=6443")] == [None, 443, 6443]
+
+
+def test_there_is_a_pool_for_each_failure_domain_and_each_name(site):
+    flags = (
+        "--failure-domain=AZ_1",
+        "--failure-domain=az2",
+        "--worker-replicas=2",
+        "--pool=gpu,replicas=1",
+        "--pool=b",
+    )
+    [cluster] = render(site, *KAMAJI, STORE, *flags)
+    pools = cluster["spec"]["topology"]["workers"]["machineDeployments"]
+    assert [(pool["name"], pool["replicas"], pool.get("failureDomain")) for pool in pools] == [
+        ("workers-az-1", 2, "AZ_1"),
+        ("workers-az2", 2, "az2"),
+        ("gpu", 1, None),
+        ("b", 2, None),
+    ]
+    for pool in ("replicas=1", "a,size=1", "a,replicas=-1", "a,replicas=1,replicas=2"):
+        refused(site, *KAMAJI, STORE, f"--pool={pool}", code=2)
+
+
+def test_health_checks_suit_the_machines_and_can_be_turned_off(site):
+    def checks(*args):
+        spec = render(site, "class", *args, "--offline")[-1]["spec"]
+        parts = (spec["controlPlane"], *spec["workers"]["machineDeployments"])
+        return [part.get("healthCheck", {}).get("checks", {}).get("nodeStartupTimeoutSeconds") for part in parts]
+
+    assert [checks(*command) for command in DESIGNS.values()] == [[None, 1200], [5400, 5400], [None, 5400]]
+    assert checks("metal3", "--health-checks=false") == [None, None]
+    topology = render(site, *METAL3, *HOSTS, "--health-checks=false")[-1]["spec"]["topology"]
+    parts = (topology["controlPlane"], *topology["workers"]["machineDeployments"])
+    assert [part["healthCheck"] for part in parts] == [{"enabled": False}] * 2
+
+
+def test_the_variables_are_listed_with_their_fields(site):
+    listing = ("cluster", "--class=metal3", "--list-variables", "--offline")
+    text = site.command(*listing).stdout
+    assert "controlPlaneEndpoint.port (integer, default 6443)\n    Its port.\n" in text
+    assert "image.url (string, required)" in text and "preKubeadmCommands (list of string)" in text
+    names = {each["name"].split(".")[0] for each in json.loads(site.command(*listing, "-ojson").stdout)}
+    assert names == set(VALUES["metal3"]["all"])
 
 
 def test_printed_yaml_holds_any_value_as_kubernetes_reads_it(site):

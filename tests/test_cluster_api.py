@@ -13,11 +13,14 @@ from classes import (
     apply_as_advised,
     crds_at,
     created,
+    expansion,
     expected,
+    holds,
+    provide,
     refused,
     settings,
 )
-from lab import cluster_api
+from lab import cluster_api, crds
 from lab.control_plane import ControlPlane
 from lab.kube import ApiError
 from lab.process import eventually
@@ -45,40 +48,11 @@ def management(capi_manager, real_class_crds, stack, tmp_path, binary):
                 return "selector must not be empty" in str(error)
 
         eventually(is_guarded, "the webhooks")
-        return Site(stack, tmp_path, plane, binary, None)
+        site = Site(stack, tmp_path, plane, binary, None)
+        provide(site)
+        return site
 
     return start
-
-
-def holds(actual, wanted):
-    """Real CRDs fill in defaults."""
-    if isinstance(wanted, dict):
-        return all(key in actual and holds(actual[key], value) for key, value in wanted.items())
-    if isinstance(wanted, list):
-        return len(actual) == len(wanted) and all(map(holds, actual, wanted))
-    return actual == wanted
-
-
-def expansion(kube, name):
-    def follow(reference):
-        return kube.get(reference["kind"], reference["name"], "default")["spec"]
-
-    def workers():
-        return next((d for d in kube.items("MachineDeployment", "default") if d["spec"]["clusterName"] == name), None)
-
-    deployment = eventually(workers, f"the workers of {name}")["spec"]
-    eventually(lambda: "controlPlaneRef" in kube.get("Cluster", name, "default")["spec"], "the references")
-    cluster, machine = kube.get("Cluster", name, "default")["spec"], deployment["template"]["spec"]
-    control_plane = follow(cluster["controlPlaneRef"])
-    specs = {
-        "infrastructure": follow(cluster["infrastructureRef"]),
-        "controlPlane": control_plane,
-        "bootstrap": follow(machine["bootstrap"]["configRef"])["template"]["spec"],
-        "machine": follow(machine["infrastructureRef"])["template"]["spec"],
-    }
-    if hosts := control_plane.get("machineTemplate", {}).get("spec", {}).get("infrastructureRef"):
-        specs["controlPlaneMachine"] = follow(hosts)["template"]["spec"]
-    return specs, deployment
 
 
 def test_each_class_is_accepted_and_expands_into_two_clusters(management):
@@ -136,12 +110,16 @@ def test_addons_reach_a_second_api_server_and_follow_a_change(management, stack,
     site = management()
     (tmp_path / "workload").mkdir()
     workload = ControlPlane(stack, tmp_path / "workload")
+    # It gets a namespace from us, which must do no harm.
+    [(name, crd)] = crds.stand_ins({"Global": "a.invalid"}).items()
+    workload.use_crds({name: crd | {"spec": crd["spec"] | {"scope": "Cluster"}}})
 
     def manifests(text):
         objects = [
             {"kind": "Namespace", "metadata": {"name": "cni"}},
             {"kind": "Secret", "metadata": {"name": "key", "namespace": "cni"}, "stringData": {"k": "v"}},
             {"kind": "ConfigMap", "metadata": {"name": "bare"}, "data": {"k": text}},
+            {"apiVersion": "a.invalid/v1", "kind": "Global", "metadata": {"name": "bare"}},
             {"kind": "ConfigMap", "metadata": {"name": "huge", "namespace": "cni"}, "data": {"k": ODDER * 8000}},
         ]
         return json.dumps([{"apiVersion": "v1", **each} for each in objects]).encode()
@@ -173,7 +151,7 @@ def test_addons_reach_a_second_api_server_and_follow_a_change(management, stack,
         return (workload.kube.get("ConfigMap", name, namespace) or {}).get("data")
 
     assert eventually(lambda: data("huge", "cni"), "the last manifest", 120) == {"k": ODDER * 8000}
-    assert data("bare", "default") == {"k": ODD}
+    assert data("bare", "default") == {"k": ODD} and workload.kube.get("Global", "bare")
     assert workload.kube.get("Secret", "key", "cni")["data"] == {"k": "dg=="}
     assert set(created(site, *addons, stdin=manifests(ODD))) == {"unchanged"}
 

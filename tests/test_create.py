@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from classes import VALUES, WRITTEN, apply_as_advised, crds_at, created, refused, render, settings
+from classes import VALUES, WRITTEN, apply_as_advised, crds_at, created, provide, refused, render, settings
 from helpers import answer
 from lab import crds
 from lab.kube import CRD
@@ -30,6 +30,7 @@ def test_it_can_be_repeated_and_reports_what_differs(site, crds_with_classes):
     assert created(site, *CLUSTER) == ["unchanged"] * 3
     said = refused(site, "class", "metal3", "--create")
     assert "ClusterClass default/metal3 exists and differs in spec.variables[preKubeadmCommands].schema" in said
+    assert "another default for preKubeadmCommands" in site.command("class", "metal3").stderr
     said = refused(site, *CLUSTER, "--worker-replicas=9", "--label=cni=calico", "--create")
     assert "differs in spec.topology.workers.machineDeployments[workers].replicas, the label cni" in said
     assert stored(site) == before
@@ -77,6 +78,65 @@ def test_a_new_image_takes_nothing_from_the_default_one(site):
     assert "image.checksum is required" in refused(site, *cluster, "--set=image.url=http://a.invalid/b")
     assert image("--set=image.url=oci://a.invalid/b") == {"url": "oci://a.invalid/b"}
     assert image("--set=image.format=raw") == {"url": "http://a.invalid/a", "checksum": "sum-of-a", "format": "raw"}
+
+
+def test_what_a_cluster_names_must_exist(site):
+    site.plane.use_crds(OLD)
+    created(site, *KAMAJI)
+    cluster = ("cluster", "blue", "--class=openstack-kamaji", "--kubernetes-version=1.33.2", "--set=data_store=default")
+    said = refused(site, *cluster, "--create")
+    assert "no DataStore default. It has none" in said and "Secret default/openstack does not exist" in said
+    assert "warning: Secret default/openstack does not exist" in site.command(*cluster).stderr
+    provide(site)
+    said = refused(site, *cluster, "--set=cloud_name=typo", "--create")
+    assert "has no cloud typo. It has openstack" in said and "password" not in said
+    assert created(site, *cluster) == ["created"]
+    created(site, "class", "metal3")
+    assert "Metal3DataTemplate default/typo does not" in refused(
+        site, *CLUSTER, "--set=workerDataTemplate=typo", "--create"
+    )
+
+
+def test_an_object_that_has_more_than_the_flags_say_is_not_unchanged(site, crds_with_classes):
+    site.plane.use_crds(crds_at(crds_with_classes, "new"))
+    created(site, "class", "metal3")
+    extras = ("--failure-domain=az1", "--label=cni=calico", "--set=workerHostLabels.rack=7")
+    created(site, *CLUSTER, *extras)
+    said = refused(site, *CLUSTER, "--create")
+    assert (
+        "variables[workerHostLabels], spec.topology.workers.machineDeployments[workers].failureDomain, the label cni"
+        in said
+    )
+    assert "`cluster blue --update`" in said and "apply" not in said
+
+    stdin = json.dumps({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a"}}).encode()
+    site.stack.callback(site.kube.delete, "ConfigMap", "wide-1", "default")
+    created(site, "addons", "--name=wide", "--selector=a=b,c=d", "-", stdin=stdin)
+    assert "matchLabels.c" in refused(site, "addons", "--name=wide", "--selector=a=b", "-", "--create", stdin=stdin)
+
+
+def test_the_installed_crds_tell_of_providers_that_are_too_old(site):
+    def machine(kind, **spec):
+        schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True, "properties": spec}
+        for field in ("spec", "template", "spec"):
+            schema = {"type": "object", "properties": {field: schema}}
+        installed = copy.deepcopy(OLD)
+        installed[crds.name_of(OLD, kind)]["spec"]["versions"][0]["schema"] = {"openAPIV3Schema": schema}
+        site.plane.use_crds(installed)
+
+    text = {"type": "string"}
+    machine("OpenStackMachineTemplate", flavor=text)
+    assert "v0.10 marks the Cluster as failed" in refused(site, *KAMAJI, "--create")
+    machine("OpenStackMachineTemplate", flavor=text, flavorID=text)
+    created(site, *KAMAJI)
+
+    oci = (*CLUSTER[:5], "--set=image.url=oci://a.invalid/b.raw")
+    image = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    machine("Metal3MachineTemplate", image=image | {"required": ["url", "checksum"]})
+    created(site, "class", "metal3")
+    assert "needs the Metal3 provider v1.14" in refused(site, *oci, "--create")
+    machine("Metal3MachineTemplate", image=image | {"required": ["url"]})
+    created(site, *oci)
 
 
 def test_a_cluster_is_checked_against_the_class_that_is_there(site):

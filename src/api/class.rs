@@ -1,6 +1,9 @@
 //! What a Cluster must know of its ClusterClass, at either API version.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,6 +19,7 @@ pub struct ClassSpec {
     pub control_plane: ControlPlane,
     pub workers: Workers,
     pub variables: Vec<Variable>,
+    pub patches: Vec<Patch>,
 }
 
 #[derive(Default, Deserialize)]
@@ -51,6 +55,15 @@ lenient! {
 
     pub struct Workers {
         pub machine_deployments: Vec<WorkerClass>,
+        pub machine_pools: Vec<WorkerClass>,
+    }
+
+    pub struct Patch {
+        pub external: Extension,
+    }
+
+    pub struct Extension {
+        pub discover_variables_extension: String,
     }
 
     pub struct WorkerClass {
@@ -98,12 +111,12 @@ pub struct Schema {
     pub max_length: Option<usize>,
     pub min_items: Option<usize>,
     pub max_items: Option<usize>,
-    pub items: Option<Box<Schema>>,
+    pub items: Option<Rc<Schema>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub properties: BTreeMap<String, Schema>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub required: Vec<String>,
-    pub additional_properties: Option<Box<Schema>>,
+    pub properties: BTreeMap<String, Rc<Schema>>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub required: BTreeSet<String>,
+    pub additional_properties: Option<Rc<Schema>>,
     #[serde(rename = "x-kubernetes-preserve-unknown-fields")]
     pub preserve_unknown_fields: Option<bool>,
 }

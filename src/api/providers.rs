@@ -33,6 +33,7 @@ pub const RESOURCE_SET: Kind = beta("addons.cluster.x-k8s.io", "ClusterResourceS
 pub const KUBEADM_CONFIG_TEMPLATE: Kind = beta(BOOTSTRAP, "KubeadmConfigTemplate", "kubeadmconfigtemplates");
 pub const KUBEADM_CONTROL_PLANE_TEMPLATE: Kind =
     beta(CONTROL_PLANE, "KubeadmControlPlaneTemplate", "kubeadmcontrolplanetemplates");
+pub const DATA_STORE: Kind = Kind::new("kamaji.clastix.io", "v1alpha1", "DataStore", "datastores");
 pub const KAMAJI_TEMPLATE: Kind =
     Kind::new(CONTROL_PLANE, "v1alpha2", "KamajiControlPlaneTemplate", "kamajicontrolplanetemplates");
 pub const OPENSTACK_CLUSTER_TEMPLATE: Kind =
@@ -95,7 +96,7 @@ static KAMAJI: Provider = Provider {
 static OPENSTACK: Provider = Provider {
     name: "openstack",
     versions: openstack::Version::NAMES,
-    release: "the OpenStack provider v0.10 or later",
+    release: "the OpenStack provider v0.11 or later",
     kinds: &[
         OPENSTACK_CLUSTER_TEMPLATE,
         OPENSTACK_MACHINE_TEMPLATE,

@@ -4,9 +4,9 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::{Error, Installed, Rendered, Setting, values};
+use super::{Error, Installed, Rendered, Setting, health::HealthCheck, values::Variables};
 use crate::api::{
     Kind,
     class::{Schema, Variable, VariableSchema},
@@ -14,10 +14,13 @@ use crate::api::{
     providers::CLUSTER_CLASS,
     to_json,
 };
+use crate::notes::Notes;
 
 pub const WORKER_CLASS: &str = "default-worker";
 /// Stands in a template where its webhook wants a value and a patch always sets one.
 pub const PATCHED: &str = "set-by-the-class";
+/// On a ClusterClass. Those of release 0.1 lack it, and `cluster` makes up for what they do not do.
+pub const REVISION_LABEL: &str = "infracluster.openshift.io/class-revision";
 const SPEC: &str = "/spec/template/spec";
 
 /// In the order of their creation.
@@ -60,6 +63,8 @@ pub enum Source {
     Prefixed(&'static str, &'static str),
     /// An OpenStack filter for each name in the list.
     NameFilters(&'static str),
+    /// A Go template that gives YAML.
+    Expression(&'static str),
 }
 
 impl Source {
@@ -70,6 +75,7 @@ impl Source {
             Self::Prefixed(text, name) => {
                 json!({"template": format!("{{{{ print {text:?} .{name} | quote }}}}")})
             }
+            Self::Expression(template) => json!({"template": template}),
             Self::NameFilters(name) => {
                 let each = r#"{"filter": {"name": {{ quote . }} } }"#;
                 json!({"template": format!("[{{{{ range .{name} }}}}{each},{{{{ end }}}}]")})
@@ -141,6 +147,8 @@ impl Template {
 pub struct Blueprint {
     variables: Vec<Variable>,
     templates: BTreeMap<Role, Template>,
+    /// For the workers, and for a control plane that has machines.
+    pub health_check: Option<HealthCheck>,
 }
 
 impl Blueprint {
@@ -156,14 +164,27 @@ impl Blueprint {
         self.templates.insert(role, template);
     }
 
-    pub fn set_defaults(&mut self, settings: &[Setting]) -> Result<(), Error> {
-        let mut defaults = values::parse(&self.variables, settings)?;
+    pub fn set_defaults(&mut self, settings: &[Setting], notes: &mut Notes) -> Result<(), Error> {
+        let mut defaults = Variables::new(&self.variables).optional().apply(Map::new(), settings, notes)?;
         for variable in &mut self.variables {
             if let Some(default) = defaults.remove(&variable.name) {
                 variable.schema.root.default = Some(default);
             }
         }
         Ok(())
+    }
+
+    /// The variables to which `existing` gives a default, and this class another or none.
+    pub fn lost_defaults<'a>(&self, existing: &'a [Variable]) -> impl Iterator<Item = &'a str> {
+        let is_kept = |old: &Variable| {
+            let default = &old.schema.root.default;
+            default.is_none()
+                || self
+                    .variables
+                    .iter()
+                    .any(|new| new.name == old.name && new.schema.root.default == *default)
+        };
+        existing.iter().filter(move |old| !is_kept(old)).map(|old| old.name.as_str())
     }
 
     /// The templates, and then the ClusterClass.
@@ -183,23 +204,35 @@ impl Blueprint {
         let part = |role| reference(role).map(|reference| json!({key: reference}));
         let bootstrap = part(Role::WorkerBootstrap);
         let machine = part(Role::WorkerMachine);
+        let check_key = HealthCheck::field(version);
+        let check = self.health_check.map(|check| check.render(version));
         let worker = match version {
-            Version::V1Beta1 => {
-                json!({"class": WORKER_CLASS, "template": {"bootstrap": bootstrap, "infrastructure": machine}})
-            }
+            Version::V1Beta1 => json!({
+                "class": WORKER_CLASS, "template": {"bootstrap": bootstrap, "infrastructure": machine}, check_key: check,
+            }),
             Version::V1Beta2 => {
-                json!({"class": WORKER_CLASS, "bootstrap": bootstrap, "infrastructure": machine})
+                json!({"class": WORKER_CLASS, "bootstrap": bootstrap, "infrastructure": machine, check_key: check})
             }
         };
+        let hosts = part(Role::ControlPlaneMachine);
+        let control_plane = json!({
+            key: reference(Role::ControlPlane),
+            check_key: hosts.as_ref().and(check),
+            "machineInfrastructure": hosts,
+        });
         let patches = self.templates.iter().flat_map(|(&role, template)| template.class_patches(role));
         let content = to_json(json!({"spec": {
             "infrastructure": part(Role::Infrastructure),
-            "controlPlane": {key: reference(Role::ControlPlane), "machineInfrastructure": part(Role::ControlPlaneMachine)},
+            "controlPlane": control_plane,
             "workers": {"machineDeployments": [worker]},
             "variables": self.variables,
             "patches": patches.collect::<Vec<_>>(),
         }}));
-        Ok(templates.into_values().chain([Rendered::new(kind, name, content)]).collect())
+        let labels = [(REVISION_LABEL.into(), "2".into())].into();
+        Ok(templates
+            .into_values()
+            .chain([Rendered { labels, ..Rendered::new(kind, name, content) }])
+            .collect())
     }
 }
 

@@ -4,10 +4,10 @@ use std::{collections::HashSet, fmt};
 
 use serde_json::{Value, json};
 
-use super::{Error, Rendered};
+use super::{Error, Rendered, cluster::changes::pairing};
 use crate::{
-    api::{self, Kind, providers::CLUSTER_CLASS},
-    diff::{self, Difference, Pairing, Path, Step},
+    api::{self, MANAGED_BY, cluster::CLUSTER},
+    diff::{self, Difference, Step},
     k8s::{self, Cause, Kube, Query, Reader},
     text,
 };
@@ -15,7 +15,10 @@ use crate::{
 const FIELDS_SHOWN: usize = 5;
 /// `oc apply --server-side` takes over the fields of whoever wrote this annotation. Without it, the
 /// fields that we created would outlive every apply that leaves them out.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// What Cluster API's controllers write into a Cluster's spec.
+const FILLED_IN_LATER: [&str; 3] = ["controlPlaneEndpoint", "controlPlaneRef", "infrastructureRef"];
 
 /// These webhooks refuse with a sentence and no reason or cause, so a word of it is all that tells
 /// them apart. Only the advice depends on it.
@@ -63,7 +66,7 @@ pub async fn create(
     for object in objects {
         let query = object.query(namespace);
         if let Some(existing) = Reader::Live(kube).get(&query).await? {
-            faults.extend(conflict(object, namespace, &existing));
+            faults.extend(conflict(kube, object, namespace, &existing).await);
         } else {
             missing.insert(query);
         }
@@ -98,7 +101,7 @@ async fn create_one(kube: &Kube, namespace: &str, object: &Rendered) -> Result<O
         return Ok(Outcome::Created);
     }
     let winner = Reader::Live(kube).get(&query).await?.unwrap_or_default();
-    Error::unless_none(conflict(object, namespace, &winner))?;
+    Error::unless_none(conflict(kube, object, namespace, &winner).await)?;
     Ok(Outcome::Unchanged)
 }
 
@@ -111,12 +114,15 @@ fn appliable(object: &Rendered, namespace: &str) -> Value {
 }
 
 /// Why the object that exists cannot stand for ours.
-fn conflict(object: &Rendered, namespace: &str, existing: &Value) -> Option<String> {
+async fn conflict(kube: &Kube, object: &Rendered, namespace: &str, existing: &Value) -> Option<String> {
     let query = object.query(namespace);
     if existing.pointer("/metadata/deletionTimestamp").is_some() {
         return Some(format!("{query} is being deleted. Try again once it is gone."));
     }
-    let fields = differences(object, existing);
+    if differences(object, &object.content, existing).is_empty() {
+        return None;
+    }
+    let fields = differences(object, &defaulted(kube, object, namespace).await, existing);
     if fields.is_empty() {
         return None;
     }
@@ -125,47 +131,64 @@ fn conflict(object: &Rendered, namespace: &str, existing: &Value) -> Option<Stri
         0 => String::new(),
         hidden => format!(" and {hidden} more"),
     };
-    Some(format!(
-        "{query} exists and differs in {shown}{more}. It was not changed. To change it, leave --create out and \
-         pipe the output to `oc apply --server-side --force-conflicts -f -`."
-    ))
+    let advice = if object.kind.name == CLUSTER.kind.name {
+        format!(
+            "To change it, run `cluster {} --update` with only the flags that should change.",
+            object.name
+        )
+    } else {
+        "To change it, leave --create out, and pipe the output to `oc diff --server-side --force-conflicts -f -`. Once \
+         your flags repeat every setting that should stay, use `oc apply` in place of `oc diff`."
+            .into()
+    };
+    Some(format!("{query} exists and differs in {shown}{more}. It was not changed. {advice}"))
+}
+
+/// As the schema and the webhooks would store it. Only the server knows their defaults, and it tells them
+/// in a dry run under a name that is free.
+async fn defaulted(kube: &Kube, object: &Rendered, namespace: &str) -> Value {
+    let mut trial = object.json(Some(namespace));
+    diff::merge(&mut trial, &json!({"metadata": {"name": format!("dry-run-{:08x}", fastrand::u32(..))}}));
+    let stored = kube.dry_run_create(&object.query(namespace), &trial).await;
+    stored.ok().and_then(|stored| stored.parse().ok()).unwrap_or_else(|| object.content.clone())
 }
 
 /// Only paths: the values may be secret.
-fn differences(object: &Rendered, existing: &Value) -> Vec<String> {
-    let differences = diff::between(&object.content, existing, pairing);
-    let mut found: Vec<_> = differences
-        .iter()
-        .filter(|difference| !is_added_by_a_server(&object.kind, difference))
-        .filter(|difference| !(is_blank(difference.desired) && is_blank(difference.existing)))
-        .map(|difference| difference.path.to_string())
-        .collect();
-    let labels = existing.pointer("/metadata/labels");
-    for (key, ours) in &object.labels {
-        if labels.and_then(|labels| labels.get(key)).is_none_or(|theirs| theirs != ours) {
-            found.push(format!("the label {key}"));
-        }
-    }
+fn differences(object: &Rendered, defaulted: &Value, existing: &Value) -> Vec<String> {
+    let is_cluster = object.kind.name == CLUSTER.kind.name;
+    let counts = |difference: &Difference| match difference.path.0.as_slice() {
+        _ if is_blank(difference.desired) && is_blank(difference.existing) => false,
+        [Step::Field(top), ..] if object.content.get(top).is_none() => false,
+        [_, Step::Field(field), ..] if is_cluster => !FILLED_IN_LATER.contains(&field.as_str()),
+        _ => true,
+    };
+    let unexplained: Vec<_> =
+        diff::between(defaulted, existing, pairing).into_iter().filter(counts).collect();
+    let is_unexplained = |difference: &Difference| {
+        let (here, mut others) = (&difference.path.0, unexplained.iter().map(|other| &other.path.0));
+        others.any(|other| other.starts_with(here) || here.starts_with(other))
+    };
+    let differences = diff::between(&object.content, existing, pairing).into_iter().filter(counts);
+    let mut found: Vec<_> =
+        differences.filter(is_unexplained).map(|difference| difference.path.to_string()).collect();
+
+    let stored = existing.pointer("/metadata/labels").and_then(Value::as_object).cloned().unwrap_or_default();
+    let changed =
+        object.labels.iter().filter(|(key, ours)| stored.get(*key).is_none_or(|theirs| theirs != *ours));
+    // A Cluster's labels choose its add-ons.
+    let is_extra = |key: &&String| {
+        is_cluster
+            && !object.labels.contains_key(*key)
+            && *key != MANAGED_BY
+            && !key.contains("cluster.x-k8s.io/")
+    };
+    found.extend(
+        changed
+            .map(|(key, _)| key)
+            .chain(stored.keys().filter(is_extra))
+            .map(|key| format!("the label {key}")),
+    );
     found
-}
-
-/// A webhook adds the class's defaults to a Cluster's variables.
-fn pairing(path: &Path) -> Pairing {
-    if path.to_string() == "spec.topology.variables" { Pairing::ByName } else { Pairing::ByPosition }
-}
-
-fn is_added_by_a_server(kind: &Kind, difference: &Difference) -> bool {
-    if !difference.desired.is_null() {
-        return false;
-    }
-    match difference.path.0.as_slice() {
-        // The metadata and the status.
-        [_] => true,
-        // A webhook gives each reference its namespace.
-        [.., Step::Field(parent), Step::Field(field)] if parent == "ref" && field == "namespace" => true,
-        // Nothing else is added to a class, a ConfigMap or a Secret.
-        _ => kind.name != CLUSTER_CLASS.name && !kind.group.is_empty(),
-    }
 }
 
 /// Go writes or drops these as it pleases.
@@ -196,7 +219,7 @@ pub fn advice(cause: &Cause, namespace: &str) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::cluster::CLUSTER;
+    use crate::api::providers::RESOURCE_SET;
 
     #[test]
     fn a_missing_namespace_is_known_by_the_details_and_not_by_the_wording() {
@@ -210,32 +233,36 @@ mod tests {
     }
 
     #[test]
-    fn what_a_server_adds_is_no_difference() {
-        let variable = |name, value| json!({"name": name, "value": value});
-        for (kind, ours, theirs, expected) in [
-            (&CLUSTER.kind, json!({"a": 1}), json!({"a": 1, "infrastructureRef": {"name": "x"}}), ""),
-            (&CLUSTER.kind, json!({"a": [1], "b": 1}), json!({"a": [1, 2]}), "spec.a spec.b"),
+    fn what_is_stored_beside_our_fields_is_a_difference_unless_a_server_adds_it() {
+        let variables = |names: &[&str]| {
+            let listed: Vec<_> = names.iter().map(|name| json!({"name": name, "value": 1})).collect();
+            json!({"topology": {"variables": listed}})
+        };
+        let (cluster, a) = (&CLUSTER.kind, || json!({"a": 1}));
+        for (kind, ours, defaulted, stored, expected) in [
+            (cluster, a(), a(), json!({"a": 1, "infrastructureRef": {"name": "x"}, "empty": {}}), ""),
+            (cluster, a(), json!({"a": 1, "b": 2}), json!({"a": 1, "b": 2}), ""),
+            (cluster, a(), json!({"a": 1, "b": 2}), a(), ""),
+            (cluster, a(), json!({"a": 1, "b": 2}), json!({"a": 1, "b": 3}), "spec.b"),
+            (cluster, a(), a(), json!({"a": 2, "failureDomain": "az1"}), "spec.a spec.failureDomain"),
             (
-                &CLUSTER.kind,
-                json!({"topology": {"variables": [variable("b", 1), variable("c", 1)]}}),
-                json!({"topology": {"variables": [variable("a", 1), variable("b", 1), variable("c", 2)]}}),
-                "spec.topology.variables[c].value",
+                cluster,
+                variables(&["b"]),
+                variables(&["b", "c"]),
+                variables(&["c", "a", "b"]),
+                "spec.topology.variables[a]",
             ),
             (
-                &CLUSTER_CLASS,
-                json!({"a": {"ref": {"name": "x"}}}),
-                json!({"a": {"ref": {"name": "x", "namespace": "n"}, "metadata": {}}}),
-                "",
-            ),
-            (
-                &CLUSTER_CLASS,
-                json!({"v": [{"name": "x"}]}),
-                json!({"v": [{"name": "x", "default": 1}]}),
-                "spec.v[x].default",
+                &RESOURCE_SET,
+                json!({"s": {"a": "b"}}),
+                json!({"s": {"a": "b"}}),
+                json!({"s": {"a": "b", "c": "d"}}),
+                "spec.s.c",
             ),
         ] {
             let object = Rendered::new(kind.clone(), "n", json!({"spec": ours}));
-            assert_eq!(differences(&object, &json!({"spec": theirs})).join(" "), expected);
+            let found = differences(&object, &json!({"spec": defaulted}), &json!({"spec": stored}));
+            assert_eq!(found.join(" "), expected);
         }
     }
 }

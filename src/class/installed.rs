@@ -22,8 +22,8 @@ use crate::{
 /// A provider's API version, named by a flag.
 #[derive(Clone)]
 pub struct Pin {
-    pub(super) provider: &'static str,
-    pub(super) version: &'static str,
+    pub provider: &'static str,
+    pub version: &'static str,
 }
 
 impl FromStr for Pin {
@@ -99,6 +99,11 @@ impl Installed {
 
     pub(super) fn schema(&self, kind: &Kind) -> Option<&Value> {
         crd::schema(self.crd(kind.name)?, &kind.version)
+    }
+
+    /// The schema of a template's `spec.template.spec`.
+    pub(super) fn template_spec(&self, kind: &Kind) -> Option<&Value> {
+        self.schema(&self.kind(kind))?.pointer("/properties/spec/properties/template/properties/spec")
     }
 }
 

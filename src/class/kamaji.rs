@@ -5,10 +5,12 @@ use serde_json::json;
 use super::{
     Blueprint, Error, Installed,
     blueprint::{Source, Template},
-    schema::{address, host, list, matching, object, string},
+    schema::{address, host, list, map, matching, object, string},
 };
 use crate::api::providers::{KAMAJI_TEMPLATE, kamaji::Version};
 
+pub const DATA_STORE: &str = "data_store";
+pub const SERVICE_ANNOTATIONS: &str = "serviceAnnotations";
 pub const DNS_SERVICE_IPS: &str = "dns_service_ips";
 
 const OIDC_FLAGS: [(&str, &str); 6] = [
@@ -26,15 +28,21 @@ pub fn control_plane(
     installed: &Installed,
     has_cloud_provider: bool,
 ) -> Result<Template, Error> {
-    class.required("data_store", string().about("The Kamaji DataStore that holds the cluster's state."));
+    class.required(DATA_STORE, string().about("The Kamaji DataStore that holds the cluster's state."));
     class.optional(
         DNS_SERVICE_IPS,
-        list(address())
-            .about("The DNS Service's IP addresses, inside the service range. Kamaji derives them if unset."),
+        list(address()).about(
+            "The DNS Service's IP address: the tenth of the service range. Kamaji derives it if unset.",
+        ),
     );
     class.optional(
         "certSANs",
         list(host()).about("More names and addresses for the API server's certificate, without ports."),
+    );
+    class.optional(
+        SERVICE_ANNOTATIONS,
+        map(string())
+            .about("Annotations for the API's LoadBalancer Service, such as one that names an address pool."),
     );
     let oidc = [
         ("issuer_url", matching("^https://.").about("The issuer's https URL.")),
@@ -62,8 +70,9 @@ pub fn control_plane(
         spec.insert("controllerManager".into(), json!({"extraArgs": ["--cloud-provider=external"]}));
     }
     let mut template = Template::new(kind, spec)
-        .always("dataStoreName", "data_store")
+        .always("dataStoreName", DATA_STORE)
         .if_set("addons/coreDNS/dnsServiceIPs", DNS_SERVICE_IPS)
+        .if_set("network/serviceAnnotations", SERVICE_ANNOTATIONS)
         .if_set("network/certSANs", "certSANs");
     for (flag, variable) in OIDC_FLAGS {
         template =

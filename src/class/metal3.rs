@@ -5,7 +5,8 @@ use serde_json::json;
 use super::{
     Blueprint, Error, Installed, Rendered,
     blueprint::{PATCHED, Role, Source, Template},
-    kamaji,
+    health::HealthCheck,
+    kamaji::{self, SERVICE_ANNOTATIONS},
     kubeadm::Node,
     schema::{address, host, integer, list, map, matching, object, one_of, string},
 };
@@ -15,11 +16,26 @@ use crate::api::{
     providers::{METAL3_CLUSTER_TEMPLATE, METAL3_DATA_TEMPLATE, METAL3_MACHINE_TEMPLATE, metal3::Version},
 };
 
+pub const BIND_PORT: &str = "apiServerBindPort";
 const CONTROL_PLANE_DATA: &str = "controlPlaneDataTemplate";
 const WORKER_DATA: &str = "workerDataTemplate";
 /// The variables that name a Metal3DataTemplate, and the end of the name of one that we make.
 pub const DATA_TEMPLATES: [(&str, &str); 2] =
     [(CONTROL_PLANE_DATA, "control-plane"), (WORKER_DATA, "worker")];
+
+/// How MetalLB from v0.14.9, MetalLB before it, and kube-vip are asked for an address. As JSON pointers have them.
+const ADDRESS_ANNOTATIONS: [&str; 3] =
+    ["metallb.io~1loadBalancerIPs", "metallb.universe.tf~1loadBalancerIPs", "kube-vip.io~1loadbalancerIPs"];
+
+/// From v1.13, CAPM3 passes a missing format on as "", which the BareMetalHost refuses.
+pub const USUAL_FORMAT: &str = "qcow2";
+const FORMAT_BY_URL: &str =
+    r#"{{ regexFind "[.](raw|vdi|vmdk)$" .image.url | default ".qcow2" | trimPrefix "." }}"#;
+
+/// What `FORMAT_BY_URL` gives, unless that is a guess.
+pub fn format_by_url(url: &str) -> Option<&str> {
+    url.rsplit('.').next().filter(|ending| [USUAL_FORMAT, "raw", "vdi", "vmdk"].contains(ending))
+}
 
 /// With no cloud provider, CAPM3 finds the Node by this label and sets its providerID.
 const NODE: Node = Node {
@@ -46,8 +62,14 @@ pub fn with_kubeadm(installed: &Installed) -> Result<Blueprint, Error> {
         list(object(&["path", "content"], file))
             .about("Files for the control plane's hosts, such as a static pod."),
     );
+    class.optional(
+        BIND_PORT,
+        integer(1, Some(65535)).about("The port on which each host's API server listens. 6443 if unset."),
+    );
     let control_plane = NODE
         .control_plane(installed)?
+        .if_set("kubeadmConfigSpec/initConfiguration/localAPIEndpoint/bindPort", BIND_PORT)
+        .if_set("kubeadmConfigSpec/joinConfiguration/controlPlane/localAPIEndpoint/bindPort", BIND_PORT)
         .if_set("kubeadmConfigSpec/files", "controlPlaneFiles")
         .if_set("kubeadmConfigSpec/preKubeadmCommands", "preKubeadmCommands");
     class.add(Role::ControlPlane, control_plane);
@@ -59,8 +81,16 @@ pub fn with_kamaji(installed: &Installed) -> Result<Blueprint, Error> {
     let mut class =
         workers(installed, address().about("The IP address that Kamaji's LoadBalancer Service asks for."))?;
     // Kamaji writes no endpoint into a Metal3Cluster. It only insists that the two agree.
-    let control_plane = kamaji::control_plane(&mut class, installed, false)?
+    let mut control_plane = kamaji::control_plane(&mut class, installed, false)?
         .always("network/serviceAddress", "controlPlaneEndpoint.host");
+    // Kamaji puts that address into the certificates, but not into the Service. The variable replaces the
+    // whole map of annotations, so they are added again after it.
+    for if_set in [None, Some(SERVICE_ANNOTATIONS)] {
+        for annotation in ADDRESS_ANNOTATIONS {
+            let path = format!("network/serviceAnnotations/{annotation}");
+            control_plane = control_plane.patch(if_set, &path, Source::Variable("controlPlaneEndpoint.host"));
+        }
+    }
     class.add(Role::ControlPlane, control_plane);
     Ok(class)
 }
@@ -77,6 +107,7 @@ pub fn data_template(installed: &Installed, cluster: &str, name: &str) -> Result
 
 fn workers(installed: &Installed, host: Schema) -> Result<Blueprint, Error> {
     let mut class = Blueprint::default();
+    class.health_check = Some(HealthCheck::PHYSICAL);
     let endpoint = [("host", host), ("port", integer(1, Some(65535)).about("Its port.").or(6443))];
     class.required(
         "controlPlaneEndpoint",
@@ -84,9 +115,13 @@ fn workers(installed: &Installed, host: Schema) -> Result<Blueprint, Error> {
     );
     let image = [
         ("url", matching("^[a-z]+://.").about("The URL of a disk image with kubeadm and cloud-init.")),
-        ("checksum", string().about("Its checksum or a URL of one. Not for oci:// and live-iso.")),
+        ("checksum", string().about("Its checksum or a URL of one. Not for an oci:// image.")),
         ("checksumType", one_of(&["md5", "sha256", "sha512"]).about("The checksum's algorithm.")),
-        ("format", one_of(&["raw", "qcow2", "vdi", "vmdk", "live-iso"]).about("The image's format.")),
+        (
+            "format",
+            one_of(&["raw", "qcow2", "vdi", "vmdk", "live-iso"])
+                .about("The image's format. If unset, the URL's ending, or else qcow2."),
+        ),
     ];
     class.required("image", object(&["url"], image).about("What is written to each host."));
     class.required(WORKER_DATA, string().about("The Metal3DataTemplate of the workers' hosts."));
@@ -122,6 +157,7 @@ fn machine(
     Ok(Template::new(kind, json!({"image": image}))
         .patch(None, "image", Source::Fixed(json!({})))
         .always("image/url", "image.url")
+        .patch(None, format, Source::Expression(FORMAT_BY_URL))
         .always("dataTemplate/name", data_template)
         .if_set("image/checksum", "image.checksum")
         .if_set("image/checksumType", "image.checksumType")

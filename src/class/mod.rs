@@ -8,6 +8,7 @@ mod blueprint;
 pub mod cluster;
 pub mod create;
 pub mod discover;
+mod health;
 mod installed;
 mod kamaji;
 mod kubeadm;
@@ -17,6 +18,7 @@ pub mod names;
 mod openstack;
 pub mod preflight;
 mod schema;
+mod validation;
 mod values;
 
 use serde_json::{Value, json};

@@ -64,6 +64,11 @@ pub fn kubernetes_version(text: &str) -> Result<String, &'static str> {
     is_right.then(|| format!("v{bare}")).ok_or("expected three numbers, such as 1.33.2")
 }
 
+/// 33 for v1.33.2.
+pub fn minor_version(version: &str) -> Option<u32> {
+    version.split('.').nth(1)?.parse().ok()
+}
+
 pub fn range(text: &str) -> Result<IpNet, String> {
     let range: IpNet = text.parse().map_err(|_| "expected a range such as 10.96.0.0/12")?;
     if range == range.trunc() { Ok(range) } else { Err(format!("that range begins at {}", range.trunc())) }

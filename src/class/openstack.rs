@@ -5,12 +5,15 @@ use serde_json::json;
 use super::{
     Blueprint, Error, Installed,
     blueprint::{PATCHED, Role, Source, Template},
+    health::HealthCheck,
     kamaji,
     kubeadm::Node,
     schema::{address, formatted, integer, list, string},
 };
 use crate::api::providers::{OPENSTACK_CLUSTER_TEMPLATE, OPENSTACK_MACHINE_TEMPLATE, openstack::Version};
 
+pub const SECRET_NAME: &str = "secret_name";
+pub const CLOUD_NAME: &str = "cloud_name";
 pub const NODE_CIDR: &str = "node_cidr";
 pub const EXTERNAL_ID: &str = "external_id";
 pub const WORKER_FLAVOR: &str = "worker_flavor";
@@ -27,6 +30,7 @@ pub fn with_kamaji(installed: &Installed) -> Result<Blueprint, Error> {
     let control_plane = kamaji::control_plane(&mut class, installed, true)?;
     class.add(Role::ControlPlane, control_plane);
     declare(&mut class);
+    class.health_check = Some(HealthCheck::VIRTUAL);
     class.add(Role::Infrastructure, cluster(installed)?);
     class.add(Role::WorkerBootstrap, NODE.worker(installed)?);
     class.add(Role::WorkerMachine, machine(installed)?);
@@ -36,10 +40,10 @@ pub fn with_kamaji(installed: &Installed) -> Result<Blueprint, Error> {
 fn declare(class: &mut Blueprint) {
     for (name, schema) in [
         (
-            "secret_name",
+            SECRET_NAME,
             string().about("The Secret with clouds.yaml, in the Cluster's namespace.").or("openstack"),
         ),
-        ("cloud_name", string().about("The entry of clouds.yaml to use.").or("openstack")),
+        (CLOUD_NAME, string().about("The entry of clouds.yaml to use.").or("openstack")),
         (EXTERNAL_ID, formatted("uuid").about("The external network's id. Needed if the cloud has several.")),
         (
             NODE_CIDR,
@@ -86,8 +90,8 @@ fn cluster(installed: &Installed) -> Result<Template, Error> {
         "managedSecurityGroups": {"allowAllInClusterTraffic": true},
     });
     Ok(Template::new(kind, spec)
-        .always("identityRef/name", "secret_name")
-        .always("identityRef/cloudName", "cloud_name")
+        .always("identityRef/name", SECRET_NAME)
+        .always("identityRef/cloudName", CLOUD_NAME)
         .always("managedSubnets/0/cidr", NODE_CIDR)
         .if_set("managedSubnets/0/dnsNameservers", "dns_nameservers")
         .if_set("externalNetwork/id", EXTERNAL_ID)

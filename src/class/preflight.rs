@@ -11,7 +11,7 @@ use crate::{
         cluster::CLUSTER,
         providers::{
             CLUSTER_API, CONTRACT_LABEL, KAMAJI_TEMPLATE, MACHINE_DEPLOYMENT, OPENSTACK_CLUSTER_TEMPLATE,
-            kamaji, openstack,
+            OPENSTACK_MACHINE_TEMPLATE, kamaji, openstack,
         },
     },
     text,
@@ -23,14 +23,22 @@ pub enum Severity {
     Unwritable,
     /// The providers' source says that no cluster would come up. A later release may mend it.
     BadPairing,
-    /// Can be installed afterwards.
-    NeededLater,
+    /// An object that the Cluster names does not exist.
+    Missing,
+    /// Can be seen to afterwards, or may be meant.
+    Warning,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Finding {
     pub severity: Severity,
     pub message: String,
+}
+
+impl Severity {
+    pub fn of(self, message: impl Into<String>) -> Finding {
+        Finding { severity: self, message: message.into() }
+    }
 }
 
 /// `templates` are the kinds of those in the class, if it is not among the `objects`.
@@ -62,7 +70,7 @@ pub fn check(objects: &[Rendered], templates: &[&str], installed: &Installed) ->
     }
     if !needed_later.is_empty() {
         let crds = text::list(needed_later);
-        add(Severity::NeededLater, format!("No cluster comes up until these CRDs are installed: {crds}."));
+        add(Severity::Warning, format!("No cluster comes up until these CRDs are installed: {crds}."));
     }
     findings
 }
@@ -149,6 +157,13 @@ fn pairings(templates: &[&Kind], installed: &Installed) -> Vec<String> {
                 .into(),
         );
     }
+    if has(&KAMAJI_TEMPLATE) && has(&OPENSTACK_MACHINE_TEMPLATE) && has_openstack_v0_10(installed) {
+        faults.push(
+            "The OpenStack provider v0.10 marks the Cluster as failed while it waits for Kamaji's address. Install \
+             v0.11 or later, with its CRDs."
+                .into(),
+        );
+    }
     let core = versions(&CLUSTER.kind, installed);
     for template in templates {
         let contracts = contracts(template, installed);
@@ -172,6 +187,15 @@ fn versions(kind: &Kind, installed: &Installed) -> Vec<String> {
         [] => vec![installed.kind(kind).version.into_owned()],
         served => served.iter().map(ToString::to_string).collect(),
     }
+}
+
+/// v0.11 added `flavorID`.
+fn has_openstack_v0_10(installed: &Installed) -> bool {
+    let machine = installed.template_spec(&OPENSTACK_MACHINE_TEMPLATE);
+    machine.is_some_and(|spec| {
+        spec.pointer("/properties/flavor/type").is_some_and(|found| found == "string")
+            && spec.pointer("/properties/flavorID").is_none()
+    })
 }
 
 fn kamaji_can_set_the_endpoint(installed: &Installed) -> bool {

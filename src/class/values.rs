@@ -4,10 +4,15 @@ use std::{collections::HashSet, str::FromStr};
 
 use serde_json::{Map, Value};
 
-use super::{Error, schema};
-use crate::api::class::{Schema, Variable};
+use super::{Error, schema, validation};
+use crate::{
+    api::class::{Schema, Variable},
+    notes::Notes,
+};
 
 pub type Values = Map<String, Value>;
+
+const PATH_DEPTH_LIMIT: usize = 32;
 
 /// `name=text` or `name.field=text`.
 #[derive(Clone)]
@@ -25,67 +30,102 @@ impl FromStr for Setting {
     }
 }
 
-/// The values that were set, checked. Whether all required ones are is left to [`complete`].
-pub fn parse(variables: &[Variable], settings: &[Setting]) -> Result<Values, Error> {
-    let class = Schema { required: Vec::new(), ..as_object(variables) };
-    let values = read(&class, settings)?;
-    check(&class, values)
-}
+/// A class's variables, as the fields of one object.
+#[derive(Clone)]
+pub struct Variables(Schema);
 
-/// Like [`parse`], for a Cluster. `implied` values are those that need no flag.
-pub fn complete(variables: &[Variable], settings: &[Setting], implied: Values) -> Result<Values, Error> {
-    let class = as_object(variables);
-    check(&class, implied.into_iter().chain(read(&class, settings)?).collect())
-}
+impl Variables {
+    pub fn new(variables: &[Variable]) -> Self {
+        Self(Schema {
+            properties: variables.iter().map(|v| (v.name.clone(), v.schema.root.clone().into())).collect(),
+            required: variables.iter().filter(|v| v.required).map(|v| v.name.clone()).collect(),
+            ..schema::object(&[], [])
+        })
+    }
 
-/// `values`, and what the class fills in.
-pub fn with_defaults(variables: &[Variable], values: &Values) -> Value {
-    fn fill(schema: &Schema, value: &mut Value) {
-        let Value::Object(fields) = value else { return };
-        for (name, inner) in &schema.properties {
-            if let Some(default) = &inner.default {
-                fields.entry(name).or_insert_with(|| default.clone());
-            }
-            if let Some(field) = fields.get_mut(name) {
-                fill(inner, field);
+    /// With none required.
+    pub fn optional(self) -> Self {
+        Self(Schema { required: [].into(), ..self.0 })
+    }
+
+    /// With room for any other name.
+    pub fn open(self) -> Self {
+        Self(Schema { preserve_unknown_fields: Some(true), ..self.0 })
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Schema> {
+        self.0.properties.get(name).map(AsRef::as_ref)
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.0
+    }
+
+    /// `values` with the settings, checked.
+    pub fn apply(
+        &self,
+        mut values: Values,
+        settings: &[Setting],
+        notes: &mut Notes,
+    ) -> Result<Values, Error> {
+        let mut seen = HashSet::new();
+        let mut faults: Vec<_> = settings
+            .iter()
+            .filter(|setting| !seen.insert(&setting.path))
+            .map(|setting| format!("{} is set twice. Give a list with commas or as JSON.", setting.path))
+            .collect();
+        // A whole object goes in before any one of its fields.
+        let mut settings: Vec<_> = settings.iter().collect();
+        settings.sort_by_key(|setting| &setting.path);
+        for Setting { path, text } in settings {
+            if path.matches('.').count() >= PATH_DEPTH_LIMIT {
+                faults.push(format!("A path of --set has more than {PATH_DEPTH_LIMIT} parts."));
+            } else if let Err(fault) = insert(&self.0, "", path, text, &mut values, notes) {
+                faults.push(fault);
             }
         }
+        Error::unless_none(faults)?;
+        Error::unless_none(validation::faults(&self.0, &values.clone().into())).map(|()| values)
     }
-    let mut values = Value::Object(values.clone());
-    fill(&as_object(variables), &mut values);
-    values
-}
 
-fn as_object(variables: &[Variable]) -> Schema {
-    Schema {
-        properties: variables.iter().map(|v| (v.name.clone(), v.schema.root.clone())).collect(),
-        required: variables.iter().filter(|v| v.required).map(|v| v.name.clone()).collect(),
-        ..schema::object(&[], [])
+    /// `values`, and what the class fills in.
+    pub fn with_defaults(&self, values: &Values) -> Value {
+        fn fill(schema: &Schema, value: &mut Value) {
+            let Value::Object(fields) = value else { return };
+            for (name, inner) in &schema.properties {
+                if let Some(default) = &inner.default {
+                    fields.entry(name).or_insert_with(|| default.clone());
+                }
+                if let Some(field) = fields.get_mut(name) {
+                    fill(inner, field);
+                }
+            }
+        }
+        let mut values = Value::Object(values.clone());
+        fill(&self.0, &mut values);
+        values
     }
 }
 
-fn check(class: &Schema, values: Values) -> Result<Values, Error> {
-    let mut faults = Vec::new();
-    class.check("", &Value::Object(values.clone()), &mut faults);
-    Error::unless_none(faults).map(|()| values)
+/// Removes a variable or a field of one, and returns whether it was there. A key may hold dots.
+pub fn unset(values: &mut Values, mut path: &str) -> bool {
+    let mut fields = values;
+    while fields.remove(path).is_none() {
+        let Some((name, rest)) = path.split_once('.') else { return false };
+        let Some(Value::Object(inner)) = fields.get_mut(name) else { return false };
+        (fields, path) = (inner, rest);
+    }
+    true
 }
 
-fn read(class: &Schema, settings: &[Setting]) -> Result<Values, Error> {
-    let mut values = Values::new();
-    let mut seen = HashSet::new();
-    let mut faults: Vec<_> = settings
-        .iter()
-        .filter(|setting| !seen.insert(&setting.path))
-        .map(|setting| format!("{} is set twice. Give a list with commas or as JSON.", setting.path))
-        .collect();
-    // A whole object goes in before any one of its fields.
-    let mut settings: Vec<_> = settings.iter().collect();
-    settings.sort_by_key(|setting| &setting.path);
-    faults.extend(settings.iter().filter_map(|s| insert(class, "", &s.path, &s.text, &mut values).err()));
-    Error::unless_none(faults).map(|()| values)
-}
-
-fn insert(schema: &Schema, path: &str, rest: &str, text: &str, into: &mut Values) -> Result<(), String> {
+fn insert(
+    schema: &Schema,
+    path: &str,
+    rest: &str,
+    text: &str,
+    into: &mut Values,
+    notes: &mut Notes,
+) -> Result<(), String> {
     // The keys of a map of scalars are labels, say, and may hold dots.
     let is_flat = schema.additional_properties.as_ref().is_some_and(|values| values.r#type != "object");
     let (name, rest) = match rest.split_once('.') {
@@ -93,31 +133,51 @@ fn insert(schema: &Schema, path: &str, rest: &str, text: &str, into: &mut Values
         _ => (rest, None),
     };
     let untyped = Schema { preserve_unknown_fields: Some(true), ..Schema::default() };
-    let inner = schema.field(path, name)?.unwrap_or(&untyped);
+    let inner = validation::field(schema, path, name)?.unwrap_or(&untyped);
+    let path = validation::join(path, name);
     let Some(rest) = rest else {
-        into.insert(name.into(), typed(inner, text));
+        into.insert(name.into(), typed(inner, &path, text, notes)?);
         return Ok(());
     };
-    let path = schema::join(path, name);
     // Cluster API replaces a default whole, so its other fields must be carried over.
     match into.entry(name).or_insert_with(|| inner.default.clone().unwrap_or_else(|| Values::new().into())) {
         Value::Object(fields) if matches!(inner.r#type.as_str(), "object" | "") => {
-            insert(inner, &path, rest, text, fields)
+            insert(inner, &path, rest, text, fields, notes)
         }
         _ => Err(format!("{path} is not an object, so it has no field {rest:?}.")),
     }
 }
 
 /// Text that does not read as the type stays a string, for the check to explain.
-fn typed(schema: &Schema, text: &str) -> Value {
-    match (schema.r#type.as_str(), &schema.items) {
+fn typed(schema: &Schema, path: &str, text: &str, notes: &mut Notes) -> Result<Value, String> {
+    Ok(match (schema.r#type.as_str(), &schema.items) {
         ("string", _) => text.into(),
         ("array", _) if text.is_empty() => Value::Array(Vec::new()),
-        ("array", Some(items)) if !text.trim_start().starts_with('[') && items.r#type != "object" => {
-            text.split(',').map(|item| typed(items, item)).collect()
+        ("array", Some(inner)) if !text.trim_start().starts_with('[') && inner.r#type != "object" => {
+            let items = split(path, text, notes)?.into_iter();
+            items.map(|item| typed(inner, path, item, notes)).collect::<Result<_, _>>()?
         }
         _ => serde_json::from_str(text).unwrap_or_else(|_| text.into()),
+    })
+}
+
+/// A comma may belong to an item, and half a command would run as root.
+fn split<'a>(path: &str, text: &'a str, notes: &mut Notes) -> Result<Vec<&'a str>, String> {
+    if !text.contains(',') {
+        return Ok(vec![text]);
     }
+    let as_json = format!(r#"Give the list as JSON: --set '{path}=["one, with a comma", "two"]'."#);
+    if path.to_lowercase().contains("command") {
+        return Err(format!("{path} has a comma, which may end a command or be a part of one. {as_json}"));
+    }
+    let items: Vec<_> = text.split(',').map(str::trim).collect();
+    if items.iter().any(|item| item.contains([' ', '='])) {
+        notes.warn(format!(
+            "{path} was split at its commas into {} items. Is that wrong? {as_json}",
+            items.len()
+        ));
+    }
+    Ok(items)
 }
 
 #[cfg(test)]
@@ -135,6 +195,7 @@ mod tests {
         let variables = [
             ("text", string()),
             ("texts", list(string())),
+            ("myCommands", list(string())),
             ("size", integer(1, None)),
             ("range", formatted("cidr")),
             ("format", one_of(&["raw"])),
@@ -148,7 +209,8 @@ mod tests {
             schema: VariableSchema { root },
         });
         let settings: Vec<_> = settings.iter().map(|text| text.parse().unwrap()).collect();
-        parse(&variables, &settings).map(Value::Object).map_err(|error| error.to_string())
+        let values = Variables::new(&variables).apply(Values::new(), &settings, &mut Notes::default());
+        values.map(Value::Object).map_err(|error| error.to_string())
     }
 
     #[test]
@@ -158,6 +220,8 @@ mod tests {
             (&["text=a=b, {{ .c }}"], json!({"text": "a=b, {{ .c }}"})),
             (&["texts=1,true"], json!({"texts": ["1", "true"]})),
             (&[r#"texts=["a,b"]"#], json!({"texts": ["a,b"]})),
+            (&["texts=web, db"], json!({"texts": ["web", "db"]})),
+            (&["myCommands=swapoff -a"], json!({"myCommands": ["swapoff -a"]})),
             (&["texts="], json!({"texts": []})),
             (&["labels.a.io/b=1"], json!({"labels": {"a.io/b": "1"}})),
             (
@@ -190,6 +254,8 @@ mod tests {
             (&["endpoint.port=1"], "endpoint.host is required: add --set endpoint.host=VALUE"),
             (&["endpoint.hots=a"], "endpoint has no field \"hots\". Did you mean host?"),
             (&["size.x=1"], "size is not an object"),
+            (&["myCommands=mount -o remount,rw /"], "myCommands has a comma"),
+            (&[&format!("text{}=a", ".".repeat(60_000))], "more than 32 parts"),
             (&["texts=a", "texts=b"], "texts is set twice"),
         ] {
             let error = set(settings).unwrap_err();

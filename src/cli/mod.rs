@@ -14,9 +14,13 @@ mod run;
 mod status;
 mod workload;
 
-use std::process::ExitCode;
+use std::{ffi::OsString, process::ExitCode};
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind, parser::ValueSource};
+use clap::{
+    CommandFactory, FromArgMatches, Parser, Subcommand,
+    error::{ContextKind, ErrorKind},
+    parser::ValueSource,
+};
 
 use crate::{NAME, text};
 use connection::Connection;
@@ -52,7 +56,7 @@ enum Command {
     #[command(name = "machineset")]
     MachineSet(machineset::MachineSet),
     Class(workload::Class),
-    Cluster(workload::Cluster),
+    Cluster(Box<workload::Cluster>),
     Addons(workload::Addons),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(infracluster-controller completions bash)")]
@@ -99,12 +103,13 @@ fn parse() -> Result<Cli, clap::Error> {
         command = plugin::adapt(command, invocation);
     }
     let arguments = go::normalize(&command, std::env::args_os());
-    let matches = command.try_get_matches_from_mut(arguments)?;
+    let matches = command.try_get_matches_from_mut(&arguments)?;
     let cli = Cli::from_arg_matches(&matches)?;
     if plugin.is_some() && cli.command.is_none() {
         command.try_get_matches_from_mut([NAME, "--help"])?;
     }
     if let Some(name) = matches.subcommand_name() {
+        warn_of_a_repeated_flag(&arguments);
         let is_given = |flag: &&clap::Arg| {
             matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
         };
@@ -119,6 +124,16 @@ fn parse() -> Result<Cli, clap::Error> {
     }
     cli.manager.validate().map_err(|message| clap::Error::raw(ErrorKind::ValueValidation, message))?;
     Ok(cli)
+}
+
+/// The last value wins, as it does for Go programs. Parsing again without that rule finds the flag.
+fn warn_of_a_repeated_flag(arguments: &[OsString]) {
+    let Err(error) = Cli::command().args_override_self(false).try_get_matches_from(arguments) else { return };
+    if let (ErrorKind::ArgumentConflict, Some(flag)) = (error.kind(), error.get(ContextKind::InvalidArg))
+        && let Some((flag, _value)) = flag.to_string().split_once(' ')
+    {
+        output::note(&format!("warning: {flag} is given more than once, and only its last value counts."));
+    }
 }
 
 async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {

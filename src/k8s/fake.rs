@@ -19,6 +19,7 @@ use tokio::{
 };
 
 use super::{Fence, Kube};
+use crate::diff::merge;
 
 type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
 
@@ -263,19 +264,6 @@ impl Call {
         plural == self.plural
             && self.name.as_ref().is_none_or(|name| metadata["name"] == *name)
             && self.label.as_ref().is_none_or(has_label)
-    }
-}
-
-fn merge(target: &mut Value, patch: &Value) {
-    let (Some(fields), Some(changes)) = (target.as_object_mut(), patch.as_object()) else {
-        return target.clone_from(patch);
-    };
-    for (key, change) in changes {
-        if change.is_null() {
-            fields.remove(key);
-        } else {
-            merge(fields.entry(key).or_insert_with(|| json!({})), change);
-        }
     }
 }
 

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::Delivery;
 use crate::{
-    class::{addons, manifests, names},
+    class::{addons, manifests, names, preflight},
     cli::{Connection, Failure},
     notes::Notes,
 };
@@ -51,6 +51,7 @@ impl Addons {
         let target = self.delivery.target(connection).await?;
         let mut notes = Notes::default();
         let objects = set.render(all, &target.installed, &mut notes)?;
-        self.delivery.deliver(&target, &objects, &[], notes).await
+        self.delivery.judge(preflight::check(&objects, &[], &target.installed), notes)?;
+        self.delivery.deliver(&target, &objects).await
     }
 }

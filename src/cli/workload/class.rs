@@ -2,13 +2,17 @@
 
 use std::process::ExitCode;
 
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{ArgAction, Args, Subcommand, ValueEnum};
 
-use super::Delivery;
+use super::{Delivery, Target};
 use crate::{
-    class::{Design, Setting, discover, names},
+    api::{
+        class::{ClusterClass, Variable},
+        providers::CLUSTER_CLASS,
+    },
+    class::{Design, Setting, discover, names, preflight},
     cli::{Connection, Failure},
-    k8s::ConnectError,
+    k8s::{ConnectError, Query, Reader},
     notes::Notes,
 };
 
@@ -63,6 +67,9 @@ struct Common {
     /// Give a variable this default; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     set: Vec<Setting>,
+    /// Whether Cluster API replaces the machines that do not start or stay unready
+    #[arg(long, value_name = "BOOL", default_value_t = true, action = ArgAction::Set)]
+    health_checks: bool,
     #[command(flatten)]
     delivery: Delivery,
 }
@@ -82,7 +89,7 @@ impl Class {
         let design = self.choice.design();
         let discovers = matches!(self.choice, Choice::OpenstackKamaji { discover: true, .. });
         let (Choice::OpenstackKamaji { common, .. } | Choice::Metal3 { common, .. }) = self.choice;
-        let Common { name, mut set, delivery } = common;
+        let Common { name, mut set, health_checks, delivery } = common;
         let target = delivery.target(connection).await?;
         let mut notes = Notes::default();
         if discovers {
@@ -90,8 +97,28 @@ impl Class {
             set.extend(Box::pin(discover::openstack(kube, &set, &mut notes)).await?);
         }
         let mut class = design.blueprint(&target.installed)?;
-        class.set_defaults(&set)?;
-        let objects = class.render(name.as_deref().unwrap_or(design.name()), &target.installed)?;
-        delivery.deliver(&target, &objects, &[], notes).await
+        class.set_defaults(&set, &mut notes)?;
+        class.health_check = class.health_check.filter(|_| health_checks);
+        let name = name.as_deref().unwrap_or(design.name());
+        let objects = class.render(name, &target.installed)?;
+        let existing = existing_variables(&target, name).await;
+        let is_named = |variable: &str| set.iter().any(|setting| setting.path == variable);
+        for variable in class.lost_defaults(&existing).filter(|variable| !is_named(variable)) {
+            notes.warn(format!(
+                "The class in the cluster has another default for {variable}. To keep that, add --set {variable}=VALUE."
+            ));
+        }
+        delivery.judge(preflight::check(&objects, &[], &target.installed), notes)?;
+        delivery.deliver(&target, &objects).await
     }
+}
+
+/// None if the class cannot be read, since they only serve a warning.
+async fn existing_variables(target: &Target, name: &str) -> Vec<Variable> {
+    let Some((kube, namespace)) = target.kube.as_ref().zip(target.namespace.as_ref()) else {
+        return Vec::new();
+    };
+    let query = Query::named(target.installed.kind(&CLUSTER_CLASS), name).within(namespace);
+    let class = Reader::Live(kube).get::<ClusterClass>(&query).await;
+    class.ok().flatten().unwrap_or_default().spec.variables
 }

@@ -1,139 +1,229 @@
 //! `cluster`
 
-use std::{
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{fmt::Write, path::PathBuf, process::ExitCode};
 
 use clap::{Args, builder::NonEmptyStringValueParser, value_parser};
 use ipnet::IpNet;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Delivery, Target};
+use super::{Delivery, Target, find_class::Wanted};
 use crate::{
-    api::{class::ClusterClass, providers::CLUSTER_CLASS},
+    api::cluster::CLUSTER,
     class::{
-        Design, Error, Setting,
-        cluster::{Request, templates},
-        manifests, names,
+        Error, Setting,
+        cluster::{self, Class, Listed, Network, Pool, Request, Workers, changes, needs},
+        names, preflight,
     },
-    cli::{Connection, Failure},
-    k8s::Query,
+    cli::{Connection, Failure, output},
+    diff::merge,
+    k8s::{ConnectError, Query, Reader},
     notes::Notes,
-    text,
 };
 
 const EXAMPLES: &str = "\
-Example:
+Examples:
+  infracluster-controller cluster --class openstack-kamaji --list-variables
   infracluster-controller cluster blue --class openstack-kamaji --kubernetes-version 1.33.2 \\
-      --set data_store=default --set worker_flavor=m1.large --label cni=calico";
+      --set data_store=default --set worker_flavor=m1.large --label cni=calico --create
+  infracluster-controller cluster blue --update --kubernetes-version 1.34.1 | oc replace -f -";
 
-/// Print or create a Cluster of a class, checked against the class's variables
+/// Print, create or change a Cluster of a class, checked against the class's variables
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Cluster {
     /// The cluster's name
-    #[arg(value_parser = names::name)]
-    name: String,
-    /// The ClusterClass, in the same namespace
-    #[arg(long, value_parser = names::name)]
-    class: String,
+    #[arg(value_parser = names::name, required_unless_present = "list_variables")]
+    name: Option<String>,
+    /// The ClusterClass
+    #[arg(long, value_parser = names::name, required_unless_present = "update")]
+    class: Option<String>,
+    /// The class's namespace [default: the Cluster's]
+    #[arg(long, value_name = "NAME", value_parser = names::namespace)]
+    class_namespace: Option<String>,
     /// Read the class from this file, and not from the cluster
     #[arg(long, value_name = "FILE", conflicts_with = "create")]
     class_file: Option<PathBuf>,
+    /// Show the class's variables, and do nothing else
+    #[arg(long, conflicts_with_all = ["create", "update"])]
+    list_variables: bool,
     /// Such as 1.33.2, with or without a v
-    #[arg(long, value_name = "VERSION", value_parser = names::kubernetes_version)]
-    kubernetes_version: String,
+    #[arg(long, value_name = "VERSION", value_parser = names::kubernetes_version, required_unless_present_any = ["update", "list_variables"])]
+    kubernetes_version: Option<String>,
     /// Set a variable, or NAME.FIELD of one; may be repeated. A list takes commas or JSON
     #[arg(long, value_name = "NAME=VALUE")]
     set: Vec<Setting>,
-    /// The number of API servers
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u16).range(1..))]
-    control_plane_replicas: u16,
-    /// The number of workers [default: 3]
+    /// The number of API servers [default: 3, unless a cloud manages the control plane]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    control_plane_replicas: Option<u16>,
+    /// The number of workers in each pool [default: 3]
     #[arg(long, value_name = "N")]
     worker_replicas: Option<u16>,
     /// The workers' class [default: the only one, or default-worker]
     #[arg(long, value_name = "NAME")]
     worker_class: Option<String>,
-    /// The workers' failure domain, such as an availability zone
-    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
-    failure_domain: Option<String>,
+    /// Make a pool of workers in this failure domain, such as an availability zone; may be repeated
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), conflicts_with = "update")]
+    failure_domain: Vec<String>,
+    /// Make or change a pool of workers, as in gpu,replicas=2,class=NAME,failure-domain=NAME; may be repeated
+    #[arg(long, value_name = "NAME[,KEY=VALUE]...")]
+    pool: Vec<Pool>,
+    /// false turns the class's health checks off for this cluster
+    #[arg(long, value_name = "BOOL")]
+    health_checks: Option<bool>,
     /// The pods' range; one for each IP family
-    #[arg(long, value_name = "CIDR", value_delimiter = ',', default_value = "10.244.0.0/16", value_parser = names::range)]
+    #[arg(long, value_name = "CIDR", value_delimiter = ',', default_value = "10.244.0.0/16", value_parser = names::range, conflicts_with = "update")]
     pod_cidr: Vec<IpNet>,
     /// The Services' range; one for each IP family
-    #[arg(long, value_name = "CIDR", value_delimiter = ',', default_value = "10.96.0.0/12", value_parser = names::range)]
+    #[arg(long, value_name = "CIDR", value_delimiter = ',', default_value = "10.96.0.0/12", value_parser = names::range, conflicts_with = "update")]
     service_cidr: Vec<IpNet>,
     /// The Services' DNS domain
-    #[arg(long, value_name = "DOMAIN", default_value = "cluster.local", value_parser = names::domain)]
+    #[arg(long, value_name = "DOMAIN", default_value = "cluster.local", value_parser = names::domain, conflicts_with = "update")]
     service_domain: String,
     /// A label for the Cluster, which `addons --selector` selects on; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = names::label)]
     label: Vec<(String, String)>,
     #[command(flatten)]
+    change: Change,
+    #[command(flatten)]
     delivery: Delivery,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Changing a Cluster that exists")]
+struct Change {
+    /// Print the Cluster with only what the flags name changed, for `oc replace -f -`. Nothing is written
+    #[arg(long, conflicts_with_all = ["create", "offline"])]
+    update: bool,
+    /// Remove a variable, or NAME.FIELD of one; may be repeated
+    #[arg(long, value_name = "NAME", requires = "update")]
+    unset: Vec<String>,
+    /// Remove a pool, and with it its workers; may be repeated
+    #[arg(long, value_name = "NAME", requires = "update")]
+    remove_pool: Vec<String>,
+    /// Remove a label; may be repeated
+    #[arg(long, value_name = "KEY", requires = "update")]
+    remove_label: Vec<String>,
 }
 
 impl Cluster {
     pub async fn run(self, connection: &Connection) -> Result<ExitCode, Failure> {
         let target = self.delivery.target(connection).await?;
+        let name = self.name.as_deref().unwrap_or_default();
+        if self.change.update {
+            return self.update(name, &target).await;
+        }
         let mut notes = Notes::default();
-        let class = match &self.class_file {
-            Some(path) => self.class_in_file(path)?,
-            None => self.class_at(&target, &mut notes).await?,
+        let class = self.class(self.class.as_deref().unwrap_or_default(), None, &target, &mut notes).await?;
+        if self.list_variables {
+            output::notes(&notes);
+            output::print(&list(&class.list_variables(), self.delivery.output))?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        let network = Network {
+            pods: self.pod_cidr.clone(),
+            services: self.service_cidr.clone(),
+            service_domain: self.service_domain.clone(),
         };
-        let class: ClusterClass = serde_json::from_value(class)
-            .map_err(|error| Error::new(format!("The ClusterClass {} is malformed: {error}.", self.class)))?;
-        let request = Request {
-            name: self.name,
-            version: self.kubernetes_version,
-            settings: self.set,
+        let request = self.request()?;
+        let mut draft = request.create(name, &network, &class, &target.installed, &mut notes)?;
+        let mut findings = std::mem::take(&mut draft.findings);
+        if let Some((kube, namespace)) = target.kube.as_ref().zip(target.namespace.as_ref()) {
+            findings.extend(needs::missing(kube, namespace, &draft, &target.installed).await);
+        }
+        let objects = draft.into_objects(name, request.labels, &target.installed);
+        findings.extend(preflight::check(&objects, &class.templates(), &target.installed));
+        self.delivery.judge(findings, notes)?;
+        self.delivery.deliver(&target, &objects).await
+    }
+
+    async fn update(&self, name: &str, target: &Target) -> Result<ExitCode, Failure> {
+        let (kube, namespace) =
+            target.kube.as_ref().zip(target.namespace.as_ref()).ok_or(ConnectError::NoCluster)?;
+        let query = Query::named(target.installed.kind(&CLUSTER.kind), name).within(namespace);
+        let existing: Value = Reader::Live(kube).get(&query).await?.ok_or_else(|| {
+            format!("{query} does not exist. Check --namespace, or leave --update out to make it.")
+        })?;
+        let (its_class, its_namespace) = cluster::class_of(&existing)
+            .ok_or_else(|| format!("{query} is not made from a class. Use `oc edit`."))?;
+        let mut notes = Notes::default();
+        let class = self
+            .class(self.class.as_deref().unwrap_or(&its_class), its_namespace, target, &mut notes)
+            .await?;
+        let mut draft = self.request()?.update(&existing, &class, &target.installed, &mut notes)?;
+        let missing = needs::missing(kube, namespace, &draft, &target.installed).await;
+        self.delivery.judge(draft.findings.into_iter().chain(missing), notes)?;
+
+        let changes = changes::describe(&existing, &draft.cluster, &class);
+        for change in &changes {
+            output::note(change);
+        }
+        output::note(if changes.is_empty() {
+            "Nothing would change."
+        } else {
+            "Nothing was written. To make this change, pipe the output to `oc replace -f -`."
+        });
+        merge(&mut draft.cluster, &json!({"apiVersion": query.kind.api_version(), "kind": query.kind.name}));
+        output::objects([draft.cluster], self.delivery.output)?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// `namespace` is the one that an existing Cluster names.
+    async fn class(
+        &self,
+        name: &str,
+        namespace: Option<String>,
+        target: &Target,
+        notes: &mut Notes,
+    ) -> Result<Class, Failure> {
+        let wanted = Wanted {
+            name,
+            namespace: self.class_namespace.clone().or(namespace),
+            file: self.class_file.as_deref(),
+            must_exist: self.delivery.create || self.change.update,
+        };
+        let class = wanted.find(target, notes).await?;
+        if class.has_hidden_variables() {
+            notes.warn(
+                "An extension defines variables of this class, and only the class's status would list them. A value \
+                 for one is read as JSON where it can be, and only Cluster API checks it.",
+            );
+        }
+        Ok(class)
+    }
+
+    fn request(&self) -> Result<Request, Error> {
+        Ok(Request {
+            version: self.kubernetes_version.clone(),
+            settings: self.set.clone(),
+            unset: self.change.unset.clone(),
             control_plane_replicas: self.control_plane_replicas,
-            worker_replicas: self.worker_replicas,
-            worker_class: self.worker_class,
-            failure_domain: self.failure_domain,
-            pods: self.pod_cidr,
-            services: self.service_cidr,
-            service_domain: self.service_domain,
-            labels: names::labels(self.label)?,
-        };
-        let objects = request.render(&class, &target.installed)?;
-        self.delivery.deliver(&target, &objects, &templates(&class), notes).await
+            workers: Workers {
+                pools: self.pool.clone(),
+                failure_domains: self.failure_domain.clone(),
+                replicas: self.worker_replicas,
+                class: self.worker_class.clone(),
+                removed: self.change.remove_pool.clone(),
+            },
+            health_checks: self.health_checks,
+            labels: names::labels(self.label.clone())?,
+            removed_labels: self.change.remove_label.clone(),
+        })
     }
+}
 
-    fn class_in_file(&self, path: &Path) -> Result<Value, Error> {
-        let found = manifests::load(&[path])?
-            .into_iter()
-            .find(|m| m.kind == CLUSTER_CLASS.name && m.name == self.class);
-        let missing = || Error::new(format!("{} has no ClusterClass {}.", path.display(), self.class));
-        Ok(found.ok_or_else(missing)?.fields().into())
+fn list(variables: &[Listed], format: output::Format) -> String {
+    if let output::Format::Json = format {
+        return format!("{:#}\n", json!(variables));
     }
-
-    /// The cluster's own. For printing, one of ours stands in where there is none.
-    async fn class_at(&self, target: &Target, notes: &mut Notes) -> Result<Value, Failure> {
-        let name = &self.class;
-        let mut absence = format!("There is no cluster to read the class {name} from.");
-        if let (Some(kube), Some(namespace)) = (&target.kube, &target.namespace) {
-            let classes =
-                kube.list(&Query::all(target.installed.kind(&CLUSTER_CLASS)).within(namespace)).await?;
-            if let Some(class) = classes.iter().find(|class| class.identity.name == *name) {
-                return Ok(class.parse()?);
-            }
-            let others = text::list(classes.iter().map(|class| &class.identity.name));
-            absence = format!("The namespace {namespace} has no ClusterClass {name}. It has {others}.");
-        }
-        if self.delivery.create {
-            return Err(format!("{absence} Create it first, with `class --create`.").into());
-        }
-        let Some(design) = Design::ALL.into_iter().find(|design| design.name() == name) else {
-            let ours = text::list(Design::ALL.map(Design::name));
-            return Err(format!("{absence} Add --class-file, or name one of {ours}.").into());
+    let mut text = String::new();
+    for Listed { name, r#type, required, default, description } in variables {
+        let need = match default {
+            Some(default) => format!(", default {default}"),
+            None if *required => ", required".into(),
+            None => String::new(),
         };
-        let objects = design.blueprint(&target.installed)?.render(name, &target.installed)?;
-        if target.kube.is_some() {
-            notes.warn(format!("{absence} The values were checked against what `class` prints."));
-        }
-        Ok(objects.last().map(|class| class.json(None)).unwrap_or_default())
+        let description = if description.is_empty() { String::new() } else { format!("    {description}\n") };
+        let _ = write!(text, "{name} ({type}{need})\n{description}");
     }
+    if text.is_empty() { "The class has no variables.\n".into() } else { text }
 }

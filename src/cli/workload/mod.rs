@@ -3,8 +3,9 @@
 mod addons;
 mod class;
 mod cluster;
+mod find_class;
 
-use std::process::ExitCode;
+use std::{collections::HashSet, process::ExitCode};
 
 use clap::Args;
 
@@ -14,7 +15,7 @@ use crate::{
         Error, Installed, Pin, Rendered,
         create::{advice, create},
         names,
-        preflight::{self, Finding, Severity},
+        preflight::{Finding, Severity},
     },
     k8s::{ConnectError, Kube},
     notes::Notes,
@@ -68,6 +69,12 @@ impl Delivery {
     async fn target(&self, connection: &Connection) -> Result<Target, Failure> {
         let namespace = self.namespace.clone();
         let pins = self.api_version.clone();
+        let mut named = HashSet::new();
+        if let Some(Pin { provider, .. }) = pins.iter().find(|pin| !named.insert(pin.provider)) {
+            output::note(&format!(
+                "warning: --api-version names {provider} more than once, and only the last version counts."
+            ));
+        }
         let Some(kube) = self.connect(connection).await? else {
             return Ok(Target { kube: None, namespace, installed: Installed::offline(pins) });
         };
@@ -77,18 +84,12 @@ impl Delivery {
         Ok(Target { kube: Some(kube), namespace, installed })
     }
 
-    /// `templates` are the kinds of those in the class, if that is not among the `objects`.
-    async fn deliver(
-        &self,
-        target: &Target,
-        objects: &[Rendered],
-        templates: &[&str],
-        mut notes: Notes,
-    ) -> Result<ExitCode, Failure> {
+    /// Prints the notes, and the findings as warnings. Some of those stop `--create`.
+    fn judge(&self, findings: impl IntoIterator<Item = Finding>, mut notes: Notes) -> Result<(), Error> {
         let mut faults = Vec::new();
-        for Finding { severity, message } in preflight::check(objects, templates, &target.installed) {
+        for Finding { severity, message } in findings {
             match severity {
-                Severity::Unwritable if self.create => faults.push(message),
+                Severity::Unwritable | Severity::Missing if self.create => faults.push(message),
                 Severity::BadPairing if self.create && !self.allow_bad_pairing => {
                     faults.push(format!(
                         "{message} If your releases have mended this, add --allow-bad-pairing."
@@ -98,7 +99,10 @@ impl Delivery {
             }
         }
         output::notes(&notes);
-        Error::unless_none(faults)?;
+        Error::unless_none(faults)
+    }
+
+    async fn deliver(&self, target: &Target, objects: &[Rendered]) -> Result<ExitCode, Failure> {
         if self.create
             && let Some(kube) = &target.kube
             && let Some(namespace) = &target.namespace

@@ -1,0 +1,81 @@
+//! Where `cluster` gets its class from: a file, the management cluster, or what `class` would print.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::Target;
+use crate::{
+    api::providers::CLUSTER_CLASS,
+    class::{Design, Error, cluster::Class, manifests, names},
+    cli::Failure,
+    k8s::Query,
+    notes::Notes,
+    text,
+};
+
+pub struct Wanted<'a> {
+    pub name: &'a str,
+    /// `None` is the Cluster's own, or the one that the file names.
+    pub namespace: Option<String>,
+    pub file: Option<&'a Path>,
+    /// Else one of ours stands in where the management cluster has none.
+    pub must_exist: bool,
+}
+
+impl Wanted<'_> {
+    pub async fn find(self, target: &Target, notes: &mut Notes) -> Result<Class, Failure> {
+        let Some(path) = self.file else {
+            let object = self.in_the_cluster(target, notes).await?;
+            return Ok(Class::new(self.name, self.namespace, object)?);
+        };
+        let is_it = |manifest: &manifests::Manifest| {
+            manifest.kind == CLUSTER_CLASS.name && manifest.name == self.name
+        };
+        let found = manifests::load(&[path])?.into_iter().find(is_it);
+        let missing = || Error::new(format!("{} has no ClusterClass {}.", path.display(), self.name));
+        let object = Value::from(found.ok_or_else(missing)?.fields());
+        let its_own =
+            object.pointer("/metadata/namespace").and_then(|name| names::namespace(name.as_str()?).ok());
+        let namespace = match (self.namespace, its_own, &target.namespace) {
+            (Some(named), ..) => Some(named),
+            (None, Some(its_own), Some(clusters)) => Some(its_own).filter(|its_own| its_own != clusters),
+            (None, Some(its_own), None) => {
+                notes.warn(format!(
+                    "The class is in the namespace {its_own}. For a Cluster in another, add --namespace."
+                ));
+                None
+            }
+            (None, None, _) => None,
+        };
+        Ok(Class::new(self.name, namespace, object)?)
+    }
+
+    async fn in_the_cluster(&self, target: &Target, notes: &mut Notes) -> Result<Value, Failure> {
+        let name = self.name;
+        let mut absence = format!("There is no cluster to read the class {name} from.");
+        if let (Some(kube), Some(namespace)) =
+            (&target.kube, self.namespace.as_ref().or(target.namespace.as_ref()))
+        {
+            let classes =
+                kube.list(&Query::all(target.installed.kind(&CLUSTER_CLASS)).within(namespace)).await?;
+            if let Some(class) = classes.iter().find(|class| class.identity.name == *name) {
+                return Ok(class.parse()?);
+            }
+            let others = text::list(classes.iter().map(|class| &class.identity.name));
+            absence = format!("The namespace {namespace} has no ClusterClass {name}. It has {others}.");
+        }
+        if self.must_exist {
+            return Err(format!("{absence} Create it first, with `class --create`.").into());
+        }
+        let Some(design) = Design::ALL.into_iter().find(|design| design.name() == name) else {
+            let ours = text::list(Design::ALL.map(Design::name));
+            return Err(format!("{absence} Add --class-file, or name one of {ours}.").into());
+        };
+        let objects = design.blueprint(&target.installed)?.render(name, &target.installed)?;
+        if target.kube.is_some() {
+            notes.warn(format!("{absence} The values were checked against what `class` prints."));
+        }
+        Ok(objects.last().map(|class| class.json(None)).unwrap_or_default())
+    }
+}
