@@ -248,7 +248,8 @@ def own_site(shared, binary, tmp_path):
         site.secrets = ["-password", "gAAAA"]
         yield site
         print_logs(site)
-        check_promises(site)
+        if site.managers:
+            check_promises(site)
 
 
 def print_logs(site):

@@ -3,6 +3,7 @@
 `home` holds each as NAME-manager, and its source in NAME/. Build them so that their webhooks bind to loopback.
 """
 
+from collections.abc import Collection
 from pathlib import Path
 
 import yaml
@@ -32,8 +33,8 @@ def config(home: Path, project: str) -> Path:
     return home / CONFIG.get(project, f"{project}/config")
 
 
-def their_crds(home: Path, *projects: str) -> crds.Crds:
-    """At their storage versions, and with the contract label that a release adds."""
+def their_crds(home: Path, *projects: str, whole: Collection[str] = ()) -> crds.Crds:
+    """At their storage versions unless named in `whole`, and with the contract label that a release adds."""
     result: crds.Crds = {}
     for project in projects:
         result |= NEEDS.get(project, {})
@@ -42,7 +43,7 @@ def their_crds(home: Path, *projects: str) -> crds.Crds:
             contract = "v1beta2" if stored["name"] == "v1beta2" else "v1beta1"
             labels = crd["metadata"].get("labels", {}) if project in CONVERTING else {}
             metadata = {"name": name, "labels": labels or {f"cluster.x-k8s.io/{contract}": stored["name"]}}
-            versions = crd["spec"]["versions"] if project in CONVERTING else [stored]
+            versions = crd["spec"]["versions"] if project in CONVERTING or name in whole else [stored]
             result[name] = {"metadata": metadata, "spec": {**crd["spec"], "versions": versions, "conversion": None}}
     return result
 
@@ -64,8 +65,8 @@ def with_webhooks(site: Site, home: Path, project: str, *flags: str) -> Process:
     def client(path: str) -> Json:
         return {"url": f"https://127.0.0.1:{port}{path}", **encode({"caBundle": ca.pem})}
 
-    for name, crd in their_crds(home, project).items():
-        if len(crd["spec"]["versions"]) > 1:
+    for name in their_crds(home, project):
+        if len(site.plane.crds[name]["spec"]["versions"]) > 1:
             webhook = {"clientConfig": client("/convert"), "conversionReviewVersions": ["v1"]}
             site.kube.patch(CRD, name, spec={"conversion": {"strategy": "Webhook", "webhook": webhook}})
     manifests = config(home, project) / WEBHOOK_FOLDERS.get(project, "webhook") / "manifests.yaml"
