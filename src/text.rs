@@ -3,8 +3,14 @@
 use std::{
     error::Error,
     fmt::{Display, Write},
+    fs::File,
     io::{self, Read},
+    path::Path,
 };
+
+pub fn read_file(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    read_at_most(File::open(path)?, limit)
+}
 
 /// All of `source`, unless that is more than `limit` bytes.
 pub fn read_at_most(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {

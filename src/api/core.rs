@@ -26,6 +26,12 @@ pub struct Secret {
     pub data: BTreeMap<String, ByteString>,
 }
 
+impl Secret {
+    pub fn into_data(self) -> BTreeMap<String, Vec<u8>> {
+        self.data.into_iter().map(|(key, value)| (key, value.0)).collect()
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ConfigMap {

@@ -6,7 +6,6 @@
 use std::{
     collections::BTreeMap,
     fmt,
-    fs::File,
     io::{self, ErrorKind},
     path::Path,
 };
@@ -61,11 +60,8 @@ pub fn load(paths: &[impl AsRef<Path>]) -> Result<Vec<Manifest>, Error> {
         let is_stdin = path.as_os_str() == "-";
         let file = if is_stdin { "standard input".into() } else { path.display().to_string() };
         let limit = SIZE_LIMIT - loader.size;
-        let read = if is_stdin {
-            text::read_at_most(io::stdin(), limit)
-        } else {
-            File::open(path).and_then(|file| text::read_at_most(file, limit))
-        };
+        let read =
+            if is_stdin { text::read_at_most(io::stdin(), limit) } else { text::read_file(path, limit) };
         let bytes = read.map_err(|error| match error.kind() {
             ErrorKind::FileTooLarge => {
                 Error::new(format!("With {file}, the input is larger than {} MiB.", SIZE_LIMIT >> 20))
@@ -120,7 +116,7 @@ impl Loader {
             Some(Ok(())) => document.text,
             not_json => {
                 converted =
-                    self.yaml.json(document.text).map_err(|fault| match (not_json, &fault.cause) {
+                    self.yaml.exact_json(document.text).map_err(|fault| match (not_json, &fault.cause) {
                         (_, Cause::TooDeep | Cause::TooManyAliases) => {
                             Fault::limit(&at(fault.line), fault.cause)
                         }

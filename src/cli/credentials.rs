@@ -2,8 +2,6 @@
 
 use std::{
     env,
-    fs::File,
-    io::Read,
     path::{Path, PathBuf},
 };
 
@@ -20,7 +18,7 @@ use crate::{
 };
 
 /// What a Secret can hold.
-const FILE_LIMIT: u64 = 1 << 20;
+const FILE_LIMIT: usize = 1 << 20;
 
 #[derive(Args)]
 pub struct CredentialFlags {
@@ -68,7 +66,7 @@ impl CredentialFlags {
     fn own(&self) -> Result<Identity, Problem> {
         let path = self.clouds_yaml.clone().map_or_else(find_clouds_yaml, Ok)?;
         let origin = path.display().to_string();
-        let file = read(&path).map_err(|error| {
+        let file = text::read_file(&path, FILE_LIMIT).map_err(|error| {
             Reason::CredentialsMissing
                 .because(format!("{origin} cannot be read: {error}. Correct --clouds-yaml."))
         })?;
@@ -79,7 +77,7 @@ impl CredentialFlags {
 
         let mut data = SecretData::from([("clouds.yaml".into(), file)]);
         if let Some(cacert) = cacert {
-            let pem = read(&expand_home(&cacert)).map_err(|error| {
+            let pem = text::read_file(&expand_home(&cacert), FILE_LIMIT).map_err(|error| {
                 Reason::CABundleInvalid
                     .because(format!("{cacert} cannot be read: {error}. Correct cacert in {origin}."))
             })?;
@@ -106,7 +104,7 @@ async fn stand_in(
     for &name in candidates {
         match reader.get::<Secret>(&Query::named(core::SECRET, name.name).within(name.namespace)).await {
             Ok(Some(secret)) => {
-                return Ok((name, secret.data.into_iter().map(|(key, value)| (key, value.0)).collect()));
+                return Ok((name, secret.into_data()));
             }
             Ok(None) => {}
             Err(error) => first_error = first_error.or(Some(error)),
@@ -137,13 +135,4 @@ fn expand_home(path: &str) -> PathBuf {
         (Some(rest), Some(home)) => home.join(rest),
         _ => path.into(),
     }
-}
-
-fn read(path: &Path) -> std::io::Result<Vec<u8>> {
-    let mut content = Vec::new();
-    let size = File::open(path)?.take(FILE_LIMIT + 1).read_to_end(&mut content)?;
-    if size as u64 > FILE_LIMIT {
-        return Err(std::io::Error::other("it is larger than 1 MiB"));
-    }
-    Ok(content)
 }

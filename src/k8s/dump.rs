@@ -3,8 +3,7 @@
 //! An object's path follows from its kind and name, so only the files that a query needs are opened.
 
 use std::{
-    fs::{self, File},
-    io::{self, Read},
+    fs, io,
     ops::RangeInclusive,
     path::{Path, PathBuf},
 };
@@ -14,14 +13,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Cause, Error, Query, Raw};
-use crate::text;
+use crate::{text, yaml};
 
 const CLUSTER_SCOPED: &str = "cluster-scoped-resources";
 const NAMESPACED: &str = "namespaces";
 /// An unpacked archive, then must-gather's own folder, then one for each image.
 const SEARCH_DEPTH: usize = 3;
-const FILE_LIMIT: u64 = 64 << 20;
-const NODE_LIMIT: usize = 5_000_000;
+const FILE_LIMIT: usize = 64 << 20;
 
 pub struct Dump {
     /// Never empty.
@@ -122,14 +120,9 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 
 /// The error completes a sentence about the file. It quotes nothing, since the file may hold Secrets.
 fn objects(path: &Path) -> Result<Vec<Value>, String> {
-    let options = serde_saphyr::options! {
-        strict_booleans: true,
-        budget: serde_saphyr::budget! { max_nodes: NODE_LIMIT, max_events: 2 * NODE_LIMIT, max_depth: 100 },
-    };
-    let yaml = read(path).map_err(|error| format!("cannot be read: {error}"))?;
-    let mut document: Value = serde_saphyr::from_str_with_options(&yaml, options).map_err(|error| {
-        format!("is not valid YAML at line {}", error.location().map_or(1, |at| at.line()))
-    })?;
+    let text = read(path).map_err(|error| format!("cannot be read: {error}"))?;
+    let mut document = yaml::read::first_value(&text)
+        .map_err(|fault| format!("is not valid YAML at line {}", fault.line))?;
     // The kind follows the items, so a list that was cut short lacks it.
     let is_list = document.get("kind").and_then(Value::as_str).map(|kind| kind.ends_with("List"));
     let objects = match (is_list, document.get_mut("items").map(Value::take)) {
@@ -145,11 +138,7 @@ fn objects(path: &Path) -> Result<Vec<Value>, String> {
 }
 
 fn read(path: &Path) -> io::Result<String> {
-    let mut content = String::new();
-    if File::open(path)?.take(FILE_LIMIT + 1).read_to_string(&mut content)? as u64 > FILE_LIMIT {
-        return Err(io::Error::other("it is larger than 64 MiB"));
-    }
-    Ok(content)
+    String::from_utf8(text::read_file(path, FILE_LIMIT)?).map_err(io::Error::other)
 }
 
 /// Our selectors have only `key` and `key=value` terms.

@@ -4,21 +4,16 @@
 //! context, cluster and user are picked, and only those three have to make sense. An empty value is
 //! an absent one, as in Go. No error quotes a file, which holds tokens.
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use kube::config::{Context, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use serde_saphyr::DuplicateKeyPolicy;
 
 use super::ConnectError;
-use crate::text;
+use crate::{text, yaml};
 
-const SIZE_LIMIT: u64 = 16 << 20;
+const SIZE_LIMIT: usize = 16 << 20;
 /// These are relative to the file that holds them.
 const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
 const BASE64: [&str; 3] = ["certificate-authority-data", "client-certificate-data", "client-key-data"];
@@ -28,7 +23,7 @@ pub struct Files(Vec<(PathBuf, Value)>);
 
 impl Files {
     pub fn one(path: &Path) -> Result<Self, ConnectError> {
-        let content = read(path).map_err(|error| fault(path, error.to_string()))?;
+        let content = text::read_file(path, SIZE_LIMIT).map_err(|error| fault(path, error.to_string()))?;
         Ok(Self(vec![(path.into(), parse(path, &content)?)]))
     }
 
@@ -132,26 +127,12 @@ fn normalize(fields: &mut Map<String, Value>, folder: &Path) {
     }
 }
 
-fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let mut content = Vec::new();
-    if File::open(path)?.take(SIZE_LIMIT + 1).read_to_end(&mut content)? as u64 > SIZE_LIMIT {
-        return Err(io::Error::other(format!("it is larger than {} MiB", SIZE_LIMIT >> 20)));
-    }
-    Ok(content)
-}
-
 fn parse(path: &Path, content: &[u8]) -> Result<Value, ConnectError> {
     let text = text::decode(content).ok_or_else(|| fault(path, "it is neither UTF-8 nor UTF-16".into()))?;
-    let options =
-        serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins, with_snippet: false };
-    match serde_saphyr::from_multiple_with_options(&text, options).map(|all| all.into_iter().next()) {
-        Ok(Some(file @ Value::Object(_))) => Ok(file),
-        Ok(None | Some(Value::Null)) => Ok(Value::Null),
-        Ok(Some(_)) => Err(fault(path, "it is not valid".into())),
-        Err(error) => {
-            let at = error.location().map(|at| format!(" at line {}", at.line())).unwrap_or_default();
-            Err(fault(path, format!("it is not valid{at}")))
-        }
+    match yaml::read::first_value(&text) {
+        Ok(file @ (Value::Object(_) | Value::Null)) => Ok(file),
+        Ok(_) => Err(fault(path, "it is not valid".into())),
+        Err(error) => Err(fault(path, format!("it is not valid at line {}", error.line))),
     }
 }
 

@@ -56,7 +56,7 @@ pub async fn use_the_objects_identity(reader: Reader<'_>, survey: &mut Survey) -
     };
     let query = Query::named(SECRET, &name).within(api::NAMESPACE);
     let secret: Option<Secret> = reader.get(&query).await?;
-    let data = secret.map(|secret| secret.data.into_iter().map(|(key, value)| (key, value.0)).collect());
+    let data = secret.map(Secret::into_data);
     survey.use_identity(Identity { origin: query.to_string(), is_file: false, data, cloud_name, region });
     Ok(())
 }

@@ -96,7 +96,7 @@ fn after_marker(line: &str) -> Option<&str> {
     rest.chars().next().is_none_or(|c| c.is_ascii_whitespace()).then_some(rest)
 }
 
-/// The first document of a small file, or null. A fault has its line in the file.
+/// The first document, or null. A fault has its line in the file.
 pub fn first_value(text: &str) -> Result<Value, Fault> {
     let Some(document) = documents(text).next() else { return Ok(Value::Null) };
     if let Ok(value) = serde_json::from_str(document.text) {
@@ -114,11 +114,18 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// A key may come twice, and the later value counts.
-    pub fn json(&mut self, document: &str) -> Result<String, Fault> {
-        if let Some((before, _)) = document.split_once(['\u{85}', '\u{2028}', '\u{2029}']) {
-            return Err(Fault { line: before.matches('\n').count() + 1, cause: Cause::AmbiguousBreak });
+    /// For text that is passed on, and so must not be read otherwise than Go would read it.
+    pub fn exact_json(&mut self, document: &str) -> Result<String, Fault> {
+        match document.split_once(['\u{85}', '\u{2028}', '\u{2029}']) {
+            Some((before, _)) => {
+                Err(Fault { line: before.matches('\n').count() + 1, cause: Cause::AmbiguousBreak })
+            }
+            None => self.json(document),
         }
+    }
+
+    /// A key may come twice, and the later value counts.
+    fn json(&mut self, document: &str) -> Result<String, Fault> {
         let mut conversion = Conversion {
             parser: Parser::new_from_str(document),
             aliased: &mut self.aliased,
@@ -327,11 +334,16 @@ mod tests {
             ("a: *b", Cause::UnknownAlias),
             ("a: !!int b", Cause::WrongTag),
             ("a: .nan", Cause::NotFinite),
-            ("a: b\u{2028}c", Cause::AmbiguousBreak),
             ("a: b: c", Cause::Syntax),
         ] {
             assert_eq!(first_value(&format!("# one\nk: v\n{text}")), Err(Fault { line: 3, cause }), "{text}");
         }
+    }
+
+    #[test]
+    fn a_line_break_of_yaml_1_1_is_not_passed_on() {
+        let fault = Fault { line: 2, cause: Cause::AmbiguousBreak };
+        assert_eq!(Reader::default().exact_json("a:\n  b\u{2028}c"), Err(fault));
     }
 
     #[test]

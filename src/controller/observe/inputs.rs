@@ -27,7 +27,7 @@ pub async fn inputs(
     let secrets = join_all(needs.secrets.iter().map(async |&name| {
         let secret: Option<Secret> =
             reader.get(&Query::named(core::SECRET, name.name).within(name.namespace)).await?;
-        Ok(secret.map(|secret| (name, secret.data.into_iter().map(|(key, value)| (key, value.0)).collect())))
+        Ok(secret.map(|secret| (name, secret.into_data())))
     }));
     let hosts = async { if needs.hosts { control_plane(reader).await } else { Ok(Default::default()) } };
     let access =
