@@ -36,7 +36,8 @@ class Bench:
         self.samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
 
     def start(self, who: str) -> Manager:
-        return self.site.start("--leader-elect", peer=self.binaries[who])
+        flags = ["--verify-interval=1h"] if who == "ours" else []
+        return self.site.start("--leader-elect", *flags, peer=self.binaries[who])
 
     def reset(self) -> None:
         for kind, name in (("Cluster", NAME), ("OpenStackCluster", NAME), ("Lease", LEASE)):
@@ -67,9 +68,20 @@ class Bench:
 
         return datetime.fromisoformat(eventually(found, f"a write to {resource}", 120)["stageTimestamp"]).timestamp()
 
+    def cloud_seconds(self, manager: Manager, first_seconds: float) -> float:
+        """Of the manager's first seconds, how many had a cloud call under way. Calls that overlap count once."""
+        limit = manager.started + first_seconds + time.monotonic() - time.time()
+        total, reached = 0.0, 0.0
+        for call in sorted(self.site.front.calls, key=lambda call: call.time):
+            end = min(call.answered or limit, limit)
+            total += max(0.0, end - max(call.time, reached))
+            reached = max(reached, end)
+        return total
+
     def start_and_handover(self, who: str) -> None:
         first, seconds = self.fresh(who)
         self.samples["Process start to both objects, ms"][who].append(seconds * 1000)
+        self.samples["Of that, with no cloud call under way, ms"][who].append((seconds - self.cloud_seconds(first, seconds)) * 1000)
         self.samples["Cloud calls"][who].append(len(self.site.front.calls))
         self.samples["Peak RSS after creating both, MiB"][who].append(first.kibibytes("VmHWM") / 1024)
         with first, self.start(who) as second:

@@ -29,6 +29,8 @@ class Call:
     body: bytes
     time: float
     forward: Callable[[], Reply]
+    # When the server's own reply had been passed on.
+    answered: float | None = None
 
 
 # A reply of the test's own, a way to break the connection, or None to let the call pass.
@@ -127,7 +129,9 @@ class HttpHandler(BaseHTTPRequestHandler):
         if isinstance(verdict, Reply):
             return self.send(verdict)
         if verdict is None and "watch=true" not in url:
-            return self.send(call.forward())
+            self.send(call.forward())
+            call.answered = time.monotonic()
+            return None
         self.close_connection = True
         if verdict == "hang":
             self.server.closed.wait()
