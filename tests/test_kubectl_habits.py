@@ -10,8 +10,9 @@ import time
 import pytest
 import yaml
 
-from helpers import answer, plan, refusal
+from helpers import answer, plan, refusal, timestamp
 from lab.kube import NAMESPACE
+from lab.pki import Certificate
 from lab.site import ACCOUNT
 
 # The lab has no Infrastructure yet, so this answer shows that the API server was read.
@@ -142,6 +143,42 @@ def test_a_credential_plugin_is_named_and_never_quoted(site, script, names):
     config = kubeconfig(site, "config", user={"token": None, "exec": plugin})
     said = site.command("plan", "--kubeconfig", config).stderr
     assert names in said and site.kube.token not in said
+
+
+PLUGIN = """
+import json, os, sys
+with open("runs", "a") as runs:
+    print(os.environ["KUBERNETES_EXEC_INFO"], file=runs)
+print(json.dumps({"status": json.loads(os.environ["STATUS"])}))
+"""
+
+
+def test_a_credential_plugin_gives_a_certificate_or_a_token_that_is_renewed(site):
+    def runs(**status):
+        (site.folder / "runs").write_text("")
+        plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable, "args": ["-c", PLUGIN]}
+        plugin |= {"env": [{"name": "STATUS", "value": json.dumps(status)}], "provideClusterInfo": True}
+        refusal(site, CONNECTED, "--kubeconfig", kubeconfig(site, "config", user={"token": None, "exec": plugin}))
+        return [json.loads(line) for line in (site.folder / "runs").read_text().splitlines()]
+
+    [info] = runs(token=site.kube.token, expirationTimestamp=timestamp(3600))
+    assert (info["kind"], info["spec"]["interactive"]) == ("ExecCredential", False)
+    assert info["spec"]["cluster"]["server"] == site.plane.url
+    assert len(runs(token=site.kube.token, expirationTimestamp=timestamp(0))) > 1
+    site.admit_peer()
+    user = Certificate(site.folder / "user", f"system:serviceaccount:{NAMESPACE}:peer", site.plane.client_ca)
+    assert len(runs(clientCertificateData=user.pem, clientKeyData=user.key.read_text())) == 1
+
+    files = {"token": None, "client-certificate": str(user.crt), "client-key": str(user.key)}
+    provider = {"token": None, "auth-provider": {"name": "oidc", "config": {"id-token": site.kube.token}}}
+    for login, said in [
+        (files, CONNECTED),
+        (files | {"client-key": str(site.plane.serving.key)}, "not the client certificate's"),
+        (files | {"client-key": None}, "has no key"),
+        (provider, CONNECTED),
+        (provider | {"auth-provider": {"name": "gcp", "config": {}}}, "holds no token"),
+    ]:
+        assert said in site.command("plan", "--kubeconfig", kubeconfig(site, "config", user=login)).stderr, login
 
 
 def test_as_a_plugin_it_never_runs_the_manager(site):

@@ -81,7 +81,9 @@ class Bench:
     def start_and_handover(self, who: str) -> None:
         first, seconds = self.fresh(who)
         self.samples["Process start to both objects, ms"][who].append(seconds * 1000)
-        self.samples["Of that, with no cloud call under way, ms"][who].append((seconds - self.cloud_seconds(first, seconds)) * 1000)
+        self.samples["Of that, with no cloud call under way, ms"][who].append(
+            (seconds - self.cloud_seconds(first, seconds)) * 1000
+        )
         self.samples["Cloud calls"][who].append(len(self.site.front.calls))
         self.samples["Peak RSS after creating both, MiB"][who].append(first.kibibytes("VmHWM") / 1024)
         with first, self.start(who) as second:

@@ -1,9 +1,6 @@
 //! Credentials for a command: the administrator's own, or those that a cluster has before TechPreview.
 
-use std::{
-    env,
-    path::{Path, PathBuf},
-};
+use std::{env, path::PathBuf};
 
 use clap::Args;
 

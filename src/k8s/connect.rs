@@ -2,7 +2,7 @@
 
 use std::{
     env,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -29,8 +29,9 @@ use tower::{BoxError, ServiceBuilder};
 use tracing::trace;
 
 use super::{
-    Caller, DEADLINE, Fence, Kube, exec,
+    Caller, DEADLINE, Fence, Kube,
     kubeconfig::{Files, with_scheme},
+    login::Login,
 };
 use crate::{USER_AGENT, metrics, net, text};
 
@@ -82,9 +83,9 @@ pub async fn connect(options: Options) -> Result<Kube, ConnectError> {
         }
         user.impersonate_groups = Some(options.as_groups);
     }
-    let plugin = user.exec.clone();
-    let client =
-        client(config).map_err(|error| ConnectError::Credentials(exec::cause(&*error, plugin.as_ref())))?;
+    let unusable = |error: BoxError| ConnectError::Credentials(text::root_cause(&*error));
+    let login = Login::new(user).await.map_err(unusable)?;
+    let client = client(config, login.into()).map_err(unusable)?;
     let deadline = options.deadline.unwrap_or(DEADLINE);
     Ok(Kube { client, fence: Fence::open(), caller: options.caller, deadline })
 }
@@ -117,13 +118,13 @@ async fn find(options: &Options) -> Result<Config, ConnectError> {
     config.map_err(|error| files.fault(text::line(&error.to_string(), 300)))
 }
 
-fn client(mut config: Config) -> Result<kube::Client, BoxError> {
+fn client(config: Config, login: Arc<Login>) -> Result<kube::Client, BoxError> {
     if net::parse_url(&config.cluster_url.to_string()).is_none() {
         return Err("the server's address is not an http(s) URL".into());
     }
     let proxy = config.proxy_url.as_ref().map(ToString::to_string).unwrap_or_default();
     let connector = net::Connector {
-        tls: tls(&config)?,
+        tls: tls(&config, &login)?,
         server_name: config.tls_server_name.clone(),
         offer_http2: true,
         proxies: net::Proxies { http: String::new(), https: proxy, ..net::Proxies::from_env() },
@@ -135,22 +136,17 @@ fn client(mut config: Config) -> Result<kube::Client, BoxError> {
         .http2_keep_alive_timeout(PING)
         .http2_keep_alive_while_idle(true)
         .build(connector);
-    let token_file = config.auth_info.token_file.take().map(PathBuf::from);
-    if let Some(path) = &token_file {
-        bearer(path)?;
-    }
     let first = Arc::new(Semaphore::new(1));
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
-        .service_fn(move |request| send(http.clone(), first.clone(), token_file.clone(), request));
+        .service_fn(move |request| send(http.clone(), first.clone(), login.clone(), request));
     Ok(kube::Client::new(service, config.default_namespace))
 }
 
 type Tls = Arc<dyn Fn() -> Result<SslContext, BoxError> + Send + Sync>;
 
-fn tls(config: &Config) -> Result<Tls, BoxError> {
+fn tls(config: &Config, login: &Login) -> Result<Tls, BoxError> {
     if let Some(path) = config.root_cert_file.clone() {
         return Ok(Arc::new(move || {
             let roots = net::Bundle::parse(&std::fs::read_to_string(&path)?).certificates;
@@ -161,34 +157,25 @@ fn tls(config: &Config) -> Result<Tls, BoxError> {
         }));
     }
     let verify = if config.accept_invalid_certs { SslVerifyMode::NONE } else { SslVerifyMode::PEER };
-    let user = &config.auth_info;
-    // Only kube can load a client certificate, at the price of parsing the system's roots.
-    let context =
-        if user.client_certificate.is_some() || user.client_certificate_data.is_some() || user.exec.is_some()
-        {
-            let mut context = config.openssl_ssl_connector_builder()?;
-            context.set_verify(verify);
-            context.build().into_context()
-        } else {
-            let roots: Result<Vec<_>, _> =
-                config.root_cert.iter().flatten().map(|der| X509::from_der(der)).collect();
-            let mut context = net::trusting(&roots?)?;
-            context.set_verify(verify);
-            context.build()
-        };
+    let roots: Result<Vec<_>, _> = config.root_cert.iter().flatten().map(|der| X509::from_der(der)).collect();
+    let mut context = net::trusting(&roots?)?;
+    context.set_verify(verify);
+    if let Some(certificate) = &login.certificate {
+        certificate.present(&mut context)?;
+    }
+    let context = context.build();
     Ok(Arc::new(move || Ok(context.clone())))
 }
 
 async fn send(
     http: Client<net::Connector, Body>,
     first: Arc<Semaphore>,
-    token_file: Option<PathBuf>,
+    login: Arc<Login>,
     mut request: Request<Body>,
 ) -> Result<Response<Limited<Incoming>>, BoxError> {
     request.headers_mut().insert(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
-    // Read each time: requests are few, and a rotated token then works at once.
-    if let Some(path) = token_file {
-        request.headers_mut().insert(header::AUTHORIZATION, bearer(&path)?);
+    if let Some(value) = login.header().await? {
+        request.headers_mut().insert(header::AUTHORIZATION, value);
     }
     let method = request.method().clone();
     let host = format!("{}:{}", request.uri().host().unwrap_or_default(), net::port(request.uri()));
@@ -223,11 +210,4 @@ async fn exchange(
         (Err(error), Some(again)) if is_go_away(&error) => http.request(again).await,
         (response, _) => response,
     }
-}
-
-fn bearer(path: &Path) -> Result<HeaderValue, BoxError> {
-    let token = std::fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()))?;
-    let mut value = HeaderValue::try_from(format!("Bearer {}", token.trim()))?;
-    value.set_sensitive(true);
-    Ok(value)
 }

@@ -6,7 +6,7 @@ use http::{StatusCode, response::Parts};
 use kube::core::Status;
 use serde_json::Value;
 
-use super::{Query, exec};
+use super::Query;
 use crate::{
     problem::{Problem, Reason},
     text,
@@ -139,7 +139,7 @@ impl From<kube::Error> for Cause {
                 message: text::line(without_the_object(&status.message).trim_end_matches('.'), 600),
             },
             kube::Error::SerdeError(_) => Self::Transport("the reply is not a Kubernetes object".into()),
-            other => Self::Transport(exec::cause(&other, None)),
+            other => Self::Transport(text::root_cause(&other)),
         }
     }
 }

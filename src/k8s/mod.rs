@@ -15,6 +15,7 @@ mod exec;
 pub mod fake;
 mod fence;
 mod kubeconfig;
+mod login;
 mod raw;
 mod reader;
 mod watch;
