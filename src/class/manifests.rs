@@ -33,7 +33,7 @@ pub struct Manifest {
     pub api_version: String,
     pub kind: String,
     pub name: String,
-    json: Box<str>,
+    pub json: Box<str>,
 }
 
 impl Manifest {

@@ -95,7 +95,10 @@ struct Zap {
 impl Zap {
     fn install(self, level: Level) {
         // Libraries stay silent at every level, because some of them log what they were sent.
-        let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+        let mut ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+        if level == Level::TRACE {
+            ours = ours.with_target(crate::net::REQUEST_LOG, level);
+        }
         tracing_subscriber::registry().with(self).with(ours).init();
     }
 }

@@ -26,7 +26,7 @@ use openssl::{
 use secrecy::SecretString;
 use tokio::sync::Semaphore;
 use tower::{BoxError, ServiceBuilder};
-use tracing::trace;
+use tracing::debug;
 
 use super::{
     Caller, DEADLINE, Fence, Kube,
@@ -190,7 +190,7 @@ async fn send(
     }
     let code = status.as_ref().map_or(metrics::NO_ANSWER, StatusCode::as_str);
     metrics::API_REQUESTS.with_label_values(&[code, method.as_str(), &host]).inc();
-    trace!("{method} {uri} {code} in {} ms", began.elapsed().as_millis());
+    debug!(target: net::REQUEST_LOG, "{method} {uri} {code} in {} ms", began.elapsed().as_millis());
     let response =
         response.map_err(|error| format!("the connection to {host} failed: {}", text::root_cause(&error)))?;
     Ok(response.map(|body| Limited::new(body, REPLY_LIMIT)))

@@ -113,7 +113,7 @@ impl Cause {
     /// A reply that is no success. Its code counts only if the API server sent it: a proxy's 404 says
     /// nothing about what exists, nor its 403 about RBAC.
     pub(super) fn refusal(head: &Parts, body: &[u8]) -> Self {
-        let json: Value = serde_json::from_slice(body).unwrap_or_default();
+        let json: Value = text::json(body).unwrap_or_default();
         let is_status = json.get("kind").is_some_and(|kind| kind == "Status");
         let status = match serde_json::from_value::<Status>(json) {
             Ok(status) if is_status => status,

@@ -66,7 +66,7 @@ pub async fn run(plugin: &ExecConfig) -> Result<Credential, String> {
     if !status.success() {
         return Err(fault(format!("failed ({status}). Log in again")));
     }
-    let credential = serde_json::from_slice(&printed).ok().map(|output: Output| output.status);
+    let credential = text::json(&printed).map(|output: Output| output.status);
     credential
         .filter(|credential| !credential.token.is_empty() || !credential.client_certificate_data.is_empty())
         .ok_or_else(|| fault("printed no credential".into()))

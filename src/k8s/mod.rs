@@ -27,7 +27,7 @@ use kube::api::ListParams;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::{NAME, api::Kind};
+use crate::{NAME, api::Kind, text};
 pub use cache::Cache;
 pub use connect::{ConnectError, Options, connect};
 pub use dump::Dump;
@@ -215,9 +215,7 @@ impl Kube {
         };
         let body = tokio::time::timeout(self.deadline, exchange).await;
         let body = body.unwrap_or(Err(Cause::Timeout(self.deadline)))?;
-        // serde's own message could quote a Secret.
-        serde_json::from_slice(&body)
-            .map_err(|_| Cause::Transport("the reply is not a Kubernetes object".into()))
+        text::json(&body).ok_or_else(|| Cause::Transport("the reply is not a Kubernetes object".into()))
     }
 }
 

@@ -23,6 +23,10 @@ pub struct Raw {
 }
 
 impl Raw {
+    pub fn text(&self) -> &str {
+        self.json.get()
+    }
+
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Cause> {
         serde_json::from_str(self.json.get()).map_err(|error| {
             // The position is in text that nobody sees, and it moves with every change.

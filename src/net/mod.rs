@@ -57,6 +57,9 @@ pub fn trusting(roots: &[X509]) -> Result<SslContextBuilder, ErrorStack> {
     Ok(context)
 }
 
+/// The log target of each request's address and status, which only `-v 6` shows.
+pub const REQUEST_LOG: &str = "requests";
+
 /// What OpenSSL needs under an asynchronous writer, which retries with another buffer.
 pub const STREAM_MODE: SslMode =
     SslMode::ACCEPT_MOVING_WRITE_BUFFER.union(SslMode::ENABLE_PARTIAL_WRITE).union(SslMode::RELEASE_BUFFERS);

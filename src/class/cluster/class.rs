@@ -34,8 +34,8 @@ pub(super) enum Author {
 }
 
 impl Class {
-    pub fn new(name: &str, namespace: Option<String>, object: Value) -> Result<Self, Error> {
-        let ClusterClass { metadata, mut spec, status } = serde_json::from_value(object)
+    pub fn new(name: &str, namespace: Option<String>, json: &str) -> Result<Self, Error> {
+        let ClusterClass { metadata, mut spec, status } = serde_json::from_str(json)
             .map_err(|error| Error::new(format!("The ClusterClass {name} is malformed: {error}.")))?;
         let author = match metadata.labels.get(MANAGED_BY) {
             _ if metadata.labels.contains_key(REVISION_LABEL) => Author::Us,

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use serde_json::Value;
-
 use super::Target;
 use crate::{
     api::providers::CLUSTER_CLASS,
@@ -26,17 +24,17 @@ pub struct Wanted<'a> {
 impl Wanted<'_> {
     pub async fn find(self, target: &Target, notes: &mut Notes) -> Result<Class, Failure> {
         let Some(path) = self.file else {
-            let object = self.in_the_cluster(target, notes).await?;
-            return Ok(Class::new(self.name, self.namespace, object)?);
+            let json = self.in_the_cluster(target, notes).await?;
+            return Ok(Class::new(self.name, self.namespace, &json)?);
         };
         let is_it = |manifest: &manifests::Manifest| {
             manifest.kind == CLUSTER_CLASS.name && manifest.name == self.name
         };
         let found = manifests::load(&[path])?.into_iter().find(is_it);
         let missing = || Error::new(format!("{} has no ClusterClass {}.", path.display(), self.name));
-        let object = Value::from(found.ok_or_else(missing)?.fields());
-        let its_own =
-            object.pointer("/metadata/namespace").and_then(|name| names::namespace(name.as_str()?).ok());
+        let manifest = found.ok_or_else(missing)?;
+        let metadata = manifest.fields().remove("metadata").unwrap_or_default();
+        let its_own = metadata.get("namespace").and_then(|name| names::namespace(name.as_str()?).ok());
         let namespace = match (self.namespace, its_own, &target.namespace) {
             (Some(named), ..) => Some(named),
             (None, Some(its_own), Some(clusters)) => Some(its_own).filter(|its_own| its_own != clusters),
@@ -48,10 +46,10 @@ impl Wanted<'_> {
             }
             (None, None, _) => None,
         };
-        Ok(Class::new(self.name, namespace, object)?)
+        Ok(Class::new(self.name, namespace, &manifest.json)?)
     }
 
-    async fn in_the_cluster(&self, target: &Target, notes: &mut Notes) -> Result<Value, Failure> {
+    async fn in_the_cluster(&self, target: &Target, notes: &mut Notes) -> Result<String, Failure> {
         let name = self.name;
         let mut absence = format!("There is no cluster to read the class {name} from.");
         if let (Some(kube), Some(namespace)) =
@@ -60,7 +58,7 @@ impl Wanted<'_> {
             let classes =
                 kube.list(&Query::all(target.installed.kind(&CLUSTER_CLASS)).within(namespace)).await?;
             if let Some(class) = classes.iter().find(|class| class.identity.name == *name) {
-                return Ok(class.parse()?);
+                return Ok(class.text().into());
             }
             let others = text::list(classes.iter().map(|class| &class.identity.name));
             absence = format!("The namespace {namespace} has no ClusterClass {name}. It has {others}.");
@@ -76,6 +74,6 @@ impl Wanted<'_> {
         if target.kube.is_some() {
             notes.warn(format!("{absence} The values were checked against what `class` prints."));
         }
-        Ok(objects.last().map(|class| class.json(None)).unwrap_or_default())
+        Ok(objects.last().map(|class| class.json(None).to_string()).unwrap_or_default())
     }
 }

@@ -12,7 +12,7 @@ use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use serde::Deserialize;
 use tokio::time::{Instant, timeout_at};
 use tower::BoxError;
-use tracing::trace;
+use tracing::debug;
 
 use super::{clouds::Cloud, origin::Origin, trust::Trust};
 use crate::{
@@ -122,7 +122,7 @@ impl Transport {
             _ => metrics::NO_ANSWER,
         };
         metrics::CLOUD_REQUESTS.with_label_values(&[&service, &service, code]).inc();
-        trace!("{} {} {code}", if call.body.is_some() { "POST" } else { "GET" }, call.url);
+        debug!(target: net::REQUEST_LOG, "{} {} {code}", if call.body.is_some() { "POST" } else { "GET" }, call.url);
 
         let via =
             self.proxies.route(uri).map(|proxy| format!(" through the proxy {}", net::origin(proxy.uri())));
@@ -160,7 +160,7 @@ impl Transport {
 impl Reply {
     /// serde's message is dropped, since it could quote a token.
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Problem> {
-        serde_json::from_slice(&self.body).map_err(|_| self.invalid("a body that is not the expected JSON"))
+        text::json(&self.body).ok_or_else(|| self.invalid("a body that is not the expected JSON"))
     }
 
     pub fn invalid(&self, what: &str) -> Problem {
