@@ -10,17 +10,18 @@ use std::{
     path::Path,
 };
 
+use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
 use super::Error;
 use crate::{
     text,
-    yaml::read::{self, Cause, DEPTH_LIMIT, Document},
+    yaml::read::{self, Cause, DEPTH_LIMIT, Document, NODE_LIMIT},
 };
 
-/// These two are for all files together. A ClusterResourceSet holds at most 100 sources of 1 MiB.
+/// These two are for all files together, like `NODE_LIMIT`. A ClusterResourceSet holds at most 100 sources of 1 MiB.
 const SIZE_LIMIT: usize = 64 << 20;
-const NODE_LIMIT: usize = 4_000_000;
+const OBJECT_LIMIT: usize = 50_000;
 /// The largest CRDs have a third of this.
 const OBJECT_NODE_LIMIT: usize = 100_000;
 /// Each level of Lists is read once more.
@@ -84,6 +85,17 @@ struct Loader {
 /// The `apiVersion` and `kind` that the API server leaves out of the items of a typed list.
 type Implied<'a> = Option<(&'a str, &'a str)>;
 
+/// The fields that tell a List from an object. Of one that comes twice, a map keeps the later.
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(field_identifier, rename_all = "camelCase")]
+enum Key {
+    ApiVersion,
+    Kind,
+    Items,
+    #[serde(other)]
+    Other,
+}
+
 impl Loader {
     fn file(&mut self, file: &str, bytes: Vec<u8>) -> Result<(), Error> {
         self.size += bytes.len();
@@ -117,7 +129,7 @@ impl Loader {
             not_json => {
                 converted =
                     self.yaml.exact_json(document.text).map_err(|fault| match (not_json, &fault.cause) {
-                        (_, Cause::TooDeep | Cause::TooManyAliases) => {
+                        (_, Cause::TooDeep | Cause::TooManyAliases | Cause::TooManyNodes) => {
                             Fault::limit(&at(fault.line), fault.cause)
                         }
                         (Some(Err(line)), Cause::Syntax) => Fault::new(&at(line), "it is not valid JSON"),
@@ -132,10 +144,7 @@ impl Loader {
         if size.depth > DEPTH_LIMIT {
             return Err(Fault::limit(&origin, Cause::TooDeep));
         } else if self.nodes > NODE_LIMIT {
-            return Err(Fault::limit(
-                &origin,
-                format!("the input has more than {NODE_LIMIT} keys and values"),
-            ));
+            return Err(Fault::limit(&origin, Cause::TooManyNodes));
         }
         let values = serde_json::Deserializer::from_str(json).into_iter::<&RawValue>().flatten();
         values.filter(|value| value.get() != "null").try_for_each(|value| self.value(value, &origin, None, 0))
@@ -152,21 +161,23 @@ impl Loader {
         if json.starts_with('[') {
             return self.items(value, origin, None, depth);
         }
-        let fields: BTreeMap<String, &RawValue> =
+        let fields: BTreeMap<Key, &RawValue> =
             serde_json::from_str(json).map_err(|_| Fault::new(origin, "it is not a Kubernetes object"))?;
-        let text = |key: &str, implied: Option<&str>| {
-            let own = fields.get(key).and_then(|value| serde_json::from_str::<String>(value.get()).ok());
+        let text = |key: Key, name: &str, implied: Option<&str>| {
+            let own = fields.get(&key).and_then(|value| serde_json::from_str::<String>(value.get()).ok());
             let found = own.or(implied.map(Into::into)).filter(|text| !text.is_empty());
-            found.ok_or_else(|| Fault::new(origin, format!("it has no {key}")))
+            found.ok_or_else(|| Fault::new(origin, format!("it has no {name}")))
         };
-        let kind = text("kind", implied.map(|(_, kind)| kind))?;
-        let api_version = text("apiVersion", implied.map(|(version, _)| version))?;
-        if let Some((item_kind, items)) = kind.strip_suffix("List").zip(fields.get("items")) {
+        let kind = text(Key::Kind, "kind", implied.map(|(_, kind)| kind))?;
+        let api_version = text(Key::ApiVersion, "apiVersion", implied.map(|(version, _)| version))?;
+        if let Some((item_kind, items)) = kind.strip_suffix("List").zip(fields.get(&Key::Items)) {
             let implied = Some((api_version.as_str(), item_kind)).filter(|_| !item_kind.is_empty());
             return self.items(items, origin, implied, depth);
         }
 
-        if Size::of(json).nodes > OBJECT_NODE_LIMIT {
+        if self.manifests.len() == OBJECT_LIMIT {
+            return Err(Fault::limit(origin, format!("the input has more than {OBJECT_LIMIT} objects")));
+        } else if Size::of(json).nodes > OBJECT_NODE_LIMIT {
             return Err(Fault::limit(
                 origin,
                 format!("the object has more than {OBJECT_NODE_LIMIT} keys and values"),
@@ -319,6 +330,10 @@ mod tests {
     fn a_bad_document_is_named_and_not_quoted() {
         let deep = format!("@a\nx: {}", "[".repeat(100_000));
         let wide = format!("@a\nx: [{}]", "0,".repeat(OBJECT_NODE_LIMIT));
+        let many = format!(
+            "{{\"kind\": \"KList\", \"apiVersion\": \"v1\", \"items\": [{}]}}",
+            vec![r#"{"metadata": {"name": "a"}}"#; OBJECT_LIMIT + 1].join(",")
+        );
         let long = format!("[{}0]", "0,".repeat(NODE_LIMIT));
         for (text, expected) in [
             ("# nothing\n", "f holds no object."),
@@ -342,7 +357,8 @@ mod tests {
             ("@{{ .Values.hunter2 }}", "f, document 1, line 4: it has a template's {{"),
             ("[[[[[[]]]]]]", "f, document 1 (line 1), item 1, item 1, item 1, item 1: Lists are nested"),
             (&wide, "f, document 1 (line 1): the object has more than 100000 keys and values."),
-            (&long, "f, document 1 (line 1): the input has more than 4000000 keys and values."),
+            (&many, "f, document 1 (line 1), item 50001: the input has more than 50000 objects."),
+            (&long, "f, document 1 (line 1): the input has more than 2000000 keys and values."),
         ] {
             let error = read(text).unwrap_err();
             assert!(error.starts_with(expected) && !error.contains("hunter2"), "{error}");

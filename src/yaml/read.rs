@@ -11,6 +11,8 @@ use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanErr
 use super::scalar;
 
 pub const DEPTH_LIMIT: usize = 100;
+/// Of keys and values, in all that one [`Reader`] reads exactly.
+pub const NODE_LIMIT: usize = 2_000_000;
 /// For what anchors hold and aliases repeat, in all that one [`Reader`] reads.
 const ALIAS_LIMIT: usize = 8 << 20;
 /// What an anchor costs beside its text.
@@ -24,6 +26,8 @@ pub enum Cause {
     TooDeep,
     #[error("its anchors and aliases come to more than {} MiB", ALIAS_LIMIT >> 20)]
     TooManyAliases,
+    #[error("the input has more than {NODE_LIMIT} keys and values")]
+    TooManyNodes,
     #[error("an alias names no anchor that is complete before it in the same document")]
     UnknownAlias,
     #[error("a key is not a string, an integer or a boolean. Put it in quotes")]
@@ -96,21 +100,27 @@ fn after_marker(line: &str) -> Option<&str> {
     rest.chars().next().is_none_or(|c| c.is_ascii_whitespace()).then_some(rest)
 }
 
-/// The first document, or null. A fault has its line in the file.
+/// The first document of a text whose size the caller has limited, or null. A fault has its line in the file.
 pub fn first_value(text: &str) -> Result<Value, Fault> {
     let Some(document) = documents(text).next() else { return Ok(Value::Null) };
     if let Ok(value) = serde_json::from_str(document.text) {
         return Ok(value);
     }
     let in_file = |fault: Fault| Fault { line: fault.line + document.line - 1, ..fault };
-    let json = Reader::default().json(document.text).map_err(in_file)?;
+    let json = Reader { nodes_left: usize::MAX, aliased: 0 }.json(document.text).map_err(in_file)?;
     serde_json::from_str(&json).map_err(|_| Fault { line: document.line, cause: Cause::TooDeep })
 }
 
-/// Counts the aliases across documents.
-#[derive(Default)]
+/// Counts the nodes and the aliases across documents.
 pub struct Reader {
+    nodes_left: usize,
     aliased: usize,
+}
+
+impl Default for Reader {
+    fn default() -> Self {
+        Self { nodes_left: NODE_LIMIT, aliased: 0 }
+    }
 }
 
 impl Reader {
@@ -128,7 +138,7 @@ impl Reader {
     fn json(&mut self, document: &str) -> Result<String, Fault> {
         let mut conversion = Conversion {
             parser: Parser::new_from_str(document),
-            aliased: &mut self.aliased,
+            reader: self,
             anchors: HashMap::new(),
             json: String::new(),
             line: 1,
@@ -146,7 +156,7 @@ impl Reader {
 
 struct Conversion<'a> {
     parser: Parser<'a, StrInput<'a>>,
-    aliased: &'a mut usize,
+    reader: &'a mut Reader,
     anchors: HashMap<usize, String>,
     json: String,
     line: usize,
@@ -171,6 +181,8 @@ impl<'a> Conversion<'a> {
         if depth > DEPTH_LIMIT {
             return Err(self.fault(Cause::TooDeep));
         }
+        self.reader.nodes_left =
+            self.reader.nodes_left.checked_sub(1).ok_or_else(|| self.fault(Cause::TooManyNodes))?;
         let (start, anchor) = (self.json.len(), event.anchor_id());
         match event {
             Event::Scalar(text, style, _, tag) => {
@@ -194,8 +206,8 @@ impl<'a> Conversion<'a> {
     }
 
     fn count_as_aliased(&mut self, size: usize) -> Result<(), Fault> {
-        *self.aliased += size;
-        if *self.aliased > ALIAS_LIMIT { Err(self.fault(Cause::TooManyAliases)) } else { Ok(()) }
+        self.reader.aliased += size;
+        if self.reader.aliased > ALIAS_LIMIT { Err(self.fault(Cause::TooManyAliases)) } else { Ok(()) }
     }
 
     fn sequence(&mut self, depth: usize) -> Result<(), Fault> {
