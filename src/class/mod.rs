@@ -26,6 +26,7 @@ use serde_json::{Value, json};
 use crate::{
     NAME,
     api::{Kind, MANAGED_BY, UnknownVersion, to_json},
+    diff::merge,
     k8s::{self, Query},
     text,
 };
@@ -119,13 +120,12 @@ impl Rendered {
         let mut labels = self.labels.clone();
         labels.entry(MANAGED_BY.into()).or_insert_with(|| NAME.into());
         let metadata = to_json(json!({"name": self.name, "namespace": namespace, "labels": labels}));
-        let head = [
-            ("apiVersion", json!(self.kind.api_version())),
-            ("kind", json!(self.kind.name)),
-            ("metadata", metadata),
-        ];
-        let content = self.content.as_object().cloned().unwrap_or_default();
-        head.into_iter().map(|(key, value)| (key.to_owned(), value)).chain(content).collect()
+        let mut object = self.content.clone();
+        merge(
+            &mut object,
+            &json!({"apiVersion": self.kind.api_version(), "kind": self.kind.name, "metadata": metadata}),
+        );
+        object
     }
 
     fn query(&self, namespace: &str) -> Query {

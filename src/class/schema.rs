@@ -49,11 +49,10 @@ pub fn map(values: Schema) -> Schema {
 }
 
 pub fn object<const N: usize>(required: &[&str], properties: [(&str, Schema); N]) -> Schema {
-    Schema {
-        required: required.iter().map(|&name| name.into()).collect(),
-        properties: properties.map(|(name, schema)| (name.into(), schema.into())).into(),
-        ..of("object")
-    }
+    let mut object = of("object");
+    object.required.extend(required.iter().map(|&name| name.into()));
+    object.properties.extend(properties.map(|(name, schema)| (name.into(), schema.into())));
+    object
 }
 
 impl Schema {

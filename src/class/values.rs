@@ -35,12 +35,18 @@ impl FromStr for Setting {
 pub struct Variables(Schema);
 
 impl Variables {
+    /// Of two with one name, the later counts.
     pub fn new(variables: &[Variable]) -> Self {
-        Self(Schema {
-            properties: variables.iter().map(|v| (v.name.clone(), v.schema.root.clone().into())).collect(),
-            required: variables.iter().filter(|v| v.required).map(|v| v.name.clone()).collect(),
-            ..schema::object(&[], [])
-        })
+        let mut object = schema::object(&[], []);
+        for Variable { name, required, schema } in variables {
+            object.properties.insert(name.clone(), schema.root.clone().into());
+            if *required {
+                object.required.insert(name.clone());
+            } else {
+                object.required.remove(name);
+            }
+        }
+        Self(object)
     }
 
     /// With none required.

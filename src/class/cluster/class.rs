@@ -1,7 +1,5 @@
 //! The class that a Cluster is made from, whoever wrote it.
 
-use std::collections::BTreeMap;
-
 use serde_json::Value;
 
 use crate::{
@@ -49,9 +47,7 @@ impl Class {
             .variables
             .into_iter()
             .filter_map(|known| Some(Variable { name: known.name, ..known.definitions.into_iter().next()? }));
-        let by_name: BTreeMap<_, _> =
-            known.chain(spec.variables.drain(..)).map(|variable| (variable.name.clone(), variable)).collect();
-        let variables = Variables::new(&by_name.into_values().collect::<Vec<_>>());
+        let variables = Variables::new(&known.chain(spec.variables.drain(..)).collect::<Vec<_>>());
         let variables = if is_open { variables.open() } else { variables };
         Ok(Self { name: name.into(), namespace, spec, variables, author })
     }

@@ -145,8 +145,8 @@ impl WatchTask {
             match event {
                 WatchEvent::Added(object) | WatchEvent::Modified(object) => {
                     objects.retain(|known| known.identity.name != object.identity.name);
-                    objects.push(object);
-                    objects.sort_by(|a, b| a.identity.name.cmp(&b.identity.name));
+                    let place = objects.partition_point(|known| known.identity.name < object.identity.name);
+                    objects.insert(place, object);
                 }
                 WatchEvent::Deleted(object) => {
                     objects.retain(|known| known.identity.name != object.identity.name);

@@ -129,6 +129,8 @@ impl<T> Listed<T> {
 }
 
 type Ids<'a> = BTreeSet<&'a str>;
+/// Not generic, or the binary would hold a copy of the whole listing for each caller.
+type Filter<'a, T> = &'a (dyn Fn(&T) -> bool + Sync);
 type ById<T> = BTreeMap<String, T>;
 
 pub struct Neutron<'a, S> {
@@ -139,35 +141,35 @@ pub struct Neutron<'a, S> {
 
 impl<S: Get> Neutron<'_, S> {
     pub async fn server_ports(&self, servers: Ids<'_>) -> Result<ById<Port>, Problem> {
-        self.ports_where(any_of("device_id", &servers), |port| servers.contains(port.device_id.as_str()))
+        self.ports_where(any_of("device_id", &servers), &|port| servers.contains(port.device_id.as_str()))
             .await
     }
 
     pub async fn ports(&self, ids: Ids<'_>) -> Result<ById<Port>, Problem> {
-        self.ports_where(any_of("id", &ids), |port| ids.contains(port.id.as_str())).await
+        self.ports_where(any_of("id", &ids), &|port| ids.contains(port.id.as_str())).await
     }
 
     pub async fn ports_with(&self, addresses: &[IpAddr]) -> Result<ById<Port>, Problem> {
         let criteria: Vec<_> = addresses.iter().map(|address| format!("ip_address={address}")).collect();
         let filters = any_of("fixed_ips", &criteria.iter().map(String::as_str).collect());
-        self.ports_where(filters, |port| {
+        self.ports_where(filters, &|port| {
             port.fixed_ips.iter().any(|fixed| addresses.contains(&fixed.ip_address))
         })
         .await
     }
 
     pub async fn subnets(&self, ids: Ids<'_>) -> Result<ById<Subnet>, Problem> {
-        self.subnets_where(any_of("id", &ids), |subnet| ids.contains(subnet.id.as_str())).await
+        self.subnets_where(any_of("id", &ids), &|subnet| ids.contains(subnet.id.as_str())).await
     }
 
     pub async fn subnets_of(&self, networks: Ids<'_>) -> Result<ById<Subnet>, Problem> {
         let filters = any_of("network_id", &networks);
-        self.subnets_where(filters, |subnet| networks.contains(subnet.network_id.as_str())).await
+        self.subnets_where(filters, &|subnet| networks.contains(subnet.network_id.as_str())).await
     }
 
     /// Neutron has no filter for the subnets that hold an address.
     pub async fn all_subnets(&self) -> Result<ById<Subnet>, Problem> {
-        self.subnets_where(vec![String::new()], |_| true).await
+        self.subnets_where(vec![String::new()], &|_| true).await
     }
 
     pub async fn router_interfaces(&self, networks: Ids<'_>) -> Result<Listed<Port>, Problem> {
@@ -185,12 +187,12 @@ impl<S: Get> Neutron<'_, S> {
     }
 
     pub async fn external_networks(&self) -> Result<Listed<String>, Problem> {
-        self.networks_where(any_of("router:external", &["true"].into()), |network| network.external).await
+        self.networks_where(any_of("router:external", &["true"].into()), &|network| network.external).await
     }
 
     /// Those of `ids` that the credentials can read.
     pub async fn networks(&self, ids: Ids<'_>) -> Result<Listed<String>, Problem> {
-        self.networks_where(any_of("id", &ids), |network| ids.contains(network.id.as_str())).await
+        self.networks_where(any_of("id", &ids), &|network| ids.contains(network.id.as_str())).await
     }
 
     /// By id. They only help a person to choose, so a failure gives none.
@@ -199,11 +201,7 @@ impl<S: Get> Neutron<'_, S> {
         networks.into_iter().flatten().filter_map(|network| Some((network.id, network.name?))).collect()
     }
 
-    async fn ports_where(
-        &self,
-        filters: Vec<String>,
-        fits: impl Fn(&Port) -> bool,
-    ) -> Result<ById<Port>, Problem> {
+    async fn ports_where(&self, filters: Vec<String>, fits: Filter<'_, Port>) -> Result<ById<Port>, Problem> {
         let ports = self.list("ports", PORT_FIELDS, filters).await.map_err(problem)?;
         Ok(ports.into_iter().filter(fits).map(|port| (port.id.clone(), port)).collect())
     }
@@ -211,7 +209,7 @@ impl<S: Get> Neutron<'_, S> {
     async fn subnets_where(
         &self,
         filters: Vec<String>,
-        fits: impl Fn(&Subnet) -> bool,
+        fits: Filter<'_, Subnet>,
     ) -> Result<ById<Subnet>, Problem> {
         let subnets = self.list("subnets", SUBNET_FIELDS, filters).await.map_err(problem)?;
         Ok(subnets.into_iter().filter(fits).map(|subnet| (subnet.id.clone(), subnet)).collect())
@@ -220,7 +218,7 @@ impl<S: Get> Neutron<'_, S> {
     async fn networks_where(
         &self,
         filters: Vec<String>,
-        fits: impl Fn(&Network) -> bool,
+        fits: Filter<'_, Network>,
     ) -> Result<Listed<String>, Problem> {
         let Listed { items, is_hidden } = self.unless_hidden("networks", NETWORK_FIELDS, filters).await?;
         Ok(Listed { items: items.into_iter().filter(fits).map(|network| network.id).collect(), is_hidden })
