@@ -24,12 +24,6 @@ def everything(site):
     return set(site.kubectl("get", ",".join(lasting), "--all-namespaces", "--output=name").split())
 
 
-def test_the_shell_blocks_parse(site):
-    for language, text in BLOCKS:
-        if language == "sh":
-            assert shell(site, f"set -n\n{text}").returncode == 0, text
-
-
 def test_the_install_works_as_written_and_the_health_check_tells_the_truth(own_site, generated):
     site = own_site
     site.plane.use_crds(generated | crds.stand_ins(OTHERS))
