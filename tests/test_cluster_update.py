@@ -62,6 +62,22 @@ def test_each_flag_changes_its_own_part_and_can_be_undone(site, blue):
     ]
 
 
+def test_a_new_pool_leaves_the_health_checks_off_and_an_override_is_not_shown(site, blue):
+    replace(site, "--health-checks=false")
+    replace(site, "--pool=gpu")
+    pools = stored(site)["spec"]["topology"]["workers"]["machineDeployments"]
+    assert [list((pool.get("healthCheck") or pool["machineHealthCheck"]).values()) for pool in pools] == [[False]] * 2
+    pools[1]["variables"] = {"overrides": [{"name": "ssh_key", "value": "hunter2"}]}
+    site.kube.patch("Cluster", "blue", "default", spec={"topology": {"workers": {"machineDeployments": pools}}})
+    [said] = replace(site, "--remove-pool=gpu")
+    assert said.endswith("[gpu]: (not shown) -> unset")
+
+
+def test_a_class_file_does_not_move_the_class(site, blue):
+    elsewhere = site.command("class", "openstack-kamaji", "-n", "elsewhere").stdout.encode()
+    assert "Nothing would change" in site.command(*UPDATE, "--class-file=-", stdin=elsewhere).stderr
+
+
 def test_a_wrong_change_is_refused_and_a_stale_one_cannot_be_written(site, blue):
     for flag, cause in [
         ("--set=worker_root_disk=big", "must be an integer"),
@@ -86,6 +102,7 @@ def test_a_new_image_needs_its_own_checksum_and_a_command_is_not_shown(site):
     created(site, *MAKE, "--class=metal3", *settings(VALUES["metal3"]["required"]))
     url = "--set=image.url=http://images.invalid/new.raw"
     assert "the old image's" in refused(site, *UPDATE, url)
+    assert "cannot change" in refused(site, *UPDATE, "--set=controlPlaneEndpoint.port=443")
     said = replace(site, url, "--set=image.checksum=4567", "--set=preKubeadmCommands=login hunter2")
     assert len(said) == 3 and "hunter2" not in str(said)
 
@@ -142,6 +159,11 @@ def test_other_peoples_classes(site, crds_with_classes):
     assert "controlPlane" not in topology
     assert topology["workers"] == {
         "machinePools": [{"class": "pool", "name": "workers", "replicas": 3, "failureDomains": ["1"]}]
+    }
+
+    assert "may refuse" in of_their_class(site, managed, "--control-plane-replicas=1")[1]
+    assert of_their_class(site, {"controlPlane": template("K0smotronControlPlane")})[0]["controlPlane"] == {
+        "replicas": 3
     }
 
     extended = {"patches": [{"name": "a", "external": {"discoverVariablesExtension": "variables.demo"}}]}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::api::cluster::Version;
+use crate::{api::cluster::Version, diff::merge};
 
 /// With more unhealthy machines than this, the cause is common to all, and replacing them would not help.
 const MOST_UNHEALTHY: &str = "40%";
@@ -28,13 +28,19 @@ impl HealthCheck {
         }
     }
 
-    /// A merge patch for a control plane or a pool in a Cluster's topology. On means as the class says.
-    pub fn switch(version: Version, is_on: bool) -> Value {
-        let key = match version {
-            Version::V1Beta1 => "enable",
-            Version::V1Beta2 => "enabled",
-        };
-        json!({Self::field(version): {key: (!is_on).then_some(false)}})
+    /// `part` is the control plane or a pool in a Cluster's topology. On means as the class says.
+    pub fn switch(version: Version, part: &mut Value, is_on: bool) {
+        let field = Self::field(version);
+        merge(part, &json!({field: {switch_key(version): (!is_on).then_some(false)}}));
+        // Cluster API refuses an empty one.
+        if part.get(field) == Some(&json!({})) {
+            merge(part, &json!({field: null}));
+        }
+    }
+
+    pub fn is_off(version: Version, part: &Value) -> bool {
+        part.get(Self::field(version)).and_then(|check| check.get(switch_key(version)))
+            == Some(&Value::Bool(false))
     }
 
     pub fn render(self, version: Version) -> Value {
@@ -55,6 +61,13 @@ impl HealthCheck {
                 "remediation": {"triggerIf": {"unhealthyLessThanOrEqualTo": MOST_UNHEALTHY}},
             }),
         }
+    }
+}
+
+fn switch_key(version: Version) -> &'static str {
+    match version {
+        Version::V1Beta1 => "enable",
+        Version::V1Beta2 => "enabled",
     }
 }
 

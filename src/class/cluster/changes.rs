@@ -22,6 +22,9 @@ pub fn describe(existing: &Value, changed: &Value, class: &Class) -> Vec<String>
         let show = |value: &Value| match value {
             Value::Null => "unset".into(),
             _ if is_hidden => "(not shown)".into(),
+            Value::Object(_) | Value::Array(_) if value.to_string().contains(r#""overrides":"#) => {
+                "(not shown)".into()
+            }
             _ => value.to_string(),
         };
         format!("{path}: {} -> {}", show(found.existing), show(found.desired))

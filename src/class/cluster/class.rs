@@ -109,7 +109,8 @@ impl Class {
 
     /// A control plane that a cloud manages has none, and its provider refuses the field.
     pub(super) fn has_control_plane_replicas(&self) -> bool {
-        self.has_control_plane_machines() || self.has_kamaji() || self.has_kubeadm()
+        let kind = &self.spec.control_plane.template_ref.kind;
+        !kind.contains("ManagedControlPlane") && !kind.starts_with("ROSA")
     }
 
     pub(super) fn is_our_metal3(&self) -> bool {

@@ -102,6 +102,11 @@ impl Request {
         notes: &mut Notes,
     ) -> Result<Draft, Error> {
         let mut values = variables_of(existing);
+        if self.changes_variables() && values.len() != listed_variables(existing).count() {
+            return Err(Error::new(
+                "The Cluster lists a variable twice, so change its variables with `oc edit`.",
+            ));
+        }
         let unknown = self.unset.iter().filter(|path| !values::unset(&mut values, path));
         Error::unless_none(
             unknown.map(|path| format!("The Cluster does not set {path}.")).collect::<Vec<_>>(),
@@ -131,6 +136,15 @@ impl Request {
         let (old, new): (Vec<_>, Vec<_>) =
             after.faults.into_iter().partition(|fault| before.faults.contains(fault));
         Error::unless_none(new)?;
+        if before
+            .values
+            .get("controlPlaneEndpoint")
+            .is_some_and(|old| Some(old) != after.values.get("controlPlaneEndpoint"))
+        {
+            return Err(Error::new(
+                "controlPlaneEndpoint cannot change, since the certificates and every Node name it. Make a new cluster.",
+            ));
+        }
         after.findings.extend(
             old.into_iter().chain(self.version_jump(existing)).map(|text| Severity::Warning.of(text)),
         );
@@ -152,8 +166,16 @@ impl Request {
             Version::V1Beta2 => json!({"classRef": {"name": class.name, "namespace": class.namespace}}),
         };
         let control_plane = self.control_plane_replicas.map(|replicas| json!({"replicas": replicas}));
+        let is_new = workers.is_none();
+        // A new pool must not bring health checks into a cluster that has them off.
+        let keeps_checks_off = deployments(cluster)
+            .is_some_and(|pools| pools.iter().all(|pool| HealthCheck::is_off(version, pool)));
         let workers = self.workers.patch(class, workers)?;
-        let variables = as_list(values, cluster);
+        let variables = if is_new || self.changes_variables() {
+            as_list(values, cluster)
+        } else {
+            listed_variables(cluster).map(|(_, entry)| entry.clone()).collect()
+        };
         for patch in [
             reference,
             to_json(json!({"version": self.version, "controlPlane": control_plane})),
@@ -165,10 +187,22 @@ impl Request {
         for (key, value) in removed.chain(self.labels.iter().map(|(key, value)| (key, Some(value)))) {
             merge(cluster, &json!({"metadata": {"labels": {key: value}}}));
         }
-        if let Some(is_on) = self.health_checks {
-            switch_health_checks(cluster, class, version, is_on);
+        if let Some(is_on) = self.health_checks.or(keeps_checks_off.then_some(false)) {
+            deployments(cluster)
+                .into_iter()
+                .flatten()
+                .for_each(|pool| HealthCheck::switch(version, pool, is_on));
+        }
+        let control_plane =
+            cluster.pointer_mut("/spec/topology/controlPlane").filter(|_| class.has_control_plane_machines());
+        if let Some((control_plane, is_on)) = control_plane.zip(self.health_checks) {
+            HealthCheck::switch(version, control_plane, is_on);
         }
         Ok(())
+    }
+
+    fn changes_variables(&self) -> bool {
+        !self.settings.is_empty() || !self.unset.is_empty()
     }
 
     fn names(&self, path: &str) -> bool {
@@ -290,20 +324,6 @@ fn complete_the_image(class: &Class, values: &mut Values) {
     }
 }
 
-fn switch_health_checks(cluster: &mut Value, class: &Class, version: Version, is_on: bool) {
-    let field = HealthCheck::field(version);
-    let switch = |part: &mut Value| {
-        merge(part, &HealthCheck::switch(version, is_on));
-        // Cluster API refuses an empty one.
-        if part.get(field) == Some(&json!({})) {
-            merge(part, &json!({field: null}));
-        }
-    };
-    if let Some(control_plane) =
-        cluster.pointer_mut("/spec/topology/controlPlane").filter(|_| class.has_control_plane_machines())
-    {
-        switch(control_plane);
-    }
-    let pools = cluster.pointer_mut(&format!("/spec/topology/workers/{}", pools::DEPLOYMENTS));
-    pools.and_then(Value::as_array_mut).into_iter().flatten().for_each(switch);
+fn deployments(cluster: &mut Value) -> Option<&mut Vec<Value>> {
+    cluster.pointer_mut(&format!("/spec/topology/workers/{}", pools::DEPLOYMENTS))?.as_array_mut()
 }

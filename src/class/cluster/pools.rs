@@ -161,7 +161,9 @@ impl Pool {
     }
 
     fn change(&self, entry: &mut Entry, class: &Class) -> Result<(), Error> {
-        if self.class.is_some() && choose(class, self.class.as_deref())?.0 != entry.list {
+        let stays = |name: &str| offered(class).contains(&(entry.list, name));
+        if self.class.as_deref().is_some_and(|name| !stays(name)) {
+            choose(class, self.class.as_deref())?;
             return Err(Error::new(format!(
                 "The pool {} cannot change between a MachineDeployment and a MachinePool. Add a pool of another name.",
                 self.name

@@ -37,11 +37,20 @@ pub fn review(class: &Class, cluster: &Value, installed: &Installed) -> Review {
     let mut review = Review { faults: Vec::new(), findings: Vec::new(), values };
     let network = Network::of(cluster);
     review.ranges(&network);
+    if !class.has_control_plane_replicas()
+        && cluster.pointer("/spec/topology/controlPlane/replicas").is_some()
+    {
+        review.findings.push(
+            Severity::Warning.of(
+                "A cloud manages this control plane, and its provider may refuse --control-plane-replicas.",
+            ),
+        );
+    }
     if class.has_kamaji() {
         review.kamaji(class, cluster, &network);
     }
     if class.is_our_metal3() {
-        review.image(installed);
+        review.image(class, installed);
     }
     if class.is_our_metal3() && class.has_kubeadm() {
         review.kubeadm(class, cluster);
@@ -109,7 +118,7 @@ impl Review {
         }
     }
 
-    fn image(&mut self, installed: &Installed) {
+    fn image(&mut self, class: &Class, installed: &Installed) {
         let Some(url) = self.text("/image/url").map(str::to_owned) else { return };
         let format = self.text("/image/format").map(str::to_owned);
         let has_checksum = self.text("/image/checksum").is_some();
@@ -129,7 +138,10 @@ impl Review {
             );
         }
         let warning = match (format.as_deref(), metal3::format_by_url(&url)) {
-            (None, None) => format!(
+            (None, _) if class.author == Author::UsEarlier => {
+"The class leaves the image's format empty, which fails from the Metal3 provider v1.13. Add --set image.format=FORMAT.".into()
+}
+(None, None) => format!(
                 "The URL does not tell the image's format, so {USUAL_FORMAT} is assumed. Add --set image.format=FORMAT."
             ),
             (Some(format), Some(ending)) if format != ending => {

@@ -179,6 +179,7 @@ impl Cluster {
             name,
             namespace: self.class_namespace.clone().or(namespace),
             file: self.class_file.as_deref(),
+            is_placed: self.change.update,
             must_exist: self.delivery.create || self.change.update,
         };
         let class = wanted.find(target, notes).await?;

@@ -17,6 +17,8 @@ pub struct Wanted<'a> {
     /// `None` is the Cluster's own, or the one that the file names.
     pub namespace: Option<String>,
     pub file: Option<&'a Path>,
+    /// An existing Cluster has said where its class is, and a file does not move it.
+    pub is_placed: bool,
     /// Else one of ours stands in where the management cluster has none.
     pub must_exist: bool,
 }
@@ -35,7 +37,7 @@ impl Wanted<'_> {
         let manifest = found.ok_or_else(missing)?;
         let metadata = manifest.fields().remove("metadata").unwrap_or_default();
         let its_own = metadata.get("namespace").and_then(|name| names::namespace(name.as_str()?).ok());
-        let namespace = match (self.namespace, its_own, &target.namespace) {
+        let namespace = match (self.namespace, its_own.filter(|_| !self.is_placed), &target.namespace) {
             (Some(named), ..) => Some(named),
             (None, Some(its_own), Some(clusters)) => Some(its_own).filter(|its_own| its_own != clusters),
             (None, Some(its_own), None) => {
