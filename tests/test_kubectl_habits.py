@@ -161,7 +161,7 @@ def test_a_credential_plugin_gives_a_certificate_or_a_token_that_is_renewed(site
         refusal(site, CONNECTED, "--kubeconfig", kubeconfig(site, "config", user={"token": None, "exec": plugin}))
         return [json.loads(line) for line in (site.folder / "runs").read_text().splitlines()]
 
-    [info] = runs(token=site.kube.token, expirationTimestamp=timestamp(3600))
+    [info] = runs(token=site.kube.token, expirationTimestamp=timestamp(3600), clientKeyData=None)
     assert (info["kind"], info["spec"]["interactive"]) == ("ExecCredential", False)
     assert info["spec"]["cluster"]["server"] == site.plane.url
     assert len(runs(token=site.kube.token, expirationTimestamp=timestamp(0))) > 1

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::{io::AsyncReadExt, process::Command, time::timeout};
 
-use crate::{api::to_json, text};
+use crate::{api::to_json, text, yaml};
 
 /// Long enough for a login in a browser.
 const DEADLINE: Duration = Duration::from_mins(5);
@@ -66,7 +66,11 @@ pub async fn run(plugin: &ExecConfig) -> Result<Credential, String> {
     if !status.success() {
         return Err(fault(format!("failed ({status}). Log in again")));
     }
-    let credential = text::json(&printed).map(|output: Output| output.status);
+    // As in Go, the output may be YAML, and a null is an absent value.
+    let output = text::decode(&printed).and_then(|text| yaml::read::first_value(&text).ok());
+    let credential = output
+        .and_then(|output| serde_json::from_value::<Output>(to_json(output)).ok())
+        .map(|output| output.status);
     credential
         .filter(|credential| !credential.token.is_empty() || !credential.client_certificate_data.is_empty())
         .ok_or_else(|| fault("printed no credential".into()))
