@@ -7,12 +7,13 @@ import pytest
 
 from classes import contents
 
-WORDS = (
+SPELLINGS = (
     "y N yes No oN on OFF tRue true False NULL nUll ~ = <<x 0 00 007 089 0x1F 0X1f -0x1 +0o17 0O7 0b11 0B1 0b-1 -0b1 "
     "0b2 1_000 1__0 _1 1_ 0_x1 1e3 1E+3 1e-2 1e 1.0 1. .5 ._5 .5_0 -.5 +.5e1 1.2.3 52e7419 12:30 1:2:3 2001-01-01 "
     "2001-01-01T00:00:00Z 9223372036854775807 9223372036854775808 -9223372036854775809 1e19 0.1234567890123456789 "
     "inf -inf nan .infx 0x 0xg + . a é"
-).split()
+)
+WORDS = SPELLINGS.split()
 ODD_TEXT = [
     "a b",
     " a",
