@@ -7,6 +7,7 @@ pub mod needs;
 mod network;
 mod pools;
 mod review;
+mod update;
 
 use std::net::{IpAddr, Ipv4Addr};
 
@@ -14,13 +15,11 @@ use serde_json::{Value, json};
 
 use super::{
     Error, Installed, Labels, Rendered, Setting,
-    create::LAST_APPLIED,
     health::HealthCheck,
     kamaji::DNS_SERVICE_IPS,
     metal3::{self, BIND_PORT},
-    names,
-    preflight::{Finding, Severity},
-    values::{self, Values},
+    preflight::Finding,
+    values::Values,
 };
 use crate::{
     api::{
@@ -92,63 +91,6 @@ impl Request {
         let review = review(class, &cluster, installed);
         Error::unless_none(review.faults)?;
         Ok(Draft { cluster, companions, findings: review.findings, values: review.values })
-    }
-
-    pub fn update(
-        &self,
-        existing: &Value,
-        class: &Class,
-        installed: &Installed,
-        notes: &mut Notes,
-    ) -> Result<Draft, Error> {
-        let mut values = variables_of(existing);
-        if self.changes_variables() && values.len() != listed_variables(existing).count() {
-            return Err(Error::new(
-                "The Cluster lists a variable twice, so change its variables with `oc edit`.",
-            ));
-        }
-        let unknown = self.unset.iter().filter(|path| !values::unset(&mut values, path));
-        Error::unless_none(
-            unknown.map(|path| format!("The Cluster does not set {path}.")).collect::<Vec<_>>(),
-        )?;
-        let has_label =
-            |key| existing.pointer("/metadata/labels").and_then(|labels| labels.get(key)).is_some();
-        let unknown = self.removed_labels.iter().filter(|key| !has_label(*key));
-        Error::unless_none(unknown.map(|key| format!("The Cluster has no label {key}.")))?;
-        self.check_a_new_image(class, &mut values)?;
-        let mut values = class.variables.apply(values, &self.settings, notes)?;
-        if self.names("image.url") || self.names("image") {
-            complete_the_image(class, &mut values);
-        }
-
-        let mut cluster = existing.clone();
-        // The resourceVersion stays, so that the output cannot undo what someone else changes meanwhile.
-        merge(&mut cluster, &json!({"status": null, "metadata": {"managedFields": null}}));
-        // `oc replace` would record every field there, and a later `oc apply` would remove those that it lacks.
-        if let Some(Value::Object(annotations)) = cluster.pointer_mut("/metadata/annotations") {
-            annotations.remove(LAST_APPLIED);
-        }
-        let workers = existing.pointer("/spec/topology/workers").unwrap_or(&Value::Null);
-        self.lay_over(&mut cluster, class, values, Some(workers), installed)?;
-
-        // What was wrong before must not stand in the way of scaling or of a repair.
-        let (before, mut after) = (review(class, existing, installed), review(class, &cluster, installed));
-        let (old, new): (Vec<_>, Vec<_>) =
-            after.faults.into_iter().partition(|fault| before.faults.contains(fault));
-        Error::unless_none(new)?;
-        if before
-            .values
-            .get("controlPlaneEndpoint")
-            .is_some_and(|old| Some(old) != after.values.get("controlPlaneEndpoint"))
-        {
-            return Err(Error::new(
-                "controlPlaneEndpoint cannot change, since the certificates and every Node name it. Make a new cluster.",
-            ));
-        }
-        after.findings.extend(
-            old.into_iter().chain(self.version_jump(existing)).map(|text| Severity::Warning.of(text)),
-        );
-        Ok(Draft { cluster, companions: Vec::new(), findings: after.findings, values: after.values })
     }
 
     /// `workers` are those of the existing Cluster.
@@ -246,28 +188,6 @@ impl Request {
             values.insert(DNS_SERVICE_IPS.into(), json!([address]));
         }
         Ok((values, objects))
-    }
-
-    /// Another image under the old checksum would fail on each host, after that host was wiped.
-    fn check_a_new_image(&self, class: &Class, values: &mut Values) -> Result<(), Error> {
-        if !class.is_our_metal3() || !self.names("image.url") || self.names("image") {
-            return Ok(());
-        }
-        let image = values.entry("image").or_insert_with(|| json!({}));
-        if image.get("checksum").is_some() && !self.names("image.checksum") {
-            return Err(Error::new(
-                "The Cluster's image.checksum is the old image's. Add --set image.checksum=VALUE.",
-            ));
-        }
-        Ok(())
-    }
-
-    fn version_jump(&self, existing: &Value) -> Option<String> {
-        let (old, new) = (existing.pointer("/spec/topology/version")?.as_str()?, self.version.as_deref()?);
-        let step = i64::from(names::minor_version(new)?) - i64::from(names::minor_version(old)?);
-        (!(0..=1).contains(&step)).then(|| {
-            format!("From {old} to {new} is not one minor version up, so Cluster API may refuse the change.")
-        })
     }
 }
 
