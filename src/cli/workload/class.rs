@@ -115,7 +115,7 @@ impl Class {
 
 /// None if the class cannot be read, since they only serve a warning.
 async fn existing_variables(target: &Target, name: &str) -> Vec<Variable> {
-    let Some((kube, namespace)) = target.kube.as_ref().zip(target.namespace.as_ref()) else {
+    let Some((kube, namespace)) = target.place() else {
         return Vec::new();
     };
     let query = Query::named(target.installed.kind(&CLUSTER_CLASS), name).within(namespace);

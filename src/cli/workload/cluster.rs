@@ -127,7 +127,7 @@ impl Cluster {
         let request = self.request()?;
         let mut draft = request.create(name, &network, &class, &target.installed, &mut notes)?;
         let mut findings = std::mem::take(&mut draft.findings);
-        if let Some((kube, namespace)) = target.kube.as_ref().zip(target.namespace.as_ref()) {
+        if let Some((kube, namespace)) = target.place() {
             findings.extend(needs::missing(kube, namespace, &draft, &target.installed).await);
         }
         let objects = draft.into_objects(name, request.labels, &target.installed);
@@ -137,8 +137,7 @@ impl Cluster {
     }
 
     async fn update(&self, name: &str, target: &Target) -> Result<ExitCode, Failure> {
-        let (kube, namespace) =
-            target.kube.as_ref().zip(target.namespace.as_ref()).ok_or(ConnectError::NoCluster)?;
+        let (kube, namespace) = target.place().ok_or(ConnectError::NoCluster)?;
         let query = Query::named(target.installed.kind(&CLUSTER.kind), name).within(namespace);
         let existing: Value = Reader::Live(kube).get(&query).await?.ok_or_else(|| {
             format!("{query} does not exist. Check --namespace, or leave --update out to make it.")

@@ -54,6 +54,13 @@ struct Target {
     installed: Installed,
 }
 
+impl Target {
+    /// The management cluster, and the namespace of the objects in it.
+    fn place(&self) -> Option<(&Kube, &str)> {
+        self.kube.as_ref().zip(self.namespace.as_deref())
+    }
+}
+
 impl Delivery {
     /// `None` with `--offline`, or where there is no cluster and printing needs none.
     async fn connect(&self, connection: &Connection) -> Result<Option<Kube>, ConnectError> {
@@ -104,8 +111,7 @@ impl Delivery {
 
     async fn deliver(&self, target: &Target, objects: &[Rendered]) -> Result<ExitCode, Failure> {
         if self.create
-            && let Some(kube) = &target.kube
-            && let Some(namespace) = &target.namespace
+            && let Some((kube, namespace)) = target.place()
         {
             create(kube, namespace, objects, advice, output::outcome).await?;
         } else {
