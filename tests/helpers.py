@@ -12,6 +12,12 @@ from lab.web import Reply
 
 LEASE = "infracluster-controller"
 WRITES = ("create", "update", "patch", "delete")
+# Other projects' kinds that the overlays hold, with their groups.
+OTHERS = {
+    "ServiceMonitor": "monitoring.coreos.com",
+    "PrometheusRule": "monitoring.coreos.com",
+    "CredentialsRequest": "cloudcredential.openshift.io",
+}
 QUICK_ELECTION = (
     "--leader-elect-lease-duration=6s",
     "--leader-elect-renew-deadline=4s",

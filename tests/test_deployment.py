@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import yaml
 
-from helpers import QUICK_ELECTION, holder, in_state, leads, settle, unused_rules, with_components
+from helpers import OTHERS, QUICK_ELECTION, holder, in_state, leads, settle, unused_rules, with_components
 from lab import crds, manifests, tools
 from lab.kube import NAMESPACE, ApiError
 from lab.process import eventually
@@ -15,11 +15,6 @@ from lab.site import kustomize
 KUSTOMIZE = tools.ROOT / "kustomize"
 OVERLAYS = sorted(path for path in KUSTOMIZE.iterdir() if path.name not in ("base", "components", "vsphere-4.16"))
 OPTIONAL = ["control-plane-initialized", "credentials-request", "standby"]
-OTHERS = {
-    "ServiceMonitor": "monitoring.coreos.com",
-    "PrometheusRule": "monitoring.coreos.com",
-    "CredentialsRequest": "cloudcredential.openshift.io",
-}
 
 
 def one(objects, kind):

@@ -5,17 +5,12 @@ import re
 import pytest
 import yaml
 
-from helpers import QUICK_ELECTION, leads, make_ready, shell, with_components
+from helpers import OTHERS, QUICK_ELECTION, leads, make_ready, shell, with_components
 from lab import crds, platforms, tools
 from lab.site import NAME
 
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (tools.ROOT / "docs/install.md").read_text(), re.S)
 KUSTOMIZATION, OWN_REGISTRY, HEALTH_CHECK = (text for language, text in BLOCKS if language == "yaml")
-OTHERS = {
-    "ServiceMonitor": "monitoring.coreos.com",
-    "PrometheusRule": "monitoring.coreos.com",
-    "CredentialsRequest": "cloudcredential.openshift.io",
-}
 
 
 def everything(site):
