@@ -1,8 +1,8 @@
-//! Where two JSON values differ, and how one is changed. Which differences matter is for the caller to say.
+//! Where two JSON values differ. Which differences matter is for the caller to say.
 
 use std::{collections::BTreeSet, fmt};
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 /// A side that lacks the field has null.
 pub struct Difference<'a> {
@@ -41,20 +41,6 @@ pub fn between<'a>(
     let mut walk = Walk { pairing, path: Path::default(), found: Vec::new() };
     walk.compare(desired, existing);
     walk.found
-}
-
-/// Applies a JSON merge patch: a null removes its field.
-pub fn merge(target: &mut Value, patch: &Value) {
-    let Some(changes) = patch.as_object() else { return target.clone_from(patch) };
-    let mut fields = if let Value::Object(fields) = target.take() { fields } else { Map::new() };
-    for (key, change) in changes {
-        if change.is_null() {
-            fields.remove(key);
-        } else {
-            merge(fields.entry(key).or_insert(Value::Null), change);
-        }
-    }
-    *target = fields.into();
 }
 
 struct Walk<'a> {

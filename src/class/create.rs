@@ -148,7 +148,10 @@ async fn conflict(kube: &Kube, object: &Rendered, namespace: &str, existing: &Va
 /// in a dry run under a name that is free.
 async fn defaulted(kube: &Kube, object: &Rendered, namespace: &str) -> Value {
     let mut trial = object.json(Some(namespace));
-    diff::merge(&mut trial, &json!({"metadata": {"name": format!("dry-run-{:08x}", fastrand::u32(..))}}));
+    json_patch::merge(
+        &mut trial,
+        &json!({"metadata": {"name": format!("dry-run-{:08x}", fastrand::u32(..))}}),
+    );
     let stored = kube.dry_run_create(&object.query(namespace), &trial).await;
     stored.ok().and_then(|stored| stored.parse().ok()).unwrap_or_else(|| object.content.clone())
 }

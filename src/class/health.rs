@@ -1,8 +1,9 @@
 //! MachineHealthChecks: when Cluster API gives up on a machine and replaces it.
 
+use json_patch::merge;
 use serde_json::{Value, json};
 
-use crate::{api::cluster::Version, diff::merge};
+use crate::api::cluster::Version;
 
 /// With more unhealthy machines than this, the cause is common to all, and replacing them would not help.
 const MOST_UNHEALTHY: &str = "40%";

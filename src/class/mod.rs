@@ -21,12 +21,12 @@ mod schema;
 mod validation;
 mod values;
 
+use json_patch::merge;
 use serde_json::{Value, json};
 
 use crate::{
     NAME,
     api::{Kind, MANAGED_BY, UnknownVersion, to_json},
-    diff::merge,
     k8s::{self, Query},
     text,
 };

@@ -12,6 +12,7 @@ use futures_util::{future, stream};
 use http::{Method, Request, Response};
 use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::body::{Bytes, Frame};
+use json_patch::merge;
 use serde_json::{Value, json};
 use tokio::{
     sync::Notify,
@@ -19,7 +20,6 @@ use tokio::{
 };
 
 use super::{Fence, Kube};
-use crate::diff::merge;
 
 type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
 

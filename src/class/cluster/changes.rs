@@ -9,8 +9,8 @@ use crate::diff::{self, Pairing};
 pub fn describe(existing: &Value, changed: &Value, class: &Class) -> Vec<String> {
     let compared = |cluster: &Value| {
         let mut parts = json!({"metadata": {"labels": {}}, "spec": {"topology": {"variables": []}}});
-        diff::merge(&mut parts, &json!({"spec": cluster.get("spec")}));
-        diff::merge(&mut parts, &json!({"metadata": {"labels": cluster.pointer("/metadata/labels")}}));
+        json_patch::merge(&mut parts, &json!({"spec": cluster.get("spec")}));
+        json_patch::merge(&mut parts, &json!({"metadata": {"labels": cluster.pointer("/metadata/labels")}}));
         parts
     };
     let (old, new) = (compared(existing), compared(changed));

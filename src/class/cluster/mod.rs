@@ -11,6 +11,7 @@ mod update;
 
 use std::net::{IpAddr, Ipv4Addr};
 
+use json_patch::merge;
 use serde_json::{Value, json};
 
 use super::{
@@ -26,7 +27,6 @@ use crate::{
         cluster::{CLUSTER, Version},
         to_json,
     },
-    diff::merge,
     notes::Notes,
 };
 use class::Author;

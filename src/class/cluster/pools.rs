@@ -2,13 +2,13 @@
 
 use std::{collections::HashSet, str::FromStr};
 
+use json_patch::merge;
 use serde_json::{Value, json};
 
 use super::Class;
 use crate::{
     api::to_json,
     class::{Error, blueprint::WORKER_CLASS, names},
-    diff::merge,
     text,
 };
 

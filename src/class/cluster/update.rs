@@ -1,5 +1,6 @@
 //! Changing a Cluster that exists.
 
+use json_patch::merge;
 use serde_json::{Value, json};
 
 use super::{Class, Draft, Request, complete_the_image, listed_variables, review::review, variables_of};
@@ -11,7 +12,6 @@ use crate::{
         preflight::Severity,
         values::{self, Values},
     },
-    diff::merge,
     notes::Notes,
 };
 

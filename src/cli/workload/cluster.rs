@@ -4,6 +4,7 @@ use std::{fmt::Write, path::PathBuf, process::ExitCode};
 
 use clap::{Args, builder::NonEmptyStringValueParser, value_parser};
 use ipnet::IpNet;
+use json_patch::merge;
 use serde_json::{Value, json};
 
 use super::{Delivery, Target, find_class::Wanted};
@@ -15,7 +16,6 @@ use crate::{
         names, preflight,
     },
     cli::{Connection, Failure, output},
-    diff::merge,
     k8s::{ConnectError, Query, Reader},
     notes::Notes,
 };
