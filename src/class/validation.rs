@@ -4,16 +4,14 @@
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
-use regex_lite::RegexBuilder;
+use regex::bytes::RegexBuilder;
 use serde_json::{Map, Number, Value};
 
 use crate::{api::class::Schema, text, yaml};
 
 const FAULTS_SHOWN: usize = 20;
-/// Matching costs the size of the compiled pattern for each character. This is for all of them together.
-const PATTERN_LIMIT: usize = 1 << 30;
-/// The sizes that a pattern is tried at, since the compiler does not tell its own.
-const PATTERN_SIZES: [usize; 6] = [1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18, 1 << 20];
+/// Of a compiled pattern. It bounds the time that matching takes for each character.
+const PATTERN_LIMIT: usize = 256 << 10;
 
 /// A sentence for each of the first faults.
 pub fn faults(schema: &Schema, value: &Value) -> Vec<String> {
@@ -43,12 +41,11 @@ pub fn join(path: &str, name: &str) -> String {
 #[derive(Default)]
 struct Check {
     faults: Vec<String>,
-    pattern_cost: usize,
 }
 
 impl Check {
     fn is_over(&self) -> bool {
-        self.faults.len() >= FAULTS_SHOWN || self.pattern_cost > PATTERN_LIMIT
+        self.faults.len() >= FAULTS_SHOWN
     }
 
     /// An item of a list is explained by the list's description.
@@ -57,7 +54,7 @@ impl Check {
             return;
         }
         let description = of_the_list.or(schema.description.as_deref());
-        if let Some(expected) = expectation(schema, value).or_else(|| self.mismatch(schema, path, value)) {
+        if let Some(expected) = expectation(schema, value).or_else(|| mismatch(schema, value)) {
             return self.faults.push(format!("{path} must be {expected}.{}", explanation(description)));
         }
         match (value, &schema.items) {
@@ -100,28 +97,15 @@ impl Check {
             self.faults.push(format!("{path} is required: add --set {path}=VALUE.{explanation}"));
         }
     }
+}
 
-    /// A pattern that does not compile here is left to Cluster API's webhook.
-    fn mismatch(&mut self, schema: &Schema, path: &str, value: &Value) -> Option<String> {
-        let (pattern, text) = schema.pattern.as_deref().zip(value.as_str())?;
-        let (mut size, mut compiled) = (0, None);
-        for limit in PATTERN_SIZES {
-            (size, compiled) = (limit, RegexBuilder::new(pattern).size_limit(limit).build().ok());
-            if compiled.is_some() {
-                break;
-            }
-        }
-        let length = if compiled.is_some() { text.len() } else { 0 };
-        let cost = (size + 64 * pattern.len()).saturating_mul(length + 8);
-        self.pattern_cost = self.pattern_cost.saturating_add(cost);
-        if self.pattern_cost > PATTERN_LIMIT {
-            self.faults.push(format!(
-                "{path} cannot be checked: the class's patterns would take too long on these values."
-            ));
-            return None;
-        }
-        (!compiled?.is_match(text)).then(|| format!("of the form {pattern}"))
-    }
+/// A pattern that does not compile here is left to Cluster API's webhook.
+fn mismatch(schema: &Schema, value: &Value) -> Option<String> {
+    let (pattern, text) = schema.pattern.as_deref().zip(value.as_str())?;
+    // Go's \w is ASCII. Unicode's is so large that `\w{1,63}` would pass the limit.
+    let compiled =
+        RegexBuilder::new(pattern).unicode(!text.is_ascii()).size_limit(PATTERN_LIMIT).build().ok()?;
+    (!compiled.is_match(text.as_bytes())).then(|| format!("of the form {pattern}"))
 }
 
 fn explanation(description: Option<&str>) -> String {
@@ -210,10 +194,19 @@ mod tests {
     }
 
     #[test]
-    fn costly_patterns_are_refused_and_count_together() {
-        let list = || json!({"items": {"pattern": "(a?){1000}a{1000}|b"}});
-        assert_eq!(said(list(), &json!(["b"])), "");
-        assert!(said(list(), &json!(["a".repeat(100_000)])).contains("too long"));
-        assert!(said(list(), &json!(vec!["b"; 2000])).contains("too long"));
+    fn a_pattern_is_checked_unless_it_is_too_large() {
+        for (pattern, text, is_refused) in [
+            (r"^\w{1,63}$", "a_1", false),
+            (r"^\w{1,63}$", "a-1", true),
+            ("^.{2}$", "éé", false),
+            ("^.{2}$", "ééé", true),
+            ("^((a{100}){100}){100}$", "b", false),
+        ] {
+            assert_eq!(
+                !said(json!({"pattern": pattern}), &json!(text)).is_empty(),
+                is_refused,
+                "{pattern} {text}"
+            );
+        }
     }
 }
