@@ -178,7 +178,6 @@ def test_what_only_a_provider_would_trip_over_is_a_warning_in_print(site):
         ((*METAL3, *HOSTS, "--set=image.url=http://a.invalid/b.img"), "qcow2 is assumed"),
         ((*METAL3, *HOSTS, "--set=image.format=qcow2"), "the URL ends in .raw"),
         ((*METAL3, *HOSTS, f"--set=controlPlaneFiles={vip}"), "super-admin.conf"),
-        ((*METAL3, *HOSTS, "--worker-replicas=1", "--worker-replicas=2"), "--worker-replicas is given more than once"),
         ((*METAL3, *HOSTS, "--api-version=metal3=v1beta1,metal3=v1beta2"), "names metal3 more than once"),
         ((*KAMAJI, STORE, "--set=openstack_security_groups=my web,db"), "split at its commas into 2 items"),
     ]:

@@ -14,13 +14,9 @@ mod run;
 mod status;
 mod workload;
 
-use std::{ffi::OsString, process::ExitCode};
+use std::process::ExitCode;
 
-use clap::{
-    CommandFactory, FromArgMatches, Parser, Subcommand,
-    error::{ContextKind, ErrorKind},
-    parser::ValueSource,
-};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind, parser::ValueSource};
 
 use crate::{NAME, text};
 use connection::Connection;
@@ -109,7 +105,6 @@ fn parse() -> Result<Cli, clap::Error> {
         command.try_get_matches_from_mut([NAME, "--help"])?;
     }
     if let Some(name) = matches.subcommand_name() {
-        warn_of_a_repeated_flag(&arguments);
         let is_given = |flag: &&clap::Arg| {
             matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
         };
@@ -124,16 +119,6 @@ fn parse() -> Result<Cli, clap::Error> {
     }
     cli.manager.validate().map_err(|message| clap::Error::raw(ErrorKind::ValueValidation, message))?;
     Ok(cli)
-}
-
-/// The last value wins, as it does for Go programs. Parsing again without that rule finds the flag.
-fn warn_of_a_repeated_flag(arguments: &[OsString]) {
-    let Err(error) = Cli::command().args_override_self(false).try_get_matches_from(arguments) else { return };
-    if let (ErrorKind::ArgumentConflict, Some(flag)) = (error.kind(), error.get(ContextKind::InvalidArg))
-        && let Some((flag, _value)) = flag.to_string().split_once(' ')
-    {
-        output::note(&format!("warning: {flag} is given more than once, and only its last value counts."));
-    }
 }
 
 async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
