@@ -97,7 +97,7 @@ def test_the_go_originals_arguments_work(site):
     )
     leads(site, manager)
     lines = [json.loads(line) for line in manager.log.splitlines()]
-    assert all(isinstance(line["ts"], int) and line["level"] and line["msg"] for line in lines)
+    assert all(re.fullmatch(r"\d{13}", line["timestamp"]) and line["level"] and line["message"] for line in lines)
 
 
 def test_without_an_election_there_is_no_lease(site):
@@ -114,7 +114,7 @@ def test_the_log_is_readable_on_a_terminal(site):
         os.close(theirs)
         line = terminal.readline()
         process.terminate()
-    assert re.match(r"\d{4}-\S+Z INFO  \w", line)
+    assert re.match(r"\d{4}-\S+Z  INFO \w", line)
 
 
 def test_a_client_certificate_in_the_kubeconfig_works(site, tmp_path):

@@ -126,10 +126,10 @@ def test_other_peoples_escape_sequences_are_shown_and_not_obeyed(site):
     for manager in (console, structured):
         manager.wait_for_log("held by")
 
-    for text in (site.command("status").stdout, console.log):
-        assert shown in text and text.replace("\n", "").isprintable()
+    for text, escaped in ((site.command("status").stdout, shown), (console.log, r"a\x1b]0;title\x07\u{9b}2J")):
+        assert escaped in text and text.replace("\n", "").isprintable()
     assert checks(status(site), "operator")[0]["reason"] == hostile
-    assert f"The Lease is held by {hostile}" in [json.loads(line)["msg"] for line in structured.log.splitlines()]
+    assert f"The Lease is held by {hostile}" in [json.loads(line)["message"] for line in structured.log.splitlines()]
 
 
 def well(site):

@@ -1,15 +1,18 @@
-//! The log, in the shape of zap's, and the `--zap-*` flags that steer it.
+//! The log, and the Go original's `--zap-*` flags that steer it.
 
 use std::{
-    fmt::{Debug, Write},
+    fmt,
     io::{self, IsTerminal},
 };
 
 use clap::{Args, ValueEnum};
 use jiff::Timestamp;
-use serde_json::{Map, Value, json};
-use tracing::{Event, Level, Subscriber, field::Field};
-use tracing_subscriber::{Layer, filter::Targets, layer::Context, prelude::*};
+use tracing::Level;
+use tracing_subscriber::{
+    filter::Targets,
+    fmt::{format::Writer, time::FormatTime},
+    prelude::*,
+};
 
 use super::{go, output};
 
@@ -76,92 +79,56 @@ impl Logging {
         let encoder = self.zap_encoder.unwrap_or(if readable { Encoder::Console } else { Encoder::Json });
         let usual = if self.zap_devel { Level::DEBUG } else { Level::INFO };
         let level = verbose_level(verbosity).or(self.zap_log_level).unwrap_or(usual);
-        Zap { encoder, time: self.zap_time_encoding }.install(level);
+        install(level, encoder, self.zap_time_encoding);
     }
 }
 
 /// A command has no log unless `-v` asks for one.
 pub fn install_for_a_command(verbosity: u8) {
     if let Some(level) = verbose_level(verbosity) {
-        Zap { encoder: Encoder::Console, time: TimeEncoding::Iso8601 }.install(level);
+        install(level, Encoder::Console, TimeEncoding::Iso8601);
     }
 }
 
-struct Zap {
-    encoder: Encoder,
-    time: TimeEncoding,
+fn install(level: Level, encoder: Encoder, time: TimeEncoding) {
+    // Libraries stay silent at every level, because some of them log what they were sent.
+    let mut ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+    if level == Level::TRACE {
+        ours = ours.with_target(crate::net::REQUEST_LOG, level);
+    }
+    let lines =
+        tracing_subscriber::fmt::layer().with_target(false).with_timer(time).with_writer(|| HarmlessLine);
+    let lines = match encoder {
+        Encoder::Json => lines.json().flatten_event(true).boxed(),
+        Encoder::Console => lines.boxed(),
+    };
+    tracing_subscriber::registry().with(lines).with(ours).init();
 }
 
-impl Zap {
-    fn install(self, level: Level) {
-        // Libraries stay silent at every level, because some of them log what they were sent.
-        let mut ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-        if level == Level::TRACE {
-            ours = ours.with_target(crate::net::REQUEST_LOG, level);
-        }
-        tracing_subscriber::registry().with(self).with(ours).init();
+/// Standard error. Each write is one entry, which other people's text must not make two.
+struct HarmlessLine;
+
+impl io::Write for HarmlessLine {
+    fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
+        output::note(String::from_utf8_lossy(entry).trim_end());
+        Ok(entry.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
-impl<S: Subscriber> Layer<S> for Zap {
-    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let mut message = String::new();
-        let mut fields = Map::new();
-        event.record(&mut |field: &Field, value: &dyn Debug| {
-            let text = format!("{value:?}");
-            if field.name() == "message" {
-                message = text;
-            } else {
-                // Strings, numbers and booleans print as JSON already.
-                fields
-                    .insert(field.name().into(), serde_json::from_str(&text).unwrap_or(Value::String(text)));
-            }
-        });
-        let level = event.metadata().level().as_str();
-        let entry = Entry { level, time: self.time.encode(Timestamp::now()), message, fields };
-        output::note(&match self.encoder {
-            Encoder::Json => entry.json(),
-            Encoder::Console => entry.console(),
-        });
-    }
-}
-
-struct Entry {
-    level: &'static str,
-    time: Value,
-    message: String,
-    fields: Map<String, Value>,
-}
-
-impl Entry {
-    /// Written out, because a map would sort the keys.
-    fn json(&self) -> String {
-        let level = self.level.to_lowercase();
-        let mut line = format!(r#"{{"level":"{level}","ts":{},"msg":{}"#, self.time, json!(self.message));
-        for (name, value) in &self.fields {
-            let _ = write!(line, r#","{name}":{value}"#);
-        }
-        line + "}"
-    }
-
-    fn console(&self) -> String {
-        let mut line = format!("{} {:5} {}", output::plain(&self.time), self.level, self.message);
-        for (name, value) in &self.fields {
-            let _ = write!(line, "  {name}={}", output::plain(value));
-        }
-        line
-    }
-}
-
-impl TimeEncoding {
-    fn encode(self, now: Timestamp) -> Value {
+impl FormatTime for TimeEncoding {
+    fn format_time(&self, out: &mut Writer<'_>) -> fmt::Result {
+        let now = Timestamp::now();
         match self {
-            Self::Rfc3339 => json!(format!("{now:.0}")),
-            Self::Rfc3339nano => json!(format!("{now:.9}")),
-            Self::Iso8601 => json!(format!("{now:.3}")),
-            Self::Epoch => json!(now.as_duration().as_secs_f64()),
-            Self::Millis => json!(now.as_millisecond()),
-            Self::Nanos => json!(i64::try_from(now.as_nanosecond()).ok()),
+            Self::Rfc3339 => write!(out, "{now:.0}"),
+            Self::Rfc3339nano => write!(out, "{now:.9}"),
+            Self::Iso8601 => write!(out, "{now:.3}"),
+            Self::Epoch => write!(out, "{}", now.as_duration().as_secs_f64()),
+            Self::Millis => write!(out, "{}", now.as_millisecond()),
+            Self::Nanos => write!(out, "{}", now.as_nanosecond()),
         }
     }
 }
