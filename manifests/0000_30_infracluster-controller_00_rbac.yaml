@@ -213,7 +213,7 @@ rules:
   - watch
   - create
 - apiGroups:
-  - ''
+  - events.k8s.io
   resources:
   - events
   verbs:

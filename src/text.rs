@@ -8,8 +8,6 @@ use std::{
     path::Path,
 };
 
-use serde::Deserialize;
-
 pub fn read_file(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     read_at_most(File::open(path)?, limit)
 }
@@ -37,12 +35,6 @@ pub fn decode(bytes: &[u8]) -> Option<String> {
         _ => String::from_utf8(bytes.to_vec()).ok()?,
     };
     Some(text.trim_start_matches('\u{feff}').to_owned())
-}
-
-/// `None` in place of serde's message, which could quote a secret. It goes through `str`, like all our other
-/// JSON, so that the binary holds one copy of the parser.
-pub fn json<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
-    serde_json::from_str(str::from_utf8(bytes).ok()?).ok()
 }
 
 /// One line of at most `limit` characters, with nothing that a terminal would act on.

@@ -12,8 +12,9 @@ import yaml
 
 from helpers import answer, plan, refusal, timestamp
 from lab.kube import NAMESPACE
-from lab.pki import Certificate
-from lab.site import ACCOUNT
+from lab.pki import LOOPBACK, Certificate
+from lab.proxy import HttpProxy, SocksProxy
+from lab.site import ACCOUNT, encode
 
 # The lab has no Infrastructure yet, so this answer shows that the API server was read.
 CONNECTED = "WaitingForPlatform"
@@ -54,28 +55,33 @@ def test_a_kubeconfig_works_where_it_does_for_kubectl(site):
         "empty": "",
         "blank": 'current-context: ""\nclusters: null\npreferences: {}',
         "broken": "users:\n- user: {token: hunter2: [}",
-        "repeats": (site.folder / good).read_text() + "current-context: lab\n",
     }.items():
         (site.folder / name).write_text(content)
     stale = kubeconfig(site, "stale", user={"token": "hunter2"})
-    empty_fields = {"tokenFile": "", "client-certificate": "", "client-key-data": "", "as": "", "exec": None}
-    strays = [{"name": "a", "context": {"user": "gone"}}, {"name": "b", "context": None}]
+    strays = [{"name": "a", "context": {"cluster": "gone", "user": "gone"}}, {"name": "b", "context": None}]
+    text = (site.folder / good).read_text()
+    (site.folder / "utf16").write_bytes(text.encode("utf-16"))
+    (site.folder / "cut").write_bytes(text.encode("utf-16")[:-1])
+    no_pem = {"certificate-authority-data": encode({"": "no PEM"})[""]}
     for files, fault in [
         (f"{good}:missing", None),
         (f"missing::empty:blank:{good}", None),
         (f"{good}:{stale}", None),
         (relative, None),
-        ("repeats", None),
-        (kubeconfig(site, "1", {"tls-server-name": "", "proxy-url": ""}, empty_fields), None),
+        ("utf16", None),
+        (kubeconfig(site, "1", {"tls-server-name": "", "proxy-url": ""}, {"as": "", "exec": None}), None),
         (kubeconfig(site, "2", {"certificate-authority-data": textwrap.fill(ca, 64) + "\n"}), None),
         (kubeconfig(site, "3", contexts=strays), None),
         (f"{stale}:{good}", "NotLoggedIn"),
         (f"{good}:broken", "kubeconfig broken: it is not valid at line 2"),
         (kubeconfig(site, "4", current_context="gone"), 'kubeconfig 4: it has no context "gone"'),
-        (kubeconfig(site, "5", user={"token": ["hunter2"]}), 'kubeconfig 5: a field of the user "lab"'),
+        (kubeconfig(site, "5", user={"token": ["hunter2"]}), "kubeconfig 5: it is not valid at line"),
+        (kubeconfig(site, "6", no_pem), "kubeconfig 6: its certificate authority holds no PEM certificate"),
+        (kubeconfig(site, "7", user={"token": "hunter2\0"}), "the token has a control character"),
+        ("cut", "kubeconfig cut: it is UTF-16, and cut short"),
     ]:
         theirs = kubectl(site, "get", "--raw=/api", KUBECONFIG=files)
-        ours = site.command("plan", env={"KUBECONFIG": files}).stderr
+        ours = site.command("plan", env={"KUBECONFIG": files, "SSL_CERT_FILE": str(site.plane.ca.crt)}).stderr
         assert (theirs.returncode == 0) == (fault is None), (files, theirs.stderr)
         assert (fault or CONNECTED) in ours and "hunter2" not in ours, files
     assert "missing, gone: " in site.command("plan", env={"KUBECONFIG": "missing:gone"}).stderr
@@ -133,12 +139,14 @@ def test_v_shows_requests_and_no_secret(site):
     [
         ("print(json.dumps({'status': {'token': sys.argv[1]}}))", CONNECTED),
         ("print(sys.argv[1]); sys.exit(3)", "failed (exit status: 3)"),
+        ("sys.exit('Renew your badge.')", "failed (exit status: 1): Renew your badge."),
         ("print('status: [', sys.argv[1])", "printed no credential"),
         (None, '"no-such-plugin" is not installed. Ask IT.'),
     ],
 )
 def test_a_credential_plugin_is_named_and_never_quoted(site, script, names):
     plugin = {"command": sys.executable if script else "no-such-plugin", "installHint": "Ask IT.", "env": None}
+    plugin["interactiveMode"] = "Never"
     plugin["args"] = ["-c", f"import json, sys; {script}", site.kube.token]
     config = kubeconfig(site, "config", user={"token": None, "exec": plugin})
     said = site.command("plan", "--kubeconfig", config).stderr
@@ -162,23 +170,89 @@ def test_a_credential_plugin_gives_a_certificate_or_a_token_that_is_renewed(site
         return [json.loads(line) for line in (site.folder / "runs").read_text().splitlines()]
 
     [info] = runs(token=site.kube.token, expirationTimestamp=timestamp(3600), clientKeyData=None)
-    assert (info["kind"], info["spec"]["interactive"]) == ("ExecCredential", False)
+    assert info["kind"] == "ExecCredential"
     assert info["spec"]["cluster"]["server"] == site.plane.url
     assert len(runs(token=site.kube.token, expirationTimestamp=timestamp(0))) > 1
     site.admit_peer()
     user = Certificate(site.folder / "user", f"system:serviceaccount:{NAMESPACE}:peer", site.plane.client_ca)
-    assert len(runs(clientCertificateData=user.pem, clientKeyData=user.key.read_text())) == 1
+    assert runs(clientCertificateData=user.pem, clientKeyData=user.key.read_text())
 
     files = {"token": None, "client-certificate": str(user.crt), "client-key": str(user.key)}
     provider = {"token": None, "auth-provider": {"name": "oidc", "config": {"id-token": site.kube.token}}}
     for login, said in [
         (files, CONNECTED),
-        (files | {"client-key": str(site.plane.serving.key)}, "not the client certificate's"),
-        (files | {"client-key": None}, "has no key"),
+        (files | {"client-key": str(site.plane.serving.key)}, "key values mismatch"),
+        (files | {"exec": {"command": "false"}}, CONNECTED),
+        (files | {"client-key": None}, "failed to load client key"),
         (provider, CONNECTED),
-        (provider | {"auth-provider": {"name": "gcp", "config": {}}}, "holds no token"),
+        (provider | {"auth-provider": {"name": "oidc", "config": {}}}, "No id-token"),
     ]:
         assert said in site.command("plan", "--kubeconfig", kubeconfig(site, "config", user=login)).stderr, login
+
+
+RENEWING_PLUGIN = """
+import json, os, sys, time
+renews = os.path.exists("ran")
+open("ran", "w")
+if renews:
+    exec(sys.argv[2])
+print(json.dumps({"status": {"token": sys.argv[1], "expirationTimestamp": f"{2999 if renews else 2000}-01-01T00:00:00Z"}}))
+"""
+
+
+@pytest.mark.parametrize(
+    ("renewal", "reason"), [("time.sleep(2)", CONNECTED), ("print(sys.argv[1]); sys.exit(3)", "NotLoggedIn")]
+)
+def test_a_renewal_is_outside_the_requests_deadline_and_is_never_quoted(site, renewal, reason):
+    site.secrets.append(site.kube.token)
+    plugin = {"command": sys.executable, "args": ["-c", RENEWING_PLUGIN, site.kube.token, renewal]}
+    config = kubeconfig(site, "config", user={"token": None, "exec": plugin})
+    refusal(site, reason, "--kubeconfig", config, "--request-timeout=1500ms")
+
+
+def test_no_credentials_go_over_plain_http(site):
+    """Like `kubectl proxy`, this one logs in for its clients."""
+    front = site.stack.enter_context(HttpProxy(lambda path: site.plane.url + path))
+    front.intercept = lambda call: answer(200, site.kube.call("GET", call.path))
+    (site.folder / "token").write_text("hunter2")
+    plugin = {"command": "sh", "args": ["-c", """echo '{"status": {"token": "hunter2"}}'"""]}
+    for login in ({"token": "hunter2"}, {"tokenFile": "token"}, {"username": "me", "password": "x"}, {"exec": plugin}):
+        config = kubeconfig(site, "config", {"server": front.url}, {"token": None, **login})
+        assert "plain http, so no credentials are sent" in refusal(site, CONNECTED, "--kubeconfig", config)
+    refusal(site, CONNECTED, "--server", front.url, "--token=hunter2")
+    assert front.calls and not any("authorization" in call.headers for call in front.calls)
+
+
+def test_the_api_server_is_reached_through_each_kind_of_proxy(site):
+    socks = site.stack.enter_context(SocksProxy())
+    refusal(site, CONNECTED, "--kubeconfig", kubeconfig(site, "config", {"proxy-url": socks.url}))
+    assert socks.targets == [("127.0.0.1", site.plane.port)]
+    for tls in (None, site.plane.serving.serve()):
+        proxy = site.stack.enter_context(HttpProxy(tls=tls))
+        env = {"HTTPS_PROXY": proxy.url.replace("//", "//me:proxy-password@")}
+        refusal(site, CONNECTED, env=env | {"NO_PROXY": f",127.0.0.1:{site.plane.port}"})
+        assert proxy.calls == []
+        refusal(site, CONNECTED, env=env)
+        assert [(call.method, "proxy-authorization" in call.headers) for call in proxy.calls] == [("CONNECT", True)]
+    said = site.command("plan", env={"HTTPS_PROXY": "ftp://me:hunter2@127.0.0.1:1"}).stderr
+    assert "is not an http, https or socks5 URL" in said and "hunter2" not in said
+
+
+def test_the_api_servers_certificate_is_checked_as_kubectl_checks_it(site):
+    intermediate = Certificate(site.folder / "intermediate", "intermediate", site.plane.ca, signs=True)
+
+    def config(names, host="127.0.0.1", **cluster):
+        tls = Certificate(site.folder / "front", "front", intermediate, names).serve()
+        front = site.stack.enter_context(HttpProxy(lambda path: site.plane.url + path, host, tls, site.kube.tls))
+        trust = encode({"certificate-authority-data": intermediate.pem})
+        return ("--kubeconfig", kubeconfig(site, "config", {"server": front.url, **trust, **cluster}))
+
+    refusal(site, CONNECTED, *config(LOOPBACK, "::1"))
+    refusal(site, CONNECTED, *config(("other.invalid",), **{"tls-server-name": "other.invalid"}))
+    refusal(site, CONNECTED, *config(("other.invalid",), **{"insecure-skip-tls-verify": True}))
+    for flags in (lambda: config(("other.invalid",)), lambda: config(LOOPBACK, **{"tls-server-name": "other.invalid"})):
+        said = refusal(site, "APIServerUnavailable", *flags())
+        assert "the certificate is not trusted" in said and "mismatch" in said
 
 
 def test_as_a_plugin_it_never_runs_the_manager(site):

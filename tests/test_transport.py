@@ -46,6 +46,17 @@ def test_the_ca_comes_from_the_secret_else_the_config_map(site, ca, host, tmp_pa
     assert "cacert" in refusal(site, "CABundleInvalid")
 
 
+@pytest.mark.parametrize("anchor", ["intermediate", "server"])
+def test_as_for_capo_a_certificate_below_the_root_may_be_the_ca(site, ca, anchor):
+    intermediate = Certificate(site.folder / "intermediate", "intermediate", ca, signs=True)
+    expected = behind_tls(site, intermediate)
+    other = Certificate(site.folder / "other", "other", ca, signs=True)
+    site.credentials(cacert=other.pem + (site.folder / {"server": "cloud"}.get(anchor, anchor) / "tls.crt").read_text())
+    assert plan(site)[0] == expected
+    site.credentials(cacert=other.pem)
+    assert "unable to get local issuer" in refusal(site, "CertificateUntrusted", env={"SSL_CERT_FILE": str(intermediate.crt)})
+
+
 def test_a_certificate_for_another_name_needs_verify_false(site, ca):
     expected = behind_tls(site, ca, names=("other.invalid",))
     site.credentials(cacert=ca.pem)

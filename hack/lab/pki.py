@@ -21,10 +21,10 @@ def general_name(host: str) -> x509.GeneralName:
 
 
 class Certificate:
-    """tls.crt and tls.key in `folder`. A CA without an `issuer`, a server with `hosts`, else a client."""
+    """tls.crt and tls.key in `folder`. A CA without an `issuer` or if it `signs`, a server with `hosts`, else a client."""
 
     def __init__(
-        self, folder: Path, name: str, issuer: "Certificate | None" = None, hosts: tuple[str, ...] = (), days: int = 30
+        self, folder: Path, name: str, issuer: "Certificate | None" = None, hosts: tuple[str, ...] = (), days: int = 30, signs: bool = False
     ) -> None:
         self.private_key = ec.generate_private_key(ec.SECP256R1())
         self.subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
@@ -35,11 +35,11 @@ class Certificate:
             )
             .not_valid_before(now - datetime.timedelta(days=2))
             .not_valid_after(now + datetime.timedelta(days=days))
-            .add_extension(x509.BasicConstraints(ca=issuer is None, path_length=None), critical=True)
+            .add_extension(x509.BasicConstraints(ca=signs or not issuer, path_length=None), critical=True)
         )
         if hosts:
             builder = builder.add_extension(x509.SubjectAlternativeName(map(general_name, hosts)), critical=False)
-        if issuer:
+        if issuer and not signs:
             usage = ExtendedKeyUsageOID.SERVER_AUTH if hosts else ExtendedKeyUsageOID.CLIENT_AUTH
             builder = builder.add_extension(x509.ExtendedKeyUsage([usage]), critical=False)
         pem = serialization.Encoding.PEM

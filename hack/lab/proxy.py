@@ -143,7 +143,7 @@ class HttpHandler(BaseHTTPRequestHandler):
             self.stream(url, headers)
         return None
 
-    do_POST = do_PUT = do_PATCH = do_GET
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
     def send(self, reply: Reply, half: bool = False) -> None:
         self.send_response_only(reply.status)
@@ -191,3 +191,29 @@ class TcpHandler(socketserver.BaseRequestHandler):
                 splice(self.request, upstream, lambda: proxy.era == era and not proxy.closed.is_set())
         if proxy.mode == "silent":
             proxy.closed.wait()
+
+
+class SocksProxy(Server):
+    """SOCKS5 with no login, to IPv4 addresses."""
+
+    def __init__(self) -> None:
+        self.targets: list[tuple[str, int]] = []
+        super().__init__(SocksHandler, "127.0.0.1", None)
+        self.url = self.url.replace("http", "socks5")
+
+
+class SocksHandler(socketserver.StreamRequestHandler):
+    server: SocksProxy
+
+    def handle(self) -> None:
+        _version, methods = self.rfile.read(2)
+        self.rfile.read(methods)
+        self.wfile.write(b"\5\0")
+        address, port = struct.unpack("!4x4sH", self.rfile.read(10))
+        target = (socket.inet_ntoa(address), port)
+        if target[0] not in LOOPBACK:
+            raise OSError(f"{target} is not on loopback")
+        self.server.targets.append(target)
+        with socket.create_connection(target, 10) as upstream:
+            self.wfile.write(b"\5\0\0\1" + bytes(6))
+            splice(self.connection, upstream, lambda: not self.server.closed.is_set())

@@ -195,8 +195,9 @@ class Site:
         return front
 
     def api_front(self) -> HttpProxy:
-        """The API server over plain HTTP/1, for faults in single requests."""
-        return self.stack.enter_context(HttpProxy(lambda path: self.plane.url + path, upstream_tls=self.kube.tls))
+        """The API server over HTTP/1, for faults in single requests."""
+        front = HttpProxy(lambda path: self.plane.url + path, tls=self.plane.serving.serve(), upstream_tls=self.kube.tls)
+        return self.stack.enter_context(front)
 
     def api_link(self) -> TcpProxy:
         """The API server behind a link that can be cut."""

@@ -10,11 +10,7 @@ use super::{Kind, Metadata, Object, Unused};
 pub const SECRET: Kind = Kind::new("", "v1", "Secret", "secrets");
 pub const CONFIG_MAP: Kind = Kind::new("", "v1", "ConfigMap", "configmaps");
 pub const NODE: Kind = Kind::new("", "v1", "Node", "nodes");
-pub const EVENT: Kind = Kind::new("", "v1", "Event", "events");
 pub const LEASE: Kind = Kind::new("coordination.k8s.io", "v1", "Lease", "leases");
-pub const TOKEN_REVIEW: Kind = Kind::new("authentication.k8s.io", "v1", "TokenReview", "tokenreviews");
-pub const ACCESS_REVIEW: Kind =
-    Kind::new("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews");
 pub const CRD: Kind =
     Kind::new("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions");
 

@@ -64,6 +64,7 @@ pub mod vsphere;
 
 use std::{borrow::Cow, collections::BTreeMap};
 
+use kube::api::{ApiResource, GroupVersionKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -74,6 +75,7 @@ pub const NAMESPACE: &str = "openshift-cluster-api";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const INFRASTRUCTURE_GROUP: &str = "infrastructure.cluster.x-k8s.io";
 
+/// What kube's `ApiResource` says, in a form that can be a constant.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Kind {
     pub group: &'static str,
@@ -90,6 +92,17 @@ impl Kind {
         plural: &'static str,
     ) -> Self {
         Self { group, version: Cow::Borrowed(version), name, plural }
+    }
+
+    pub const fn of<K: k8s_openapi::Resource>() -> Self {
+        Self::new(K::GROUP, K::VERSION, K::KIND, K::URL_PATH_SEGMENT)
+    }
+
+    pub fn api_resource(&self) -> ApiResource {
+        ApiResource::from_gvk_with_plural(
+            &GroupVersionKind::gvk(self.group, &self.version, self.name),
+            self.plural,
+        )
     }
 
     pub fn at(&self, version: &str) -> Self {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::go;
+use super::{go, output};
 use crate::k8s::{self, Caller, ConnectError, Kube};
 
 /// Not `Debug`, because of the token.
@@ -54,17 +54,22 @@ impl Connection {
     pub async fn connect_as(&self, caller: Caller) -> Result<Kube, ConnectError> {
         // Scripts pass an unset variable as an empty value.
         let given = |flag: &Option<String>| flag.clone().filter(|value| !value.is_empty());
-        k8s::connect(k8s::Options {
-            caller,
+        let overrides = k8s::Overrides {
             kubeconfig: given(&self.kubeconfig).map(Into::into),
             context: given(&self.context),
             server: given(&self.server),
             token: given(&self.token).map(Into::into),
             as_user: given(&self.as_user),
             as_groups: self.as_group.clone(),
-            // For kubectl 0 means no limit, but here every call has one.
-            deadline: self.request_timeout.filter(|timeout| !timeout.is_zero()),
-        })
-        .await
+        };
+        // For kubectl 0 means no limit, but here every call has one.
+        let deadline = self.request_timeout.filter(|timeout| !timeout.is_zero());
+        let connected = k8s::connect(overrides, caller, deadline).await?;
+        if connected.withholds_credentials {
+            output::note(
+                "warning: The API server's address is plain http, so no credentials are sent to it.",
+            );
+        }
+        Ok(connected.kube)
     }
 }

@@ -101,11 +101,6 @@ pub fn notes(notes: &Notes) {
     }
 }
 
-/// A string without its quotes, and anything else as JSON.
-pub fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
-}
-
 /// A completion script, whose tabs must stay.
 pub fn script(text: &str) -> io::Result<()> {
     write_out(text)

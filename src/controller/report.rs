@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kube::runtime::events::EventType;
 use prometheus::HistogramTimer;
 use tracing::{debug, error, info, warn};
 
@@ -11,7 +12,7 @@ use super::{
 };
 use crate::{
     api::config::Condition,
-    k8s::{Error, Event, Kube, Recorder},
+    k8s::{Error, Event, Kube, Publisher},
     metrics,
     news::News,
     notes::{Note, Notes},
@@ -24,7 +25,7 @@ const STATES: [&str; 8] =
     ["waiting", "unsupported", "disabled", "standby", "paused", "progressing", "degraded", "ready"];
 
 pub struct Reporter {
-    events: Recorder,
+    events: Publisher,
     outcome: News<Outcome>,
     problems: Vec<Problem>,
     recent_errors: Vec<Error>,
@@ -42,7 +43,7 @@ impl Reporter {
             metrics::RECONCILES.with_label_values(&[CONTROLLER, result]);
         }
         Self {
-            events: Recorder::new(kube),
+            events: Publisher::new(kube),
             outcome: News::default(),
             problems: Vec::new(),
             recent_errors: Vec::new(),
@@ -88,10 +89,10 @@ impl Reporter {
             Step::WriteConditions => return,
         };
         info!("{message}");
-        self.events.record(Event {
+        self.events.publish(Event {
             about: query.clone(),
             uid: Some(written.uid.clone()),
-            warning: false,
+            r#type: EventType::Normal,
             reason: reason.into(),
             message,
         });
@@ -173,7 +174,13 @@ impl Reporter {
 
     fn warning_event(&mut self, report: &Report, reason: String, message: &str) {
         if let Some(about) = report.subject.clone() {
-            self.events.record(Event { about, uid: None, warning: true, reason, message: message.into() });
+            self.events.publish(Event {
+                about,
+                uid: None,
+                r#type: EventType::Warning,
+                reason,
+                message: message.into(),
+            });
         }
     }
 }

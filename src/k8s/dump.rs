@@ -76,7 +76,7 @@ impl Dump {
             for object in objects(&path).map_err(unreadable)?.iter().filter(|object| selects(query, object)) {
                 let raw =
                     Raw::deserialize(object).map_err(|_| unreadable("has malformed metadata".into()))?;
-                if found.iter().all(|other| other.identity.name != raw.identity.name) {
+                if found.iter().all(|other| other.name() != raw.name()) {
                     found.push(raw);
                 }
             }

@@ -34,6 +34,7 @@ pub enum Verb {
     Create,
     Update,
     UpdateStatus,
+    Delete,
 }
 
 impl Verb {
@@ -49,6 +50,7 @@ impl fmt::Display for Verb {
             Self::Create => "create",
             Self::Update => "update",
             Self::UpdateStatus => "update the status of",
+            Self::Delete => "delete",
         })
     }
 }
@@ -64,6 +66,8 @@ pub enum Cause {
     NotServed,
     #[error("{0}")]
     Transport(String),
+    #[error("{0}")]
+    Login(String),
     #[error("the API server gave no answer in {0:?}")]
     Timeout(Duration),
     #[error("the object is malformed: {0}")]
@@ -113,7 +117,7 @@ impl Cause {
     /// A reply that is no success. Its code counts only if the API server sent it: a proxy's 404 says
     /// nothing about what exists, nor its 403 about RBAC.
     pub(super) fn refusal(head: &Parts, body: &[u8]) -> Self {
-        let json: Value = text::json(body).unwrap_or_default();
+        let json: Value = serde_json::from_slice(body).unwrap_or_default();
         let is_status = json.get("kind").is_some_and(|kind| kind == "Status");
         let status = match serde_json::from_value::<Status>(json) {
             Ok(status) if is_status => status,
@@ -122,10 +126,6 @@ impl Cause {
             _ => return Self::Intercepted(head.status),
         };
         kube::Error::Api(status.with_code(head.status.as_u16()).boxed()).into()
-    }
-
-    pub(super) fn unsent(error: impl std::error::Error + 'static) -> Self {
-        Self::Transport(text::root_cause(&error))
     }
 }
 
@@ -139,7 +139,11 @@ impl From<kube::Error> for Cause {
                 message: text::line(without_the_object(&status.message).trim_end_matches('.'), 600),
             },
             kube::Error::SerdeError(_) => Self::Transport("the reply is not a Kubernetes object".into()),
-            other => Self::Transport(text::root_cause(&other)),
+            // Our own layers fail with a cause.
+            other => match text::causes(&other).find_map(|cause| cause.downcast_ref::<Self>()) {
+                Some(cause) => cause.clone(),
+                None => Self::Transport(text::root_cause(&other)),
+            },
         }
     }
 }
@@ -156,6 +160,7 @@ impl From<Error> for Problem {
             (_, Cause::Status { code: 401, .. }) if is_person => {
                 (Reason::NotLoggedIn, "Your login has expired or is not valid here. Run `oc login`.")
             }
+            (_, Cause::Login(_)) if is_person => (Reason::NotLoggedIn, "Log in again."),
             (Verb::Read, Cause::Status { code: 403, .. }) if is_person => {
                 (Reason::AccessDenied, "Log in as a user who has that right, such as a cluster-admin.")
             }

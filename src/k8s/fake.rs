@@ -3,25 +3,26 @@
 
 use std::{
     collections::BTreeMap,
-    convert::Infallible,
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
 use futures_util::{future, stream};
 use http::{Method, Request, Response};
-use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
-use hyper::body::{Bytes, Frame};
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::Frame;
 use json_patch::merge;
 use serde_json::{Value, json};
 use tokio::{
     sync::Notify,
     time::{Instant, sleep},
 };
+use tower::BoxError;
 
-use super::{Fence, Kube};
-
-type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
+use super::{
+    Caller, DEADLINE, Kube,
+    layers::{self, Reply, Transport},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verb {
@@ -101,12 +102,7 @@ impl Server {
     pub fn kube(&self) -> Kube {
         let server = self.clone();
         let service = tower::service_fn(move |request| server.clone().serve(request));
-        Kube {
-            client: kube::Client::new(service, "default"),
-            fence: Fence::open(),
-            caller: super::Caller::Manager,
-            deadline: super::DEADLINE,
-        }
+        Kube::new(layers::with_rules(DEADLINE, Transport::new(service)), "default", Caller::Manager)
     }
 
     pub fn inject(&self, faults: impl FnMut(&Call) -> Option<Fault> + Send + 'static) {
@@ -161,7 +157,7 @@ impl Server {
         self.state.lock().unwrap()
     }
 
-    async fn serve(self, request: Request<kube::client::Body>) -> Result<Reply, &'static str> {
+    async fn serve(self, request: Request<kube::client::Body>) -> Result<Reply, BoxError> {
         let call = Call::read(request).await;
         let (fault, position) = {
             let mut state = self.state();
@@ -193,7 +189,7 @@ impl Server {
             }
             _ => reply(200, &self.put(&call.plural, name, &call.body)),
         };
-        if matches!(fault, Some(Fault::LoseReply)) { Err("connection reset") } else { Ok(answer) }
+        if matches!(fault, Some(Fault::LoseReply)) { Err("connection reset".into()) } else { Ok(answer) }
     }
 
     fn list(&self, call: &Call, position: usize) -> Reply {
@@ -268,7 +264,10 @@ impl Call {
 }
 
 fn reply(code: u16, body: &dyn std::fmt::Display) -> Reply {
-    Response::builder().status(code).body(Full::from(body.to_string()).boxed_unsync()).unwrap()
+    Response::builder()
+        .status(code)
+        .body(Full::from(body.to_string()).map_err(BoxError::from).boxed_unsync())
+        .unwrap()
 }
 
 fn failure(code: u16, reason: &str) -> Reply {

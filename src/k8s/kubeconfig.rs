@@ -1,141 +1,164 @@
-//! Kubeconfigs, read as kubectl reads them.
-//!
-//! kube's own reader refuses files that kubectl takes. So the files stay untyped until the one
-//! context, cluster and user are picked, and only those three have to make sense. An empty value is
-//! an absent one, as in Go. No error quotes a file, which holds tokens.
+//! Finds the cluster as controller-runtime does, and lays kubectl's flags over what kube reads.
 
-use std::path::{Path, PathBuf};
+use std::{
+    env,
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
-use kube::config::{Context, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext};
-use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use kube::{
+    Config,
+    config::{Context, Kubeconfig, KubeconfigError, NamedCluster, NamedContext},
+};
+use secrecy::{ExposeSecret, SecretString};
 
 use super::ConnectError;
-use crate::{text, yaml};
+use crate::{net, text};
 
-const SIZE_LIMIT: usize = 16 << 20;
-/// These are relative to the file that holds them.
-const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
-const BASE64: [&str; 3] = ["certificate-authority-data", "client-certificate-data", "client-key-data"];
-
-/// In the order of their precedence: the first to have a name or a current context wins.
-pub struct Files(Vec<(PathBuf, Value)>);
-
-impl Files {
-    pub fn one(path: &Path) -> Result<Self, ConnectError> {
-        let content = text::read_file(path, SIZE_LIMIT).map_err(|error| fault(path, error.to_string()))?;
-        Ok(Self(vec![(path.into(), parse(path, &content)?)]))
-    }
-
-    /// Those that do not exist are skipped, unless that leaves none.
-    pub fn merged(paths: &[PathBuf]) -> Result<Self, ConnectError> {
-        let mut files = Vec::new();
-        for path in paths.iter().filter(|path| !matches!(path.try_exists(), Ok(false))) {
-            files.extend(Self::one(path)?.0);
-        }
-        if files.is_empty() {
-            let names = text::list(paths.iter().map(|path| path.display()));
-            return Err(ConnectError::Kubeconfig(names, "KUBECONFIG names no file that exists".into()));
-        }
-        Ok(Self(files))
-    }
-
-    pub fn none() -> Self {
-        Self(Vec::new())
-    }
-
-    pub fn fault(&self, cause: String) -> ConnectError {
-        ConnectError::Kubeconfig(text::list(self.0.iter().map(|(path, _)| path.display())), cause)
-    }
-
-    /// A kubeconfig with nothing but what `context` leads to. With a `server`, it needs no cluster.
-    pub fn select(&self, context: Option<&str>, server: Option<&str>) -> Result<Kubeconfig, ConnectError> {
-        let current = || {
-            let mut named = self.0.iter().filter_map(|(_, file)| file.get("current-context")?.as_str());
-            named.find(|name| !name.is_empty())
-        };
-        let name = context.or_else(current);
-        let context = match name {
-            Some(name) => self.entry::<Map<String, Value>>("context", name)?.ok_or_else(|| {
-                self.fault(format!("it has no context {name:?}. See `oc config get-contexts`"))
-            })?,
-            None if server.is_some() => Map::new(),
-            None => return Err(self.fault("it has no current context. Log in, or pass --context".into())),
-        };
-        let field = |key| context.get(key).and_then(Value::as_str);
-
-        let cluster_name = field("cluster").unwrap_or_default();
-        let mut cluster: kube::config::Cluster = self.entry("cluster", cluster_name)?.unwrap_or_default();
-        if let Some(server) = server {
-            cluster.server = Some(server.into());
-            cluster.tls_server_name = None;
-        }
-        let Some(address) = &cluster.server else {
-            return Err(self.fault(format!("it has no server for the cluster {cluster_name:?}")));
-        };
-        cluster.server = Some(with_scheme(address));
-        let auth_info = self.entry("user", field("user").unwrap_or_default())?;
-
-        let namespace = field("namespace").map(Into::into);
-        let context = Context { user: Some(String::new()), namespace, ..Context::default() };
-        Ok(Kubeconfig {
-            current_context: Some(String::new()),
-            contexts: vec![NamedContext { context: Some(context), ..NamedContext::default() }],
-            clusters: vec![NamedCluster { cluster: Some(cluster), ..NamedCluster::default() }],
-            auth_infos: vec![NamedAuthInfo { auth_info, ..NamedAuthInfo::default() }],
-            ..Kubeconfig::default()
-        })
-    }
-
-    /// `kind` is "context", "cluster" or "user".
-    fn entry<T: DeserializeOwned>(&self, kind: &str, name: &str) -> Result<Option<T>, ConnectError> {
-        let Some((path, fields)) = self.fields(kind, name) else { return Ok(None) };
-        serde_json::from_value(fields.into())
-            .map(Some)
-            .map_err(|_| fault(path, format!("a field of the {kind} {name:?} has the wrong type")))
-    }
-
-    fn fields(&self, kind: &str, name: &str) -> Option<(&Path, Map<String, Value>)> {
-        self.0.iter().find_map(|(path, file)| {
-            let entries = file.get(format!("{kind}s"))?.as_array()?;
-            let entry = entries.iter().find(|entry| entry.get("name").is_some_and(|other| other == name))?;
-            let mut fields = entry.get(kind).and_then(Value::as_object).cloned().unwrap_or_default();
-            normalize(&mut fields, path.parent().unwrap_or(Path::new("")));
-            Some((path.as_path(), fields))
-        })
-    }
+/// What kubectl's flags say. Not `Debug`, because of the token.
+#[derive(Default)]
+pub struct Overrides {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    pub server: Option<String>,
+    pub token: Option<SecretString>,
+    pub as_user: Option<String>,
+    pub as_groups: Vec<String>,
 }
 
-pub fn with_scheme(server: &str) -> String {
+pub fn config(overrides: Overrides) -> Result<Config, ConnectError> {
+    let mut config = find(&overrides)?;
+    let user = &mut config.auth_info;
+    if overrides.token.is_some() {
+        // A client certificate stays, as with kubectl.
+        user.token = overrides.token;
+        (user.token_file, user.exec, user.auth_provider, user.username) = (None, None, None, None);
+    }
+    user.impersonate = overrides.as_user.or(user.impersonate.take());
+    if !overrides.as_groups.is_empty() {
+        if user.impersonate.is_none() {
+            return Err(ConnectError::GroupWithoutUser);
+        }
+        user.impersonate_groups = Some(overrides.as_groups);
+    }
+    Ok(config)
+}
+
+fn find(overrides: &Overrides) -> Result<Config, ConnectError> {
+    let server = overrides.server.as_deref();
+    let server_url = server.map(|server| net::parse_url(&with_scheme(server)).ok_or(ConnectError::Server));
+    let server_url = server_url.transpose()?;
+    let listed = env::var_os("KUBECONFIG").unwrap_or_default();
+    let listed: Vec<_> = env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).collect();
+    let at_home = env::home_dir().map(|home| home.join(".kube/config")).filter(|path| path.exists());
+
+    let paths = if let Some(path) = &overrides.kubeconfig {
+        vec![path.clone()]
+    } else if !listed.is_empty() {
+        those_that_exist(&listed)?
+    } else if net::is_in_a_pod() && overrides.context.is_none() {
+        let mut config = Config::incluster()?;
+        config.cluster_url = server_url.unwrap_or(config.cluster_url);
+        return Ok(config);
+    } else if at_home.is_some() || (server.is_some() && overrides.context.is_none()) {
+        Vec::from_iter(at_home)
+    } else {
+        return Err(ConnectError::NoCluster);
+    };
+    let mut merged = Kubeconfig::default();
+    for path in &paths {
+        merged = merged.merge(read(path)?).map_err(|error| fault(&paths, &explain(&error)))?;
+    }
+    let config =
+        Config::try_from(overridden(merged, overrides)).map_err(|error| fault(&paths, &explain(&error)))?;
+    if config.root_cert.as_ref().is_some_and(Vec::is_empty) {
+        return Err(fault(&paths, "its certificate authority holds no PEM certificate"));
+    } else if net::parse_url(&config.cluster_url.to_string()).is_none() {
+        return Err(fault(&paths, "its server is not an http(s) URL without a user or password"));
+    }
+    Ok(config)
+}
+
+/// kubectl skips the others, where kube would fail.
+fn those_that_exist(paths: &[PathBuf]) -> Result<Vec<PathBuf>, ConnectError> {
+    let found: Vec<_> =
+        paths.iter().filter(|path| !matches!(path.try_exists(), Ok(false))).cloned().collect();
+    if found.is_empty() { Err(fault(paths, "KUBECONFIG names no file that exists")) } else { Ok(found) }
+}
+
+fn read(path: &Path) -> Result<Kubeconfig, ConnectError> {
+    if is_cut_utf16(path) {
+        return Err(fault(&[path], "it is UTF-16, and cut short"));
+    }
+    let mut file = Kubeconfig::read_from(path).map_err(|error| fault(&[path], &explain(&error)))?;
+    // kubectl writes an empty context into each new file. For Go, every empty value is an absent one.
+    let mut fields = vec![&mut file.current_context];
+    for cluster in file.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
+        // Go also takes the lines into which `base64` breaks its output.
+        cluster.certificate_authority_data.iter_mut().for_each(|data| data.retain(|c| !c.is_whitespace()));
+        fields.extend([&mut cluster.certificate_authority_data, &mut cluster.tls_server_name]);
+    }
+    for user in file.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
+        user.token.take_if(|token| token.expose_secret().is_empty());
+        fields.push(&mut user.impersonate);
+    }
+    for field in fields {
+        field.take_if(|value| value.is_empty());
+    }
+    Ok(file)
+}
+
+/// kube panics on half a character. A pipe can be read only once, so only a file is looked at.
+fn is_cut_utf16(path: &Path) -> bool {
+    let mut mark = [0; 2];
+    path.metadata().is_ok_and(|file| file.is_file() && file.len() % 2 == 1)
+        && File::open(path).and_then(|mut file| file.read_exact(&mut mark)).is_ok()
+        && matches!(mark, [0xFF, 0xFE] | [0xFE, 0xFF])
+}
+
+fn overridden(mut file: Kubeconfig, overrides: &Overrides) -> Kubeconfig {
+    file.current_context = overrides.context.clone().or(file.current_context);
+    if file.current_context.is_none() && overrides.server.is_some() {
+        file = Kubeconfig {
+            current_context: Some(String::new()),
+            contexts: vec![NamedContext { context: Some(Context::default()), ..NamedContext::default() }],
+            clusters: vec![NamedCluster::default()],
+            ..Kubeconfig::default()
+        };
+    }
+    for cluster in file.clusters.iter_mut().map(|named| named.cluster.get_or_insert_default()) {
+        if overrides.server.is_some() {
+            cluster.server.clone_from(&overrides.server);
+            cluster.tls_server_name = None;
+        }
+        cluster.server = cluster.server.as_deref().map(with_scheme);
+    }
+    file
+}
+
+fn with_scheme(server: &str) -> String {
     if server.contains("://") { server.into() } else { format!("https://{server}") }
 }
 
-fn normalize(fields: &mut Map<String, Value>, folder: &Path) {
-    fields.retain(|_, value| !value.is_null() && value != "");
-    for (key, value) in fields {
-        match (key.as_str(), value) {
-            ("exec", Value::Object(exec)) => normalize(exec, folder),
-            (key, Value::String(data)) if BASE64.contains(&key) => data.retain(|c| !c.is_ascii_whitespace()),
-            // A bare command is looked up in PATH.
-            (key, Value::String(path))
-                if PATHS.contains(&key) || (key == "command" && path.contains('/')) =>
-            {
-                *path = folder.join(&path).to_string_lossy().into();
-            }
-            _ => {}
+/// kube's message for a file that does not parse quotes its lines, which hold tokens.
+fn explain(error: &KubeconfigError) -> String {
+    match error {
+        KubeconfigError::Parse(error) => match error.location() {
+            Some(place) => format!("it is not valid at line {}", place.line()),
+            None => "it is not valid".into(),
+        },
+        KubeconfigError::ReadConfig(cause, _) => cause.to_string(),
+        KubeconfigError::CurrentContextNotSet => {
+            "it has no current context. Log in, or pass --context".into()
         }
+        KubeconfigError::LoadContext(name) => {
+            format!("it has no context {name:?}. See `oc config get-contexts`")
+        }
+        other => text::line(&other.to_string(), 300),
     }
 }
 
-fn parse(path: &Path, content: &[u8]) -> Result<Value, ConnectError> {
-    let text = text::decode(content).ok_or_else(|| fault(path, "it is neither UTF-8 nor UTF-16".into()))?;
-    match yaml::read::first_value(&text) {
-        Ok(file @ (Value::Object(_) | Value::Null)) => Ok(file),
-        Ok(_) => Err(fault(path, "it is not valid".into())),
-        Err(error) => Err(fault(path, format!("it is not valid at line {}", error.line))),
-    }
-}
-
-fn fault(path: &Path, cause: String) -> ConnectError {
-    ConnectError::Kubeconfig(path.display().to_string(), cause)
+fn fault(paths: &[impl AsRef<Path>], cause: &str) -> ConnectError {
+    ConnectError::Kubeconfig(text::list(paths.iter().map(|path| path.as_ref().display())), cause.into())
 }

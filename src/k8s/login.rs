@@ -1,149 +1,136 @@
-//! How a request proves who sends it.
-//!
-//! kube has this too, but with it come a JSONPath and a regex engine, for a provider that kubectl has dropped.
-//! They were a seventh of the binary.
+//! kube's login to the API server, with errors that quote no credential.
 
-use std::path::{Path, PathBuf};
+use std::{io::ErrorKind, path::Path, time::Duration};
 
-use http::HeaderValue;
-use jiff::Timestamp;
-use kube::config::{AuthInfo, AuthProviderConfig, ExecConfig};
-use openssl::{base64, pkey::PKey, ssl::SslContextBuilder, x509::X509};
+use http::{HeaderValue, header::AUTHORIZATION};
+use kube::{
+    Config,
+    client::{AuthError, ConfigExt, middleware::AuthLayer},
+    config::{AuthInfo, ExecConfig},
+};
 use secrecy::ExposeSecret;
-use tokio::sync::Mutex;
-use tower::BoxError;
+use tokio::time::timeout;
+use tower::{Layer, ServiceExt};
 
-use super::exec::{self, Credential};
+use super::{
+    Cause,
+    layers::{self, Transport},
+};
 use crate::text;
 
-const FILE_LIMIT: usize = 1 << 20;
+/// For a credential plugin. It is long enough for a login in a browser.
+pub const DEADLINE: Duration = Duration::from_mins(5);
+const TOKEN_LIMIT: usize = 1 << 20;
 
-pub struct Login {
-    header: Header,
-    pub certificate: Option<Certificate>,
+pub enum Login {
+    /// Nothing, or a client certificate.
+    NoHeader,
+    /// kube would keep a rotated token for up to a minute, and refuses one that ends with a newline.
+    TokenFile(String),
+    Kube(AuthLayer, Option<Box<ExecConfig>>),
 }
 
-enum Header {
-    None,
-    Fixed(HeaderValue),
-    /// Read each time: requests are few, and a rotated token then works at once.
-    TokenFile(PathBuf),
-    Plugin(Box<ExecConfig>, Mutex<Credential>),
-}
-
-/// A client certificate and its key, in PEM.
-pub struct Certificate {
-    chain: Vec<u8>,
-    key: Vec<u8>,
+/// Takes out what could be read on the way, and returns whether there was any.
+pub fn remove_credentials(user: &mut AuthInfo) -> bool {
+    let removed = [
+        user.token.take().is_some(),
+        user.token_file.take().is_some(),
+        user.password.take().is_some(),
+        user.exec.take().is_some(),
+        user.auth_provider.take().is_some(),
+    ];
+    removed.contains(&true)
 }
 
 impl Login {
-    pub async fn new(user: &AuthInfo) -> Result<Self, BoxError> {
-        let mut certificate = Certificate::of(user)?;
-        let header = if let Some(path) = &user.token_file {
-            Header::TokenFile(path.into())
-        } else if let Some(provider) = &user.auth_provider {
-            Header::Fixed(bearer(stored_token(provider)?)?)
-        } else if let (Some(name), Some(password)) = (&user.username, &user.password) {
-            let pair = format!("{name}:{}", password.expose_secret());
-            Header::Fixed(sensitive(format!("Basic {}", base64::encode_block(pair.as_bytes())))?)
-        } else if let Some(token) = &user.token {
-            Header::Fixed(bearer(token.expose_secret())?)
-        } else if let Some(plugin) = &user.exec {
-            let credential = Box::pin(exec::run(plugin)).await?;
-            let Credential { client_certificate_data: chain, client_key_data: key, .. } = &credential;
-            if !chain.is_empty() {
-                certificate = Some(Certificate { chain: chain.clone().into(), key: key.clone().into() });
-            }
-            if credential.token.is_empty() {
-                Header::None
-            } else {
-                Header::Plugin(plugin.clone().into(), credential.into())
-            }
-        } else {
-            Header::None
-        };
-        if let Header::TokenFile(path) = &header {
-            token_in(path)?;
+    /// Blocks while a credential plugin runs. Leaves in `config` only what its TLS needs.
+    pub fn take_from(config: &mut Config) -> Result<Self, String> {
+        let user = &mut config.auth_info;
+        if user.client_certificate.is_some() || user.client_certificate_data.is_some() {
+            // As for kubectl, the certificate is enough.
+            user.exec = None;
         }
-        Ok(Self { header, certificate })
-    }
-
-    /// The value of `Authorization`.
-    pub async fn header(&self) -> Result<Option<HeaderValue>, BoxError> {
-        Ok(Some(match &self.header {
-            Header::None => return Ok(None),
-            Header::Fixed(value) => value.clone(),
-            Header::TokenFile(path) => token_in(path)?,
-            Header::Plugin(plugin, credential) => {
-                let mut credential = credential.lock().await;
-                if credential.has_expired(Timestamp::now()) {
-                    *credential = Box::pin(exec::run(plugin)).await?;
-                }
-                bearer(&credential.token)?
+        if let Some(path) = user.token_file.clone() {
+            remove_credentials(user);
+            return token_in(&path).map(|_| Self::TokenFile(path));
+        }
+        if let Some(token) = &mut user.token {
+            // kube would panic.
+            bearer(token.expose_secret())?;
+            *token = token.expose_secret().trim().into();
+        }
+        let plugin = user.exec.clone().map(Box::new);
+        match config.auth_layer() {
+            Ok(None) => Ok(Self::NoHeader),
+            Ok(Some(layer)) => {
+                // Or kube would run the plugin once more, to ask it for a certificate.
+                remove_credentials(&mut config.auth_info);
+                Ok(Self::Kube(layer, plugin))
             }
-        }))
-    }
-}
-
-impl Certificate {
-    fn of(user: &AuthInfo) -> Result<Option<Self>, BoxError> {
-        let load = |data: Option<&str>, path: &Option<String>| -> Result<_, BoxError> {
-            Ok(match (data, path) {
-                (Some(data), _) => Some(
-                    base64::decode_block(data)
-                        .map_err(|_| "the client certificate or its key is not base64")?,
-                ),
-                (None, Some(path)) => Some(read(path.as_ref())?),
-                (None, None) => None,
-            })
-        };
-        let chain = load(user.client_certificate_data.as_deref(), &user.client_certificate)?;
-        let key = load(user.client_key_data.as_ref().map(ExposeSecret::expose_secret), &user.client_key)?;
-        match (chain, key) {
-            (Some(chain), Some(key)) => Ok(Some(Self { chain, key })),
-            (Some(_), None) => Err("the client certificate has no key".into()),
-            (None, _) => Ok(None),
+            Err(kube::Error::Auth(error)) => Err(explain(&error, plugin.as_deref())),
+            Err(error) => Err(text::root_cause(&error)),
         }
     }
 
-    pub fn present(&self, context: &mut SslContextBuilder) -> Result<(), BoxError> {
-        let mut chain = X509::stack_from_pem(&self.chain).unwrap_or_default().into_iter();
-        let leaf = chain.next().ok_or("the client certificate is not PEM")?;
-        // Given no passphrase at all, OpenSSL would prompt for one.
-        let key = PKey::private_key_from_pem_passphrase(&self.key, b"")
-            .map_err(|_| "the client key is not unencrypted PEM")?;
-        context.set_certificate(&leaf)?;
-        chain.try_for_each(|issuer| context.add_extra_chain_cert(issuer))?;
-        context.set_private_key(&key).map_err(|_| "the client key is not the client certificate's".into())
+    /// It goes round the other layers, so that the time a plugin takes is not the request's.
+    pub fn around(self, inner: Transport) -> Transport {
+        match self {
+            Self::NoHeader => inner,
+            Self::TokenFile(path) => Transport::new(inner.filter(move |mut request: layers::Request| {
+                request.headers_mut().insert(AUTHORIZATION, token_in(&path).map_err(Cause::Login)?);
+                Ok::<_, Cause>(request)
+            })),
+            Self::Kube(layer, plugin) => {
+                let renewing = layers::from_fn(move |request, inner: Transport| {
+                    let plugin = plugin.clone();
+                    async move {
+                        let reply = timeout(DEADLINE, inner.oneshot(request)).await;
+                        reply.map_err(|_| Cause::Login(too_slow()))?.map_err(|error| {
+                            match error.downcast_ref() {
+                                Some(error) => Cause::Login(explain(error, plugin.as_deref())).into(),
+                                None => error,
+                            }
+                        })
+                    }
+                });
+                renewing.layer(Transport::new(layer.layer(inner)))
+            }
+        }
     }
 }
 
-/// Renewing it is left to kubectl.
-fn stored_token(provider: &AuthProviderConfig) -> Result<&str, String> {
-    let token = ["id-token", "access-token"].iter().find_map(|key| provider.config.get(*key));
-    token.map(String::as_str).ok_or_else(|| {
-        format!(
-            "the auth-provider {:?} holds no token. Use a credential plugin, or pass --token",
-            provider.name
-        )
-    })
+pub fn too_slow() -> String {
+    format!("the kubeconfig's credential plugin did not finish in {} seconds", DEADLINE.as_secs())
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, String> {
-    text::read_file(path, FILE_LIMIT).map_err(|error| format!("{}: {error}", path.display()))
+/// kube's messages quote the plugin's standard output, which may hold a token.
+fn explain(error: &AuthError, plugin: Option<&ExecConfig>) -> String {
+    let program = plugin.and_then(|plugin| plugin.command.as_deref()).unwrap_or_default();
+    let what = match error {
+        AuthError::AuthExecStart(cause) if cause.kind() == ErrorKind::NotFound => {
+            let hint = plugin.and_then(|plugin| plugin.install_hint.as_deref());
+            format!("is not installed. {}", text::line(hint.unwrap_or("Install it, or pass --token"), 300))
+        }
+        AuthError::AuthExecStart(cause) => format!("cannot be run: {cause}"),
+        // Its standard error is here only if it had no terminal to write to.
+        AuthError::AuthExecRun { out, .. } => match text::line(&String::from_utf8_lossy(&out.stderr), 600) {
+            said if said.is_empty() => format!("failed ({})", out.status),
+            said => format!("failed ({}): {said}", out.status),
+        },
+        AuthError::AuthExecParse(_) | AuthError::ExecPluginFailed => "printed no credential".into(),
+        other => return text::line(&other.to_string(), 300),
+    };
+    format!("the kubeconfig's credential plugin {program:?} {what}")
 }
 
-fn token_in(path: &Path) -> Result<HeaderValue, BoxError> {
-    bearer(&String::from_utf8_lossy(&read(path)?))
+fn token_in(path: &str) -> Result<HeaderValue, String> {
+    let token = text::read_file(Path::new(path), TOKEN_LIMIT).map_err(|error| format!("{path}: {error}"))?;
+    bearer(&String::from_utf8_lossy(&token))
 }
 
-fn bearer(token: &str) -> Result<HeaderValue, BoxError> {
-    sensitive(format!("Bearer {}", token.trim()))
-}
-
-fn sensitive(text: String) -> Result<HeaderValue, BoxError> {
-    let mut value = HeaderValue::try_from(text)?;
-    value.set_sensitive(true);
-    Ok(value)
+fn bearer(token: &str) -> Result<HeaderValue, String> {
+    let header = HeaderValue::try_from(format!("Bearer {}", token.trim()));
+    let mut header = header.map_err(|_| "the token has a control character")?;
+    header.set_sensitive(true);
+    Ok(header)
 }

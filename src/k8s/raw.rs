@@ -1,28 +1,30 @@
-//! An object as the API server sent it.
+//! An object as the API server sent it, as a kind that kube's `Api` can carry.
 
-use std::sync::Arc;
+use std::{borrow::Cow, fmt, sync::Arc};
 
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
-use serde_json::value::RawValue;
+use kube::{
+    Resource,
+    api::{ApiResource, DynamicObject, ObjectMeta},
+    core::DynamicResourceScope,
+};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
 
 use super::Cause;
 use crate::text;
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Identity {
-    pub name: String,
-    pub resource_version: String,
-}
-
-/// Not `Debug`: it may be a Secret.
 #[derive(Clone)]
 pub struct Raw {
-    pub identity: Identity,
-    json: Arc<Box<RawValue>>,
+    /// Only the name and the resourceVersion.
+    metadata: Arc<ObjectMeta>,
+    json: Arc<RawValue>,
 }
 
 impl Raw {
+    pub fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
     pub fn text(&self) -> &str {
         self.json.get()
     }
@@ -36,10 +38,62 @@ impl Raw {
     }
 }
 
+impl Resource for Raw {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::kind(resource)
+    }
+
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::group(resource)
+    }
+
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::version(resource)
+    }
+
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::plural(resource)
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        Arc::make_mut(&mut self.metadata)
+    }
+}
+
 /// Not by the text, which differs between a list and a watch.
 impl PartialEq for Raw {
     fn eq(&self, other: &Self) -> bool {
-        self.identity == other.identity
+        self.metadata == other.metadata
+    }
+}
+
+/// Without its content, since it may be a Secret.
+impl fmt::Debug for Raw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// An object to send.
+impl From<&Value> for Raw {
+    fn from(object: &Value) -> Self {
+        Self {
+            metadata: Arc::default(),
+            json: serde_json::value::to_raw_value(object).unwrap_or_default().into(),
+        }
+    }
+}
+
+impl Serialize for Raw {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json.serialize(serializer)
     }
 }
 
@@ -50,8 +104,18 @@ impl<'de> Deserialize<'de> for Raw {
             #[serde(default)]
             metadata: Identity,
         }
+        #[derive(Default, Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Identity {
+            name: Option<String>,
+            resource_version: Option<String>,
+        }
         let json = Box::<RawValue>::deserialize(deserializer)?;
         let head: Head = serde_json::from_str(json.get()).map_err(serde::de::Error::custom)?;
-        Ok(Self { identity: head.metadata, json: Arc::new(json) })
+        let Identity { name, resource_version } = head.metadata;
+        Ok(Self {
+            metadata: ObjectMeta { name, resource_version, ..ObjectMeta::default() }.into(),
+            json: json.into(),
+        })
     }
 }

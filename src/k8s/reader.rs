@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use super::{Cache, Dump, Error, Kube, Query, Raw, first, none_if_not_served};
+use super::{Cache, Cause, Dump, Error, Kube, Query, Raw};
 
 #[derive(Clone, Copy)]
 pub enum Reader<'a> {
@@ -50,5 +50,16 @@ impl Reader<'_> {
             Self::Refreshing(cache) => Box::pin(cache.refresh(query)).await,
             Self::Dump(dump) => dump.list(query),
         }
+    }
+}
+
+pub(super) fn first<T: DeserializeOwned>(query: &Query, objects: &[Raw]) -> Result<Option<T>, Error> {
+    objects.first().map(Raw::parse).transpose().map_err(|cause| Error::reading(query, cause))
+}
+
+pub(super) fn none_if_not_served(listed: Result<Vec<Raw>, Error>) -> Result<Vec<Raw>, Error> {
+    match listed {
+        Err(error) if error.cause == Cause::NotServed => Ok(Vec::new()),
+        listed => listed,
     }
 }

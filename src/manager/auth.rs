@@ -10,12 +10,11 @@ use std::{
 
 use http::{HeaderMap, StatusCode, header};
 use k8s_openapi::api::{
-    authentication::v1::{TokenReviewStatus, UserInfo},
-    authorization::v1::SubjectAccessReviewStatus,
+    authentication::v1::{TokenReview, TokenReviewSpec, UserInfo},
+    authorization::v1::{NonResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
 };
 use openssl::{sha::sha256, x509::X509};
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 use tracing::warn;
 
 use super::{
@@ -23,11 +22,8 @@ use super::{
     ttl::{Budget, Cache, Digest},
 };
 use crate::{
-    api::{
-        Kind, Object, Unused,
-        core::{self, ConfigMap},
-    },
-    k8s::{Kube, Query, Watch},
+    api::core::{self, ConfigMap},
+    k8s::{self, Kube, Query, Watch},
     news::News,
 };
 
@@ -102,37 +98,36 @@ impl Guard {
         if let Some(user) = self.state().recall(&key)? {
             return Ok(user);
         }
-        let status: TokenReviewStatus = self.review(core::TOKEN_REVIEW, json!({"token": token})).await?;
+        let spec = TokenReviewSpec { token: Some(token.into()), audiences: None };
+        let reviewed = self.kube.review(&TokenReview { spec, ..TokenReview::default() }).await;
+        let status = reviewed.map_err(failed_review)?.status.unwrap_or_default();
         let user = status.user.filter(|_| status.authenticated == Some(true));
         self.state().remember(key, user.clone());
         user.ok_or(StatusCode::UNAUTHORIZED)
     }
 
     async fn authorize(&self, user: &UserInfo) -> Result<bool, StatusCode> {
-        let spec = json!({
-            "user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra,
-            "nonResourceAttributes": {"path": self.path, "verb": "get"},
-        });
-        let key = sha256(spec.to_string().as_bytes());
+        let spec = SubjectAccessReviewSpec {
+            user: user.username.clone(),
+            uid: user.uid.clone(),
+            groups: user.groups.clone(),
+            extra: user.extra.clone(),
+            non_resource_attributes: Some(NonResourceAttributes {
+                path: Some(self.path.into()),
+                verb: Some("get".into()),
+            }),
+            resource_attributes: None,
+        };
+        let key = sha256(json!(spec).to_string().as_bytes());
         if let Some(&allowed) = self.state().verdicts.fresh(&key) {
             return Ok(allowed);
         }
         spend(&mut self.state().for_known)?;
-        let SubjectAccessReviewStatus { allowed, .. } = self.review(core::ACCESS_REVIEW, spec).await?;
+        let reviewed =
+            self.kube.review(&SubjectAccessReview { spec, ..SubjectAccessReview::default() }).await;
+        let allowed = reviewed.map_err(failed_review)?.status.is_some_and(|status| status.allowed);
         self.state().verdicts.insert(key, allowed, if allowed { ALLOW_TTL } else { DENY_TTL });
         Ok(allowed)
-    }
-
-    /// A review that fails lets nobody in, and is not cached.
-    async fn review<Status: DeserializeOwned + Default>(
-        &self,
-        kind: Kind,
-        spec: Value,
-    ) -> Result<Status, StatusCode> {
-        let reply = self.kube.create(&Query::all(kind), &json!({"spec": spec})).await;
-        let reply = reply.inspect_err(|error| warn!("{error}")).ok();
-        let review = reply.and_then(|reply| reply.parse::<Object<Unused, Status>>().ok());
-        review.map(|review| review.status).ok_or(StatusCode::INTERNAL_SERVER_ERROR)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -162,6 +157,13 @@ impl State {
             self.bad_tokens.insert(token, (), TOKEN_TTL);
         }
     }
+}
+
+/// A review that fails lets nobody in, and is not cached.
+#[expect(clippy::needless_pass_by_value, reason = "it is given to map_err")]
+fn failed_review(error: k8s::Error) -> StatusCode {
+    warn!("{error}");
+    StatusCode::INTERNAL_SERVER_ERROR
 }
 
 fn spend(budget: &mut Budget) -> Result<(), StatusCode> {

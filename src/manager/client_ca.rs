@@ -6,12 +6,11 @@ use openssl::{
     nid::Nid,
     stack::Stack,
     x509::{
-        X509, X509PurposeId, X509StoreContext, X509StoreContextRef,
-        store::{X509Store, X509StoreBuilder},
-        verify::X509VerifyFlags,
+        X509, X509PurposeId, X509StoreContext, X509StoreContextRef, store::X509Store, verify::X509VerifyFlags,
     },
 };
 
+use super::tls;
 use crate::net::Bundle;
 
 pub struct ClientCa {
@@ -22,21 +21,20 @@ pub struct ClientCa {
 
 impl ClientCa {
     pub fn new(bundle: &str) -> Result<Self, ErrorStack> {
-        let mut store = X509StoreBuilder::new()?;
+        let bundle = Bundle::parse(bundle);
+        let mut store = bundle.store()?;
         store.set_purpose(X509PurposeId::SSL_CLIENT)?;
         // As in the API server, an intermediate signer in the bundle is an anchor.
         store.set_flags(X509VerifyFlags::PARTIAL_CHAIN)?;
-        let Bundle { certificates, broken } = Bundle::parse(bundle);
-        for certificate in certificates {
-            store.add_cert(certificate)?;
-        }
-        Ok(Self { store: store.build(), broken })
+        Ok(Self { store: store.build(), broken: bundle.broken })
     }
 
     /// `None` unless this CA vouches for the certificate.
     pub fn user(&self, peer: &[X509]) -> Option<UserInfo> {
         let (leaf, intermediates) = peer.split_first()?;
-        if !self.verify(leaf, intermediates).unwrap_or(false) {
+        let is_valid = self.verify(leaf, intermediates).unwrap_or(false);
+        tls::forget_errors();
+        if !is_valid {
             return None;
         }
         let names = |nid| {

@@ -6,6 +6,7 @@ use http::{HeaderValue, StatusCode, header};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
     time::{sleep, timeout},
 };
@@ -16,7 +17,6 @@ use super::{
     connections::{Connections, Progress, Stage},
     tls::{Acceptor, Peer},
 };
-use crate::net::Stream;
 
 const HEAD_LIMIT: usize = 32 << 10;
 /// For the first byte and the TLS handshake.
@@ -28,6 +28,12 @@ const LIFETIME: Duration = Duration::from_mins(10);
 
 pub type Request = http::Request<()>;
 pub type Response = http::Response<String>;
+
+/// With or without TLS.
+type Stream = Box<dyn Io>;
+
+trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 
 pub fn respond(status: StatusCode, body: impl Into<String>) -> Response {
     let mut response = Response::new(body.into());
@@ -80,8 +86,8 @@ async fn open(
     tcp.peek(&mut [0]).await?;
     progress.reach(Stage::Talking);
     match tls {
-        Some(tls) => tls.accept(tcp).await,
-        None => Ok((Stream::new(tcp), Peer::default())),
+        Some(tls) => tls.accept(tcp).await.map(|(stream, peer)| (Box::new(stream) as Stream, peer)),
+        None => Ok((Box::new(tcp), Peer::default())),
     }
 }
 

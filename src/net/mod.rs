@@ -1,68 +1,27 @@
-//! Outgoing connections, for the API server and the cloud alike: TCP, then a proxy, then TLS.
-//!
-//! The ready-made connectors parse the whole system trust store whether or not it is used, which
-//! costs more time and memory than the rest of start-up. This one loads only what it trusts.
+//! What the connections to the API server and to the cloud share: addresses, proxies and trust.
 
 mod bundle;
+mod connector;
 mod proxy;
-mod stream;
 
-use std::{
-    net::IpAddr,
-    pin::Pin,
-    sync::Arc,
-    task::{Context, Poll},
-    time::Duration,
-};
+use std::error::Error;
 
-use futures_util::future::BoxFuture;
 use http::Uri;
-use hyper_util::{
-    client::legacy::connect::{HttpConnector, proxy::Tunnel},
-    rt::TokioIo,
-};
-use openssl::{
-    error::ErrorStack,
-    ssl::{Ssl, SslContext, SslContextBuilder, SslMethod, SslMode, SslVerifyMode, SslVersion},
-    x509::{X509, X509VerifyResult, verify::X509VerifyFlags},
-};
-use tokio_openssl::SslStream;
-use tower::{BoxError, Service, ServiceExt};
 
+use crate::text;
 pub use bundle::Bundle;
+pub use connector::{Connector, Tls, connector};
 pub use proxy::Proxies;
-pub use stream::Stream;
-
-const CONNECT_DEADLINE: Duration = Duration::from_secs(8);
-
-/// The server's certificate was not accepted.
-#[derive(Debug, thiserror::Error)]
-#[error("the certificate is not trusted: {0}")]
-pub struct Untrusted(pub &'static str);
-
-/// A TLS client that trusts `roots` and nothing else, or the system's roots if there are none.
-pub fn trusting(roots: &[X509]) -> Result<SslContextBuilder, ErrorStack> {
-    let mut context = SslContext::builder(SslMethod::tls_client())?;
-    context.set_min_proto_version(Some(SslVersion::TLS1_2))?;
-    context.set_mode(STREAM_MODE);
-    context.set_verify(SslVerifyMode::PEER);
-    // As in Go, an intermediate or the server's own certificate may be the anchor.
-    context.verify_param_mut().set_flags(X509VerifyFlags::PARTIAL_CHAIN)?;
-    if roots.is_empty() {
-        context.set_default_verify_paths()?;
-    }
-    for root in roots {
-        context.cert_store_mut().add_cert(root.clone())?;
-    }
-    Ok(context)
-}
 
 /// The log target of each request's address and status, which only `-v 6` shows.
 pub const REQUEST_LOG: &str = "requests";
 
-/// What OpenSSL needs under an asynchronous writer, which retries with another buffer.
-pub const STREAM_MODE: SslMode =
-    SslMode::ACCEPT_MOVING_WRITE_BUFFER.union(SslMode::ENABLE_PARTIAL_WRITE).union(SslMode::RELEASE_BUFFERS);
+/// Why the server's certificate was refused, if that is the error. The libraries tell it only in their text.
+pub fn why_untrusted(error: &(dyn Error + 'static)) -> Option<String> {
+    let mut messages = text::causes(error).map(ToString::to_string);
+    let message = messages.find(|message| message.contains("certificate verify failed"))?;
+    Some(message.rsplit(':').next()?.trim_matches([' ', '(', ')']).into())
+}
 
 /// An absolute http(s) URL. One with a user or password is refused, so any result may be printed.
 pub fn parse_url(text: &str) -> Option<Uri> {
@@ -98,93 +57,4 @@ pub fn is_in_a_pod() -> bool {
 
 pub fn is_tls(uri: &Uri) -> bool {
     uri.scheme_str() == Some("https")
-}
-
-#[derive(Clone)]
-pub struct Connector {
-    /// Called for each TLS connection, so that a rotated CA takes effect.
-    pub tls: Arc<dyn Fn() -> Result<SslContext, BoxError> + Send + Sync>,
-    /// The name to expect in the server's certificate, if not the URL's host.
-    pub server_name: Option<String>,
-    pub offer_http2: bool,
-    pub proxies: Proxies,
-}
-
-impl Connector {
-    async fn connect(self, target: Uri) -> Result<TokioIo<Stream>, BoxError> {
-        let mut stream = match self.proxies.route(&target) {
-            None => tcp(target.clone()).await?,
-            Some(proxy) if is_tls(&target) => {
-                let to_proxy = Self {
-                    server_name: None,
-                    offer_http2: false,
-                    proxies: Proxies::default(),
-                    ..self.clone()
-                };
-                let mut tunnel = Tunnel::new(proxy.uri().clone(), to_proxy);
-                if let Some(credentials) = proxy.basic_auth() {
-                    tunnel = tunnel.with_auth(credentials.clone());
-                }
-                tunnel.oneshot(target.clone()).await?.into_inner()
-            }
-            Some(proxy) => {
-                let mut stream = tcp(proxy.uri().clone()).await?;
-                if is_tls(proxy.uri()) {
-                    stream = self.handshake(stream, host(proxy.uri())).await?;
-                }
-                stream.to_proxy = true;
-                stream
-            }
-        };
-        if is_tls(&target) {
-            stream = self.handshake(stream, self.server_name.as_deref().unwrap_or(host(&target))).await?;
-        }
-        Ok(TokioIo::new(stream))
-    }
-
-    async fn handshake(&self, stream: Stream, name: &str) -> Result<Stream, BoxError> {
-        let mut ssl = Ssl::new(&*(self.tls)()?)?;
-        if let Ok(address) = name.parse::<IpAddr>() {
-            ssl.param_mut().set_ip(address)?;
-        } else {
-            ssl.set_hostname(name)?;
-            ssl.param_mut().set_host(name.trim_end_matches('.'))?;
-        }
-        if self.offer_http2 {
-            ssl.set_alpn_protos(b"\x02h2\x08http/1.1")?;
-        }
-        let mut tls = SslStream::new(ssl, stream)?;
-        if let Err(error) = Pin::new(&mut tls).connect().await {
-            let verdict = tls.ssl().verify_result();
-            let untrusted = verdict != X509VerifyResult::OK && tls.ssl().verify_mode() != SslVerifyMode::NONE;
-            return Err(if untrusted { Untrusted(verdict.error_string()).into() } else { error.into() });
-        }
-        let http2 = tls.ssl().selected_alpn_protocol() == Some(b"h2");
-        let mut stream = Stream::new(tls);
-        stream.http2 = http2;
-        Ok(stream)
-    }
-}
-
-async fn tcp(uri: Uri) -> Result<Stream, BoxError> {
-    let mut connector = HttpConnector::new();
-    connector.enforce_http(false);
-    connector.set_nodelay(true);
-    connector.set_keepalive(Some(Duration::from_secs(15)));
-    Ok(Stream::new(connector.oneshot(uri).await?.into_inner()))
-}
-
-impl Service<Uri> for Connector {
-    type Response = TokioIo<Stream>;
-    type Error = BoxError;
-    type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, target: Uri) -> Self::Future {
-        let connecting = tokio::time::timeout(CONNECT_DEADLINE, self.clone().connect(target));
-        Box::pin(async { connecting.await.unwrap_or_else(|_| Err("connecting timed out".into())) })
-    }
 }

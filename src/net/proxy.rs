@@ -1,4 +1,5 @@
-//! Which proxy a URL goes through.
+//! Which proxy a URL goes through. kube and reqwest each read NO_PROXY otherwise than Go, and OpenShift
+//! writes it for Go.
 
 use http::Uri;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
@@ -28,12 +29,17 @@ impl Proxies {
         self.http.is_empty() && self.https.is_empty()
     }
 
-    /// False if a setting is no HTTP(S) proxy. The matcher would silently go direct instead.
-    pub fn is_valid(&self) -> bool {
+    /// False if a setting is no such proxy. The matcher would silently go direct instead.
+    pub fn have_schemes(&self, schemes: &[&str]) -> bool {
         [&self.http, &self.https].into_iter().filter(|url| !url.is_empty()).all(|url| {
             let route = Matcher::builder().all(url.trim()).build().intercept(&Uri::from_static("http://a"));
-            route.is_some_and(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https")))
+            route.is_some_and(|proxy| schemes.contains(&proxy.uri().scheme_str().unwrap_or_default()))
         })
+    }
+
+    /// The setting that applies, with its password.
+    pub fn url_for(&self, target: &Uri) -> Option<&str> {
+        self.route(target).map(|_| if super::is_tls(target) { self.https.trim() } else { self.http.trim() })
     }
 
     pub fn route(&self, target: &Uri) -> Option<Intercept> {
@@ -100,7 +106,11 @@ mod tests {
         for (url, valid) in
             [("", true), ("http://u:p@proxy:1", true), ("socks5://proxy", false), ("a b", false)]
         {
-            assert_eq!(Proxies { https: url.into(), ..Proxies::default() }.is_valid(), valid, "{url}");
+            assert_eq!(
+                Proxies { https: url.into(), ..Proxies::default() }.have_schemes(&["http", "https"]),
+                valid,
+                "{url}"
+            );
         }
     }
 }

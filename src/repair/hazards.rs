@@ -89,8 +89,7 @@ pub async fn obstacles(reader: Reader<'_>, survey: &Survey) -> Result<Vec<String
 
 async fn removal(reader: Reader<'_>, infra_cluster: &Target, machines: &[Member]) -> Result<String, Error> {
     let theirs = reader.list(&Query::all(machine::MACHINE).within(machine::NAMESPACE)).await?;
-    if let Some(mirror) = machines.iter().find(|ours| theirs.iter().any(|raw| raw.identity.name == ours.name))
-    {
+    if let Some(mirror) = machines.iter().find(|ours| theirs.iter().any(|raw| raw.name() == ours.name)) {
         return Ok(format!(
             "Do not remove them: {} mirrors a Machine of the Machine API, whose server could go with it.",
             mirror.name

@@ -56,7 +56,7 @@ pub fn write(survey: &Survey, fault: &Fault, creator: Option<&Creator>) -> Resul
 
 fn replace(survey: &Survey, object: &Value, creator: Option<&Creator>) -> Result<Vec<Step>, SerializeError> {
     let target = &survey.pair.infra_cluster;
-    let (kind, name) = (&target.query.kind, target.query.name.as_deref().unwrap_or_default());
+    let (kind, name) = (&target.query.kind, target.query.object_name());
     let (old, new) = (format!("{name}-old.yaml"), format!("{name}-new.yaml"));
     let it = named(target);
 
@@ -161,7 +161,7 @@ pub fn trial_deletion(target: &Target) -> String {
 /// With its group, since other APIs have kinds of the same name, and at the version that is stored.
 fn named(Target { query, .. }: &Target) -> String {
     let Kind { plural, version, group, .. } = &query.kind;
-    format!("-n {NAMESPACE} {plural}.{version}.{group} {}", query.name.as_deref().unwrap_or_default())
+    format!("-n {NAMESPACE} {plural}.{version}.{group} {}", query.object_name())
 }
 
 fn merge(object: &str, patch: &Value) -> String {

@@ -39,11 +39,11 @@ async fn leases(reader: Reader<'_>, own: &Query) -> Result<Vec<Lease>, k8s::Erro
         Err(error) if error.code() == Some(403) => Vec::new(),
         listed => listed?,
     };
-    all.iter().filter(|raw| raw.identity.name.starts_with("infracluster")).map(parse).collect()
+    all.iter().filter(|raw| raw.name().starts_with("infracluster")).map(parse).collect()
 }
 
 fn parse(raw: &Raw) -> Result<Lease, k8s::Error> {
-    let query = Query::named(LEASE, &raw.identity.name).within(api::NAMESPACE);
+    let query = Query::named(LEASE, raw.name()).within(api::NAMESPACE);
     raw.parse().map_err(|cause| k8s::Error::reading(&query, cause))
 }
 

@@ -34,7 +34,7 @@ pub struct Unmet {
 }
 
 pub async fn unmet(reader: Reader<'_>, cluster: &Target, user_data: &str) -> Result<Vec<Unmet>, Error> {
-    let cluster_name = cluster.query.name.as_deref().unwrap_or_default();
+    let cluster_name = cluster.query.object_name();
     let user_data_query = secret(user_data, api::NAMESPACE);
     let kubeconfig_query = secret(&format!("{cluster_name}-kubeconfig"), api::NAMESPACE);
     let (user_data, kubeconfig) =

@@ -81,7 +81,7 @@ async fn all(reader: Reader<'_>, versioned: &Versioned) -> Result<BTreeMap<Strin
     }
     let query = Query::all(kind).within(api::NAMESPACE);
     let parse = |raw: &crate::k8s::Raw| {
-        Ok((raw.identity.name.clone(), raw.parse().map_err(|cause| Error::reading(&query, cause))?))
+        Ok((raw.name().to_owned(), raw.parse().map_err(|cause| Error::reading(&query, cause))?))
     };
     reader.list(&query).await?.iter().map(parse).collect()
 }

@@ -46,7 +46,7 @@ pub async fn missing(kube: &Kube, namespace: &str, draft: &Draft, installed: &In
 
 async fn data_store(kube: &Kube, name: &str) -> Result<Option<String>, k8s::Error> {
     let stores = kube.list(&Query::all(DATA_STORE)).await?;
-    let names: Vec<_> = stores.iter().map(|store| store.identity.name.as_str()).collect();
+    let names: Vec<_> = stores.iter().map(k8s::Raw::name).collect();
     Ok((!names.contains(&name))
         .then(|| format!("Kamaji has no DataStore {name}. It has {}.", text::list(&names))))
 }

@@ -263,7 +263,7 @@ async fn sources_in_the_cluster(reader: Reader<'_>) -> Result<Vec<Source>, Error
     let listed = reader.list(&Query::all(machine::MACHINE_SET).within(machine::NAMESPACE)).await?;
     Ok(listed
         .iter()
-        .map(|raw| Source { name: raw.identity.name.clone(), object: raw.parse().unwrap_or_default() })
+        .map(|raw| Source { name: raw.name().to_owned(), object: raw.parse().unwrap_or_default() })
         .collect())
 }
 

@@ -7,7 +7,7 @@ use crate::{
     api::providers::CLUSTER_CLASS,
     class::{Design, Error, cluster::Class, manifests, names},
     cli::Failure,
-    k8s::Query,
+    k8s::{Query, Raw},
     notes::Notes,
     text,
 };
@@ -59,10 +59,10 @@ impl Wanted<'_> {
         {
             let classes =
                 kube.list(&Query::all(target.installed.kind(&CLUSTER_CLASS)).within(namespace)).await?;
-            if let Some(class) = classes.iter().find(|class| class.identity.name == *name) {
+            if let Some(class) = classes.iter().find(|class| class.name() == name) {
                 return Ok(class.text().into());
             }
-            let others = text::list(classes.iter().map(|class| &class.identity.name));
+            let others = text::list(classes.iter().map(Raw::name));
             absence = format!("The namespace {namespace} has no ClusterClass {name}. It has {others}.");
         }
         if self.must_exist {

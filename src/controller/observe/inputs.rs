@@ -98,7 +98,7 @@ async fn live<Status: Default + DeserializeOwned>(
 ) -> Result<Vec<Object<MachineSpec, Status>>, Error> {
     let listed = reader.list(query).await?;
     let parsed = listed.iter().filter_map(|raw| {
-        let skipped = |cause: &_| debug!("Skipping {} {}: {cause}", query.kind.name, raw.identity.name);
+        let skipped = |cause: &_| debug!("Skipping {} {}: {cause}", query.kind.name, raw.name());
         raw.parse::<Object<_, _>>().inspect_err(skipped).ok()
     });
     Ok(parsed.filter(|machine| machine.metadata.deletion_timestamp.is_none()).collect())

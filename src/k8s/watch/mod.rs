@@ -19,7 +19,11 @@ use tokio::{
 };
 use tracing::{debug, info, warn};
 
-use super::{Cause, DEADLINE, Error, Kube, List, Query, Raw, first, none_if_not_served};
+use super::{
+    Cause, DEADLINE, Error, Kube, Query, Raw,
+    client::List,
+    reader::{first, none_if_not_served},
+};
 use crate::{backoff, news::News};
 
 const WATCH_SECONDS: u32 = 290;
@@ -135,21 +139,17 @@ impl WatchTask {
             bookmarks: false,
             ..WatchParams::default()
         };
-        let request =
-            kube::core::Request::new(self.query.path()).watch(&params, &list.metadata.resource_version);
-        let events = self.kube.client.request_events::<Raw>(request.map_err(Cause::unsent)?);
-        let deadline = self.kube.deadline;
-        let mut events = pin!(timeout(deadline, events).await.map_err(|_| Cause::Timeout(deadline))??);
+        let mut events = pin!(self.kube.api(&self.query).watch(&params, &list.resource_version).await?);
         let mut objects = list.items;
         while let Some(event) = events.next().await.transpose()? {
             match event {
                 WatchEvent::Added(object) | WatchEvent::Modified(object) => {
-                    objects.retain(|known| known.identity.name != object.identity.name);
-                    let place = objects.partition_point(|known| known.identity.name < object.identity.name);
+                    objects.retain(|known| known.name() != object.name());
+                    let place = objects.partition_point(|known| known.name() < object.name());
                     objects.insert(place, object);
                 }
                 WatchEvent::Deleted(object) => {
-                    objects.retain(|known| known.identity.name != object.identity.name);
+                    objects.retain(|known| known.name() != object.name());
                 }
                 WatchEvent::Bookmark(_) => continue,
                 WatchEvent::Error(status) => return Err(kube::Error::Api(status).into()),

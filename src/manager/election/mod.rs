@@ -11,6 +11,7 @@ use std::{pin::pin, time::Duration};
 
 use futures_util::{FutureExt, future::join};
 use jiff::Timestamp;
+use kube::runtime::events::EventType;
 use serde_json::json;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tracing::{info, warn};
@@ -22,7 +23,7 @@ use crate::{
         lease::{Lease, LeaseSpec},
     },
     backoff,
-    k8s::{Error, Event, Fence, Kube, Query, Reader, Recorder, Watch},
+    k8s::{Error, Event, Fence, Kube, Publisher, Query, Reader, Watch},
     metrics,
     news::News,
 };
@@ -45,7 +46,7 @@ pub struct Elector {
     last_error: News<Error>,
     /// Whether we ever sent a claim, which may have landed even if no answer came.
     has_claimed: bool,
-    events: Recorder,
+    events: Publisher,
 }
 
 impl Elector {
@@ -60,7 +61,7 @@ impl Elector {
             failed_claims: 0,
             last_error: News::default(),
             has_claimed: false,
-            events: Recorder::new(kube.clone()),
+            events: Publisher::new(kube.clone()),
         }
     }
 
@@ -72,7 +73,7 @@ impl Elector {
         heartbeat: &Heartbeat,
         timings: impl Future<Output = Timings>,
     ) -> Lost {
-        let gauge = metrics::LEADER.with_label_values(&[self.query.name.as_deref().unwrap_or_default()]);
+        let gauge = metrics::LEADER.with_label_values(&[self.query.object_name()]);
         let mut watch = Watch::start(&self.kube, self.query.clone());
         let mut timings = pin!(timings.fuse());
         let (first, in_time) =
@@ -118,7 +119,7 @@ impl Elector {
                     written => written?,
                 }
                 info!("Released the Lease");
-                self.event("stopped leading").emit(&self.kube).await;
+                self.event("stopped leading").publish(&self.kube).await;
                 break;
             }
             Ok::<_, Error>(())
@@ -164,7 +165,7 @@ impl Elector {
     fn claimed(&mut self, sent: LeaseSpec, sent_at: Instant) {
         if self.candidate.leads_until().is_none() {
             info!("This replica leads");
-            self.events.record(self.event("became leader"));
+            self.events.publish(self.event("became leader"));
         }
         let stored = self.lease.as_ref().map_or(sent, |lease| lease.spec.clone());
         self.candidate.claimed(stored, sent_at);
@@ -221,7 +222,7 @@ impl Elector {
         Event {
             about: self.query.clone(),
             uid: self.lease.as_ref().and_then(|lease| lease.metadata.uid.clone()),
-            warning: false,
+            r#type: EventType::Normal,
             reason: "LeaderElection".into(),
             message: format!("{} {what}", self.candidate.identity()),
         }

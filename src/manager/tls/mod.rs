@@ -12,7 +12,7 @@ use std::{
 
 use openssl::{
     error::ErrorStack,
-    ssl::{Ssl, SslContext, SslMethod, SslOptions, SslSessionCacheMode, SslVerifyMode},
+    ssl::{Ssl, SslContext, SslMethod, SslMode, SslOptions, SslSessionCacheMode, SslVerifyMode},
     x509::X509,
 };
 use tokio::{net::TcpStream, time::Instant};
@@ -23,7 +23,6 @@ use tracing::{info, warn};
 use crate::{
     api::config::{self, ApiServer},
     k8s::{Kube, Query, Watch},
-    net,
 };
 use identity::{Files, Identity};
 use policy::Policy;
@@ -100,13 +99,15 @@ impl Acceptor {
         }
     }
 
-    pub(super) async fn accept(&self, tcp: TcpStream) -> Result<(net::Stream, Peer), BoxError> {
+    pub(super) async fn accept(&self, tcp: TcpStream) -> Result<(SslStream<TcpStream>, Peer), BoxError> {
         let mut stream = SslStream::new(Ssl::new(&self.current())?, tcp)?;
-        Pin::new(&mut stream).accept().await?;
+        let handshake = Pin::new(&mut stream).accept().await;
+        forget_errors();
+        handshake?;
         let ssl = stream.ssl();
         let chain = ssl.peer_cert_chain().into_iter().flatten().map(ToOwned::to_owned);
         let peer = ssl.peer_certificate().into_iter().chain(chain).collect();
-        Ok((net::Stream::new(stream), peer))
+        Ok((stream, peer))
     }
 
     fn current(&self) -> SslContext {
@@ -138,9 +139,18 @@ impl Acceptor {
     }
 }
 
+/// OpenSSL keeps one queue of errors for each thread, and blames what is left in it on the next read or
+/// write. Without this, a scraper's bad certificate would break the connection to the API server.
+pub(super) fn forget_errors() {
+    drop(ErrorStack::get());
+}
+
 fn context(identity: &Identity, policy: &Policy) -> Result<SslContext, Error> {
     let mut context = SslContext::builder(SslMethod::tls_server())?;
-    context.set_mode(net::STREAM_MODE);
+    // An asynchronous writer retries with another buffer.
+    context.set_mode(
+        SslMode::ACCEPT_MOVING_WRITE_BUFFER | SslMode::ENABLE_PARTIAL_WRITE | SslMode::RELEASE_BUFFERS,
+    );
     // Without resumption, every connection shows its whole chain and no session is stored.
     context.set_session_cache_mode(SslSessionCacheMode::OFF);
     context.set_num_tickets(0)?;

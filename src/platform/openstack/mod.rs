@@ -4,6 +4,7 @@
 //! decide without any I/O.
 
 mod choose;
+mod client;
 mod clouds;
 mod connection;
 mod discover;

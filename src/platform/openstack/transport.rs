@@ -1,20 +1,16 @@
-//! HTTP to the cloud: the CA, the proxy, the limits, and redirects that keep secrets at home.
+//! Calls to the cloud: their limits, their failures, and redirects that keep secrets at home.
 
-use std::{
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri, header};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::LengthLimitError;
 use hyper::body::Bytes;
-use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use serde::Deserialize;
 use tokio::time::{Instant, timeout_at};
 use tower::BoxError;
 use tracing::debug;
 
-use super::{clouds::Cloud, origin::Origin, trust::Trust};
+use super::{client::Client, clouds::Cloud, origin::Origin, trust::Trust};
 use crate::{
     USER_AGENT, metrics,
     net::{self, Proxies},
@@ -28,7 +24,7 @@ pub const REPLY_LIMIT: usize = 8 << 20;
 const REDIRECT_LIMIT: usize = 5;
 
 pub struct Transport {
-    client: Client<net::Connector, Full<Bytes>>,
+    client: Client,
     proxies: Proxies,
     origin: Origin,
     if_untrusted: String,
@@ -58,13 +54,8 @@ impl Transport {
         let proxies = proxies(inputs)?;
         let trust = Trust::new(inputs, cloud, notes)?;
         let if_untrusted = trust.remedy.clone();
-        // Parsing the system's roots is slow, so it waits for the first TLS connection and is done once.
-        let context = LazyLock::new(move || trust.context());
-        let tls = Arc::new(move || Ok((*context).clone()?));
-        let connector =
-            net::Connector { tls, server_name: None, offer_http2: false, proxies: proxies.clone() };
         Ok(Self {
-            client: Client::builder(TokioExecutor::new()).build(connector),
+            client: Client::new(trust, proxies.clone()),
             proxies,
             origin: cloud.origin.clone(),
             if_untrusted,
@@ -145,14 +136,8 @@ impl Transport {
         if let Some(token) = call.token {
             request = request.header("X-Auth-Token", token);
         }
-        // For TLS, the tunnel carries the proxy's credentials, and the cloud must not see them.
-        let plain_proxy = self.proxies.route(uri).filter(|_| !net::is_tls(uri));
-        if let Some(credentials) = plain_proxy.as_ref().and_then(|proxy| proxy.basic_auth()) {
-            request = request.header(header::PROXY_AUTHORIZATION, credentials);
-        }
-        let request = request.body(Full::new(call.body.clone().unwrap_or_default()))?;
-        let (head, body) = self.client.request(request).await?.into_parts();
-        let body = Limited::new(body, REPLY_LIMIT).collect().await?.to_bytes();
+        let request = request.body(call.body.clone().unwrap_or_default())?;
+        let (head, body) = Box::pin(self.client.send(request, REPLY_LIMIT)).await?.into_parts();
         Ok(Reply { from: from.into(), status: head.status, headers: head.headers, body })
     }
 }
@@ -160,7 +145,7 @@ impl Transport {
 impl Reply {
     /// serde's message is dropped, since it could quote a token.
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Problem> {
-        text::json(&self.body).ok_or_else(|| self.invalid("a body that is not the expected JSON"))
+        serde_json::from_slice(&self.body).map_err(|_| self.invalid("a body that is not the expected JSON"))
     }
 
     pub fn invalid(&self, what: &str) -> Problem {
@@ -182,9 +167,9 @@ impl Reply {
 }
 
 fn failed(from: &str, error: &(dyn std::error::Error + 'static), if_untrusted: &str) -> Problem {
-    if let Some(untrusted) = text::causes(error).find_map(|cause| cause.downcast_ref::<net::Untrusted>()) {
+    if let Some(why) = net::why_untrusted(error) {
         Reason::CertificateUntrusted
-            .because(format!("The certificate of {from} is not trusted: {}. {if_untrusted}", untrusted.0))
+            .because(format!("The certificate of {from} is not trusted: {why}. {if_untrusted}"))
     } else if error.is::<LengthLimitError>() {
         too_large(from)
     } else {
@@ -215,7 +200,7 @@ fn proxies(inputs: &Inputs) -> Result<Proxies, Problem> {
             (Proxies { http, https, no_proxy: format!("{no_proxy},{}", cluster.no_proxy) }, "Proxy cluster")
         }
     };
-    if proxies.is_valid() {
+    if proxies.have_schemes(&["http", "https"]) {
         Ok(proxies)
     } else {
         Err(Reason::ProxyInvalid.because(format!("The proxy in {source} is not an http(s) URL. Correct it.")))

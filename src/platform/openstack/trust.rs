@@ -1,14 +1,10 @@
 //! Which CA vouches for the cloud, and where a person corrects it.
 
-use openssl::{
-    error::ErrorStack,
-    ssl::{SslContext, SslVerifyMode},
-    x509::X509,
-};
+use openssl::x509::{X509, X509VerifyResult};
 
 use super::{CREDENTIALS, clouds::Cloud, origin::Origin};
 use crate::{
-    net,
+    net::Bundle,
     platform::{Inputs, Notes},
     problem::{Problem, Reason},
     text,
@@ -17,9 +13,9 @@ use crate::{
 const CA_CONFIG_MAP: &str = "ca-bundle.pem of ConfigMap openshift-config/cloud-provider-config";
 
 pub struct Trust {
-    /// The system's, if there are none.
-    roots: Vec<X509>,
-    verify: bool,
+    /// The system's, if it is empty.
+    pub bundle: Bundle,
+    pub verify: bool,
     /// What to do about a certificate that these roots refuse.
     pub remedy: String,
 }
@@ -27,7 +23,7 @@ pub struct Trust {
 impl Trust {
     pub fn new(inputs: &Inputs, cloud: &Cloud, notes: &mut Notes) -> Result<Self, Problem> {
         if !cloud.verify {
-            return Ok(Self { roots: Vec::new(), verify: false, remedy: String::new() });
+            return Ok(Self { bundle: Bundle::default(), verify: false, remedy: String::new() });
         }
         let origin = &cloud.origin;
         let cacert = format!("cacert of {origin}");
@@ -56,15 +52,14 @@ impl Trust {
         } else {
             (Vec::new(), format!("The system's CAs are in use. Set {cacert} to the cloud's CA.{copied}"))
         };
-        Ok(Self { roots, verify: true, remedy })
+        Ok(Self { bundle: Bundle { certificates: roots, broken: 0 }, verify: true, remedy })
     }
 
-    pub fn context(&self) -> Result<SslContext, ErrorStack> {
-        let mut context = net::trusting(&self.roots)?;
-        if !self.verify {
-            context.set_verify(SslVerifyMode::NONE);
-        }
-        Ok(context.build())
+    /// Whether the bundle has a certificate without the one that issued it.
+    pub fn has_an_anchor_below_a_root(&self) -> bool {
+        let all = &self.bundle.certificates;
+        let has_its_issuer = |one: &X509| all.iter().any(|issuer| issuer.issued(one) == X509VerifyResult::OK);
+        !all.iter().all(has_its_issuer)
     }
 }
 

@@ -1,0 +1,46 @@
+"""The calls to the API server."""
+
+import json
+import os
+import subprocess
+from urllib.parse import parse_qs, urlsplit
+
+from helpers import answer
+from lab import tools
+from lab.site import MACHINE_API
+
+
+def test_the_client_pages_patches_metadata_and_deletes(site, namespace):
+    front = site.api_front()
+    path = site.plane.kubeconfig(site.folder / "config", {"token": site.kube.token}, front.url)
+    config = json.loads(path.read_text())
+    config["contexts"][0]["context"]["namespace"] = namespace
+    path.write_text(json.dumps(config))
+    command = ["cargo", "test", "--locked", "--", "--ignored", "a_real_server_is_paged"]
+    env = {**os.environ, "LAB_KUBECONFIG": str(path), "NO_PROXY": "*"}
+    done = subprocess.run(command, cwd=tools.ROOT, env=env, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0 and "1 passed" in done.stdout, done.stdout + done.stderr
+    assert any("continue=" in call.path for call in front.calls)
+
+
+def test_a_list_counts_only_if_every_page_arrives(site):
+    site.openstack()
+    front = site.api_front()
+
+    def in_pages(second_page):
+        def intercept(call):
+            query = parse_qs(urlsplit(call.path).query)
+            if f"{MACHINE_API}/machines?" not in call.path:
+                return None
+            if "continue" in query and second_page:
+                return second_page
+            return answer(200, site.kube.call("GET", call.path.replace("limit=500", "limit=1")))
+
+        front.intercept = intercept
+        return site.command("plan", "--server", front.url)
+
+    assert in_pages(None).stdout == site.command("plan").stdout != ""
+    assert sum("continue=" in call.path for call in front.calls) >= 2
+    for code in (404, 410):
+        done = in_pages(answer(code, {"kind": "Status", "code": code, "message": "injected"}))
+        assert done.returncode == 1 and "injected" in done.stderr
