@@ -1,99 +1,23 @@
-//! Kubernetes' own kinds, where k8s-openapi's types would parse far more than we use.
+//! Kubernetes' own kinds. Their types are k8s-openapi's.
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::ByteString;
-use serde::Deserialize;
+use k8s_openapi::api::{
+    admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding},
+    apps::v1::Deployment,
+    coordination::v1::Lease,
+    core::v1::{ConfigMap, Node, Pod, Secret},
+};
 
-use super::{Kind, Metadata, Object, Unused};
+use super::Kind;
 
-pub const SECRET: Kind = Kind::new("", "v1", "Secret", "secrets");
-pub const CONFIG_MAP: Kind = Kind::new("", "v1", "ConfigMap", "configmaps");
-pub const NODE: Kind = Kind::new("", "v1", "Node", "nodes");
-pub const LEASE: Kind = Kind::new("coordination.k8s.io", "v1", "Lease", "leases");
-pub const CRD: Kind =
-    Kind::new("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions");
+pub const CONFIG_MAP: Kind = Kind::of::<ConfigMap>();
+pub const DEPLOYMENT: Kind = Kind::of::<Deployment>();
+pub const LEASE: Kind = Kind::of::<Lease>();
+pub const NODE: Kind = Kind::of::<Node>();
+pub const POD: Kind = Kind::of::<Pod>();
+pub const POLICY: Kind = Kind::of::<ValidatingAdmissionPolicy>();
+pub const POLICY_BINDING: Kind = Kind::of::<ValidatingAdmissionPolicyBinding>();
+pub const SECRET: Kind = Kind::of::<Secret>();
 
-/// Not `Debug`, so that it cannot be logged.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Secret {
-    pub metadata: Metadata,
-    pub data: BTreeMap<String, ByteString>,
-}
-
-impl Secret {
-    pub fn into_data(self) -> BTreeMap<String, Vec<u8>> {
-        self.data.into_iter().map(|(key, value)| (key, value.0)).collect()
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct ConfigMap {
-    pub data: BTreeMap<String, String>,
-}
-
-/// Of each version's schema, only what `Root` has is parsed. The whole of it is a `Value`.
-pub type Crd<Root = Schema<RootFields>> = Object<CrdSpec<Root>, CrdStatus>;
-
-lenient! {
-    pub struct CrdSpec<Root: Default> {
-        pub versions: Vec<CrdVersion<Root>>,
-    }
-
-    pub struct CrdVersion<Root: Default> {
-        pub name: String,
-        pub served: bool,
-        pub storage: bool,
-        pub schema: CrdSchema<Root>,
-    }
-
-    pub struct CrdSchema<Root: Default> {
-        #[serde(rename = "openAPIV3Schema")]
-        pub root: Root,
-    }
-
-    /// The schema of an object, of whose fields only those in `Fields` are parsed.
-    pub struct Schema<Fields: Default> {
-        pub properties: Fields,
-        pub required: Vec<String>,
-    }
-
-    pub struct RootFields {
-        pub spec: Schema<SpecFields>,
-        pub status: Schema<StatusFields>,
-    }
-
-    /// One that every InfraCluster has, and those that older providers lack.
-    pub struct SpecFields {
-        pub control_plane_endpoint: Option<Unused>,
-        pub control_plane_load_balancer: Schema<LoadBalancerFields>,
-        pub secondary_control_plane_load_balancer: Option<Unused>,
-        pub service_instance: Option<Unused>,
-        pub network: Schema<NetworkFields>,
-    }
-
-    pub struct LoadBalancerFields {
-        #[serde(rename = "targetGroupIPType")]
-        pub target_group_ip_type: Option<Unused>,
-    }
-
-    pub struct NetworkFields {
-        pub host_project: Option<Unused>,
-    }
-
-    pub struct StatusFields {
-        pub initialization: Schema<InitializationFields>,
-        pub v1beta2: Option<Unused>,
-        pub deprecated: Option<Unused>,
-    }
-
-    pub struct InitializationFields {
-        pub provisioned: Option<Unused>,
-    }
-
-    pub struct CrdStatus {
-        pub conditions: Option<Vec<super::config::Condition>>,
-    }
-}
+pub type SecretData = BTreeMap<String, Vec<u8>>;

@@ -15,8 +15,6 @@ pub const CONTROL_PLANE_MACHINE_SET: Kind =
     Kind::new(GROUP, "v1", "ControlPlaneMachineSet", "controlplanemachinesets");
 
 pub type Machine = Object<MachineSpec, Unused>;
-/// A Node has its providerID where a Machine has.
-pub type Node = Object<MachineSpec, NodeStatus>;
 pub type ControlPlaneMachineSet = Object<MachineSetSpec, Unused>;
 
 lenient! {
@@ -29,15 +27,6 @@ lenient! {
     pub struct ProviderSpec {
         /// No schema checks this, so it can hold anything.
         pub value: Value,
-    }
-
-    pub struct NodeStatus {
-        pub addresses: Vec<NodeAddress>,
-    }
-
-    pub struct NodeAddress {
-        pub r#type: String,
-        pub address: String,
     }
 
     pub struct MachineSetSpec {

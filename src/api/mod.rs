@@ -45,29 +45,31 @@ macro_rules! versions {
     };
 }
 
-pub mod admission;
-pub mod apps;
 pub mod aws;
 pub mod azure;
 pub mod class;
 pub mod cluster;
 pub mod config;
 pub mod core;
+pub mod crd;
 pub mod gcp;
 pub mod lease;
 pub mod machine;
+mod metadata;
 pub mod metal3;
 pub mod openstack;
 pub mod powervs;
 pub mod providers;
 pub mod vsphere;
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::borrow::Cow;
 
-use kube::api::{ApiResource, GroupVersionKind};
+use kube::api::{ApiResource, GroupVersionKind, ObjectMeta};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub use metadata::Metadata;
 
 /// Where OpenShift keeps its Cluster API objects.
 pub const NAMESPACE: &str = "openshift-cluster-api";
@@ -143,50 +145,9 @@ pub struct UnknownVersion(pub String);
 #[serde(default)]
 pub struct Object<Spec: Default, Status: Default> {
     #[schemars(skip)]
-    pub metadata: Metadata,
+    pub metadata: Box<ObjectMeta>,
     pub spec: Spec,
     pub status: Status,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Metadata {
-    pub name: String,
-    pub uid: String,
-    pub resource_version: String,
-    /// Counts the changes to the spec, from 1.
-    pub generation: u64,
-    pub creation_timestamp: Option<String>,
-    pub deletion_timestamp: Option<String>,
-    pub labels: BTreeMap<String, String>,
-    pub annotations: BTreeMap<String, String>,
-    pub finalizers: Vec<String>,
-    pub owner_references: Vec<Owner>,
-    pub managed_fields: Vec<Writer>,
-}
-
-impl Metadata {
-    /// The program that wrote the object first, of those whose fields it still has.
-    pub fn author(&self) -> Option<&str> {
-        let writers = self.managed_fields.iter().filter(|writer| writer.subresource.is_empty());
-        writers.min_by_key(|writer| &writer.time).map(|writer| writer.manager.as_str())
-    }
-}
-
-/// A program that has written to an object.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Writer {
-    pub manager: String,
-    pub subresource: String,
-    pub time: String,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Owner {
-    pub kind: String,
-    pub name: String,
 }
 
 /// A spec or status of which we use nothing.

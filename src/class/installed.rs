@@ -9,7 +9,7 @@ use crate::{
     api::{
         Kind, Versioned,
         cluster::{CLUSTER, Version},
-        core::Crd,
+        crd::Crd,
         providers::{self, Provider},
     },
     k8s::{

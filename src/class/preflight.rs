@@ -207,7 +207,10 @@ fn kamaji_can_set_the_endpoint(installed: &Installed) -> bool {
 
 /// The versions of Cluster API's contract that the template's provider keeps. Empty if nothing says.
 fn contracts<'a>(template: &Kind, installed: &'a Installed) -> Vec<&'a str> {
-    let labels = installed.crd(template.name).into_iter().flat_map(|crd| crd.metadata.labels.keys());
+    let labels = installed
+        .crd(template.name)
+        .into_iter()
+        .flat_map(|crd| crd.metadata.labels.iter().flatten().map(|(key, _)| key));
     let mut labelled: Vec<_> = labels.filter_map(|label| label.strip_prefix(CONTRACT_LABEL)).collect();
     labelled.retain(|contract| CLUSTER_API.versions.contains(contract));
     if !labelled.is_empty() || template.name != KAMAJI_TEMPLATE.name {

@@ -5,7 +5,7 @@ use std::{env, path::PathBuf};
 use clap::Args;
 
 use crate::{
-    api::core::{self, Secret},
+    api::core,
     controller::{GateState, survey::Survey},
     k8s::{Query, Reader},
     notes::Notes,
@@ -99,10 +99,8 @@ async fn stand_in(
 ) -> Result<(SecretName, SecretData), Problem> {
     let mut first_error = None;
     for &name in candidates {
-        match reader.get::<Secret>(&Query::named(core::SECRET, name.name).within(name.namespace)).await {
-            Ok(Some(secret)) => {
-                return Ok((name, secret.into_data()));
-            }
+        match reader.secret(&Query::named(core::SECRET, name.name).within(name.namespace)).await {
+            Ok(Some(data)) => return Ok((name, data)),
             Ok(None) => {}
             Err(error) => first_error = first_error.or(Some(error)),
         }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     api::{
-        Object, Unused,
+        Metadata, Object, Unused,
         config::{ClusterOperator, Condition},
     },
     k8s::{Error, Kube, Query, Reader},
@@ -30,7 +30,7 @@ pub async fn write(
         Change::Create(object) => {
             let Some(created) = kube.create_if_absent(query, object).await? else { return Ok(None) };
             let created: Object<Unused, Unused> = created.parse().unwrap_or_default();
-            Ok(Some(Written { uid: created.metadata.uid }))
+            Ok(Some(Written { uid: created.metadata.uid().into() }))
         }
         Change::Patch { uid, resource_version, patch } => {
             kube.patch(query, resource_version, patch).await?;
@@ -51,6 +51,11 @@ async fn write_conditions(
     let Some(all) = conditions::merge(&operator.status.conditions, ours, now) else {
         return Ok(None);
     };
-    kube.patch(query, &operator.metadata.resource_version, &json!({"status": {"conditions": all}})).await?;
-    Ok(Some(Written { uid: operator.metadata.uid }))
+    kube.patch(
+        query,
+        operator.metadata.resource_version.as_deref().unwrap_or_default(),
+        &json!({"status": {"conditions": all}}),
+    )
+    .await?;
+    Ok(Some(Written { uid: operator.metadata.uid().into() }))
 }

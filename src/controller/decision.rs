@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use kube::api::ObjectMeta;
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -99,8 +100,12 @@ pub enum Change {
 }
 
 impl Change {
-    pub fn patch(of: &Metadata, patch: Value) -> Self {
-        Self::Patch { uid: of.uid.clone(), resource_version: of.resource_version.clone(), patch }
+    pub fn patch(of: &ObjectMeta, patch: Value) -> Self {
+        Self::Patch {
+            uid: of.uid().into(),
+            resource_version: of.resource_version.clone().unwrap_or_default(),
+            patch,
+        }
     }
 }
 

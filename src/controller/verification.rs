@@ -17,7 +17,7 @@ use crate::{
 pub struct Request {
     pub cluster: discovery::Request,
     pub uid: String,
-    pub generation: u64,
+    pub generation: i64,
     pub spec: Value,
     pub interval: Duration,
 }
@@ -84,7 +84,7 @@ pub struct Done {
 impl Verification {
     /// What has just been created from the cloud's answer needs no second asking.
     pub fn of_a_new_object(found: &discovery::Found, uid: &str, interval: Duration, now: Instant) -> Self {
-        let keys = Keys { everything: Key::of((found.keys.everything, uid, 1_u64)), login: None };
+        let keys = Keys { everything: Key::of((found.keys.everything, uid, 1_i64)), login: None };
         let answer = Answer { result: Ok(Vec::new()), notes: Notes::default(), interval };
         Self::Done(Done { keys, answer, failures: 0, due: now + interval })
     }

@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use crate::{
     api::{
         Metadata, Object,
         config::{ClusterOperator, FeatureGate, Infrastructure},
-        core::{Crd, Schema, SpecFields, StatusFields},
+        crd::{Crd, Schema, SpecFields, StatusFields},
     },
     k8s::{
         Error, Query,
@@ -100,7 +101,7 @@ pub struct CompanionTarget {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct CompanionObject {
-    pub metadata: Metadata,
+    pub metadata: ObjectMeta,
     pub spec: Value,
     pub data: Value,
 }
@@ -176,8 +177,7 @@ impl Target {
 
     /// The garbage collector would then delete it with the ClusterOperator.
     pub fn is_owned_by_a_cluster_operator(&self) -> bool {
-        let mut owners = self.object.iter().flat_map(|object| &object.metadata.owner_references);
-        owners.any(|owner| owner.kind == "ClusterOperator")
+        self.object.as_ref().is_some_and(|object| object.metadata.owner("ClusterOperator").is_some())
     }
 
     pub fn spec_schema(&self) -> SpecFields {

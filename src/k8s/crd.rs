@@ -3,7 +3,7 @@
 use super::{Error, Query, Reader};
 use crate::api::{
     Kind, Versioned,
-    core::{self, Crd},
+    crd::{CRD, Crd},
 };
 
 /// What the cluster serves of a kind whose version is chosen at run time.
@@ -19,7 +19,7 @@ pub enum Served {
 }
 
 pub fn query(kind: &Kind) -> Query {
-    Query::named(core::CRD, &kind.crd_name())
+    Query::named(CRD, &kind.crd_name())
 }
 
 /// Asks the kind's CRD at which version to read and write it. The CRD is empty if there is none.

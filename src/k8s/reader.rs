@@ -1,8 +1,10 @@
 //! Where objects are read from. Whoever reads through this does not know which source it is.
 
+use k8s_openapi::api::core::v1::Secret;
 use serde::de::DeserializeOwned;
 
 use super::{Cache, Cause, Dump, Error, Kube, Query, Raw};
+use crate::api::core::SecretData;
 
 #[derive(Clone, Copy)]
 pub enum Reader<'a> {
@@ -35,6 +37,13 @@ impl Reader<'_> {
 
     pub async fn get<T: DeserializeOwned>(self, query: &Query) -> Result<Option<T>, Error> {
         first(query, &self.list(query).await?)
+    }
+
+    /// Only the data, since a `Secret` could be logged.
+    pub async fn secret(self, query: &Query) -> Result<Option<SecretData>, Error> {
+        let secret: Option<Secret> = self.get(query).await?;
+        Ok(secret
+            .map(|secret| secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect()))
     }
 
     /// For a kind that its CRD says is served. If the API server then denies that, nothing is known.

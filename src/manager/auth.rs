@@ -12,6 +12,7 @@ use http::{HeaderMap, StatusCode, header};
 use k8s_openapi::api::{
     authentication::v1::{TokenReview, TokenReviewSpec, UserInfo},
     authorization::v1::{NonResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
+    core::v1::ConfigMap,
 };
 use openssl::{sha::sha256, x509::X509};
 use serde_json::json;
@@ -22,7 +23,7 @@ use super::{
     ttl::{Budget, Cache, Digest},
 };
 use crate::{
-    api::core::{self, ConfigMap},
+    api::core,
     k8s::{self, Kube, Query, Watch},
     news::News,
 };
@@ -62,8 +63,8 @@ impl Guard {
         let mut watch = Watch::start(&self.kube, query.clone());
         let mut bundles = News::default();
         loop {
-            let mut config = watch.next::<ConfigMap>().await.unwrap_or_default();
-            let bundle = config.data.remove("client-ca-file").unwrap_or_default();
+            let config = watch.next::<ConfigMap>().await;
+            let bundle = config.and_then(|config| config.data?.remove("client-ca-file")).unwrap_or_default();
             if !bundles.update(&bundle) {
                 continue;
             }

@@ -7,13 +7,12 @@ use crate::{
     api::{
         Endpoint, Unused,
         config::{InfrastructureStatus, PlatformSpec, ProxyStatus},
-        core::SpecFields,
+        core::SecretData,
+        crd::SpecFields,
     },
     net,
     problem::{Problem, Reason},
 };
-
-pub type SecretData = BTreeMap<String, Vec<u8>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SecretName {

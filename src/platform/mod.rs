@@ -21,13 +21,14 @@ mod vsphere;
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
+pub use crate::api::core::SecretData;
 use crate::{
     api::{UnknownVersion, Versioned},
     notes::Notes,
     problem::{Problem, Reason},
     release::Release,
 };
-pub use inputs::{Choice, Host, Identity, Inputs, Needs, SecretData, SecretName, internal_endpoint};
+pub use inputs::{Choice, Host, Identity, Inputs, Needs, SecretName, internal_endpoint};
 pub use provider_spec::{ProviderSpec, Source};
 pub use verify::{Danger, Findings, REPAIR_ADVICE};
 

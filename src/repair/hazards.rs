@@ -2,17 +2,22 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::api::{
+    admissionregistration::v1::{
+        ValidatingAdmissionPolicy as Policy, ValidatingAdmissionPolicyBinding as Binding,
+    },
+    apps::v1::Deployment,
+};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::script;
 use crate::{
     api::{
-        self, Kind, Object, Unused,
-        admission::{BINDING, Binding, POLICY, Policy},
-        apps::{DEPLOYMENT, Deployment},
+        self, Kind, Metadata, Object, Unused,
         cluster::PAUSED,
         config::CLUSTER_VERSION,
+        core::{DEPLOYMENT, POLICY, POLICY_BINDING},
         machine,
     },
     controller::{
@@ -35,7 +40,7 @@ const PLATFORM_OPERATOR: &str = "cluster-capi-operator";
 /// A running controller that would create the InfraCluster again before the administrator can.
 pub struct Creator {
     pub deployment: &'static str,
-    pub replicas: u32,
+    pub replicas: i32,
     /// ClusterVersion's, to be put back afterwards.
     pub overrides: Option<Vec<Value>>,
 }
@@ -74,7 +79,7 @@ pub async fn obstacles(reader: Reader<'_>, survey: &Survey) -> Result<Vec<String
         for (paused, object) in
             survey.pair.both().into_iter().filter_map(|target| Some((target, target.object.as_ref()?)))
         {
-            if object.metadata.annotations.contains_key(PAUSED)
+            if object.metadata.annotation(PAUSED).is_some()
                 || object.spec.get("paused") == Some(&Value::Bool(true))
             {
                 obstacles.push(format!(
@@ -136,18 +141,23 @@ async fn overrides(reader: Reader<'_>) -> Result<Option<Vec<Value>>, Error> {
 /// Those that name the kind. What a wider one or a webhook says, the steps find out by a dry run.
 async fn protecting_policies(reader: Reader<'_>, kind: &Kind) -> Result<Vec<String>, Error> {
     let (policies, bindings) =
-        tokio::try_join!(all::<Policy>(reader, POLICY), all::<Binding>(reader, BINDING))?;
-    let has = |list: &[String], item: &str| list.iter().any(|each| each == item);
-    let guards = |policy: &Policy| {
-        let mut rules = policy.spec.match_constraints.resource_rules.iter();
+        tokio::try_join!(all::<Policy>(reader, POLICY), all::<Binding>(reader, POLICY_BINDING))?;
+    let has = |list: &Option<Vec<String>>, item: &str| list.iter().flatten().any(|each| each == item);
+    let guards = |policy: &&Policy| {
+        let constraints = policy.spec.as_ref().and_then(|spec| spec.match_constraints.as_ref());
+        let mut rules = constraints.into_iter().flat_map(|constraints| &constraints.resource_rules).flatten();
         rules.any(|rule| has(&rule.resources, kind.plural) && has(&rule.operations, "DELETE"))
     };
-    let is_enforced = |name: &String| {
-        bindings
-            .iter()
-            .any(|Binding { spec, .. }| spec.policy_name == *name && has(&spec.validation_actions, "Deny"))
+    let is_enforced = |policy: &&Policy| {
+        let mut specs = bindings.iter().filter_map(|binding| binding.spec.as_ref());
+        specs.any(|spec| spec.policy_name == policy.metadata.name && has(&spec.validation_actions, "Deny"))
     };
-    Ok(policies.into_iter().filter(guards).map(|policy| policy.metadata.name).filter(is_enforced).collect())
+    Ok(policies
+        .iter()
+        .filter(guards)
+        .filter(is_enforced)
+        .map(|policy| policy.metadata.name().into())
+        .collect())
 }
 
 async fn all<T: DeserializeOwned>(reader: Reader<'_>, kind: Kind) -> Result<Vec<T>, Error> {
@@ -166,7 +176,7 @@ pub async fn competing_creator(reader: Reader<'_>, survey: &Survey) -> Result<Op
     for deployment in go_original.into_iter().chain([PLATFORM_OPERATOR]) {
         let found: Option<Deployment> =
             reader.get(&Query::named(DEPLOYMENT, deployment).within(api::NAMESPACE)).await?;
-        match found.map(|found| found.spec.replicas) {
+        match found.and_then(|found| found.spec?.replicas) {
             None => {}
             Some(0) => break,
             Some(replicas) => {

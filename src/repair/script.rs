@@ -100,7 +100,7 @@ fn replace(survey: &Survey, object: &Value, creator: Option<&Creator>) -> Result
 
 /// The garbage collector deletes a Cluster with its owner, and Cluster API then deletes the workers.
 fn disown(cluster: &Target, infra_kind: &str) -> Option<Step> {
-    let owners = &cluster.object.as_ref()?.metadata.owner_references;
+    let owners = cluster.object.as_ref()?.metadata.owner_references.as_ref()?;
     let unwanted = owners
         .iter()
         .enumerate()

@@ -7,10 +7,7 @@ use super::{
     drift::{self, Drift},
 };
 use crate::{
-    api::{
-        self,
-        core::{SECRET, Secret},
-    },
+    api::{self, core::SECRET},
     controller::{
         decide::{
             companions::{self, Standing},
@@ -55,8 +52,7 @@ pub async fn use_the_objects_identity(reader: Reader<'_>, survey: &mut Survey) -
         return Ok(());
     };
     let query = Query::named(SECRET, &name).within(api::NAMESPACE);
-    let secret: Option<Secret> = reader.get(&query).await?;
-    let data = secret.map(Secret::into_data);
+    let data = reader.secret(&query).await?;
     survey.use_identity(Identity { origin: query.to_string(), is_file: false, data, cloud_name, region });
     Ok(())
 }

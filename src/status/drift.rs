@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Check, Level, Scene};
 use crate::{
-    api::{Endpoint, Object, cluster::CLUSTER, core::Crd},
+    api::{Endpoint, Metadata, Object, cluster::CLUSTER, crd::Crd},
     controller::{
         decide::health,
         survey::{Desired, Survey},

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Check, Level, Scene};
 use crate::{
     NAME,
-    api::{self, core::LEASE, lease::Lease},
+    api::{self, Metadata, core::LEASE, lease::Lease},
     k8s::{self, Query, Raw, Reader},
     text,
 };
@@ -55,7 +55,7 @@ fn judge(leases: &[Lease], period: &RangeInclusive<Timestamp>) -> Check {
     let mut held = Vec::new();
     let mut doubtful = Vec::new();
     for lease in leases {
-        let name = &lease.metadata.name;
+        let name = lease.metadata.name();
         match tenure(lease, period) {
             Tenure::Vacant => {}
             Tenure::Held { holder } => held.push(format!("{holder} holds {name}")),
@@ -70,7 +70,7 @@ fn judge(leases: &[Lease], period: &RangeInclusive<Timestamp>) -> Check {
         let claims = text::list(doubtful);
         Level::Warn.of("leader", format!("{claims}. Check the clocks and the manager's pods."))
     } else {
-        let names = text::list(leases.iter().map(|lease| &lease.metadata.name));
+        let names = text::list(leases.iter().map(|lease| lease.metadata.name()));
         Level::Fail.of("leader", format!("nobody holds {names}. Check the manager's pods."))
     }
 }

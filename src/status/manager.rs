@@ -1,13 +1,13 @@
 //! The checklist's line on the manager's Deployment. A manager that cannot read the cluster is not ready.
 
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
+
 use super::{Check, Level, Scene};
 use crate::{
     api::{
-        self,
-        apps::{DEPLOYMENT, Deployment, POD, Pod},
-        config::Condition,
+        self, Metadata,
+        core::{DEPLOYMENT, POD},
     },
-    controller::decide::conditions,
     k8s::{Query, Reader},
     text,
 };
@@ -26,7 +26,9 @@ pub async fn check(scene: &Scene<'_>) -> Check {
         }
         Err(error) => return Check::not_checked(NAME, error),
     };
-    let (ready, wanted) = (deployment.status.ready_replicas, deployment.spec.replicas);
+    let status = deployment.status.unwrap_or_default();
+    let ready = status.ready_replicas.unwrap_or(0);
+    let wanted = deployment.spec.and_then(|spec| spec.replicas).unwrap_or(1);
     if wanted == 0 {
         return Level::Fail.of(NAME, format!("{query} is scaled to 0"));
     }
@@ -34,8 +36,10 @@ pub async fn check(scene: &Scene<'_>) -> Check {
     if ready >= wanted {
         return Level::Ok.of(NAME, summary);
     }
-    let refusal = conditions::true_condition(&deployment.status.conditions, "ReplicaFailure");
-    let mut causes: Vec<_> = refusal.and_then(|condition| condition.message.clone()).into_iter().collect();
+    let mut conditions = status.conditions.into_iter().flatten();
+    let refusal =
+        conditions.find(|condition| condition.type_ == "ReplicaFailure" && condition.status == "True");
+    let mut causes = Vec::from_iter(refusal.and_then(|condition| condition.message));
     causes.extend(pods(scene.reader).await.iter().filter_map(why_not_ready));
     causes.insert(0, summary);
     let level = if ready == 0 { Level::Fail } else { Level::Warn };
@@ -49,23 +53,34 @@ async fn pods(reader: Reader<'_>) -> Vec<Pod> {
 }
 
 fn why_not_ready(pod: &Pod) -> Option<String> {
-    let (name, status) = (&pod.metadata.name, &pod.status);
-    if conditions::true_condition(&status.conditions, "Ready").is_some() {
+    let (name, status) = (pod.metadata.name(), pod.status.as_ref()?);
+    let condition = |kind: &str, value: &str| {
+        status
+            .conditions
+            .iter()
+            .flatten()
+            .find(|condition| condition.type_ == kind && condition.status == value)
+    };
+    if condition("Ready", "True").is_some() {
         return None;
     }
     let log = format!("Read `oc -n {} logs {name}`", api::NAMESPACE);
-    let mut containers = status.container_statuses.iter().map(|container| &container.state);
-    let stopped = containers.find_map(|state| state.waiting.as_ref().or(state.terminated.as_ref()));
-    let unscheduled =
-        conditions::find(&status.conditions, "PodScheduled").filter(|found| found.status == "False");
-    Some(match (stopped, unscheduled) {
-        (Some(state), _) => {
-            format!("Pod {name} is in {}: {}. {log}", state.reason, text::line(&state.message, 300))
-        }
-        (None, Some(Condition { message: Some(why), .. })) => format!("Pod {name} has no node: {why}"),
-        _ if status.phase == "Running" => {
-            format!("Pod {name} runs and is not ready, so it cannot read the cluster. Check its RBAC. {log}")
-        }
-        _ => format!("Pod {name} is {}", status.phase),
+    let mut containers =
+        status.container_statuses.iter().flatten().filter_map(|container| container.state.clone());
+    let stopped = containers.find_map(|state| {
+        let waiting = state.waiting.map(|waiting| (waiting.reason, waiting.message));
+        waiting.or(state.terminated.map(|terminated| (terminated.reason, terminated.message)))
+    });
+    let unscheduled = condition("PodScheduled", "False").and_then(|condition| condition.message.as_ref());
+    let phase = status.phase.as_deref().unwrap_or("Pending");
+    Some(if let Some((reason, message)) = stopped {
+        let message = text::line(&message.unwrap_or_default(), 300);
+        format!("Pod {name} is in {}: {message}. {log}", reason.unwrap_or_default())
+    } else if let Some(why) = unscheduled {
+        format!("Pod {name} has no node: {why}")
+    } else if phase == "Running" {
+        format!("Pod {name} runs and is not ready, so it cannot read the cluster. Check its RBAC. {log}")
+    } else {
+        format!("Pod {name} is {phase}")
     })
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     api::{
-        self, Object,
+        self, Metadata, Object,
         cluster::{MACHINE, MACHINE_SET},
     },
     controller::world::Target,
@@ -31,9 +31,8 @@ pub async fn machines(reader: Reader<'_>, cluster: &Target) -> Result<Vec<Member
         let Object::<Value, Value> { metadata, spec, .. } =
             raw.parse().map_err(|cause| Error::reading(&query, cause))?;
         if spec.get("clusterName").and_then(Value::as_str) == cluster.query.name.as_deref() {
-            let owner =
-                metadata.owner_references.into_iter().find(|owner| owner.kind == MACHINE_SET.kind.name);
-            members.push(Member { name: metadata.name, set: owner.map(|owner| owner.name) });
+            let set = metadata.owner(MACHINE_SET.kind.name).map(|owner| owner.name.clone());
+            members.push(Member { name: metadata.name().into(), set });
         }
     }
     Ok(members)

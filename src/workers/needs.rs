@@ -6,7 +6,7 @@ use tokio::try_join;
 use crate::{
     api::{
         self,
-        core::{SECRET, Secret},
+        core::{SECRET, SecretData},
         machine,
     },
     controller::{
@@ -38,7 +38,7 @@ pub async fn unmet(reader: Reader<'_>, cluster: &Target, user_data: &str) -> Res
     let user_data_query = secret(user_data, api::NAMESPACE);
     let kubeconfig_query = secret(&format!("{cluster_name}-kubeconfig"), api::NAMESPACE);
     let (user_data, kubeconfig) =
-        try_join!(reader.get::<Secret>(&user_data_query), reader.get::<Secret>(&kubeconfig_query))?;
+        try_join!(reader.secret(&user_data_query), reader.secret(&kubeconfig_query))?;
 
     let mut unmet = Vec::new();
     let mut add = |stage, message| unmet.push(Unmet { stage, message });
@@ -85,16 +85,15 @@ pub async fn unmet(reader: Reader<'_>, cluster: &Target, user_data: &str) -> Res
 /// Warns if the two providers would give the server different user data. Neither is ever quoted.
 pub async fn compare_user_data(reader: Reader<'_>, name: &str, notes: &mut Notes) -> Result<(), Error> {
     let (source_query, copy_query) = (secret(name, machine::NAMESPACE), secret(name, api::NAMESPACE));
-    let (source, copy) = try_join!(reader.get::<Secret>(&source_query), reader.get::<Secret>(&copy_query))?;
+    let (source, copy) = try_join!(reader.secret(&source_query), reader.secret(&copy_query))?;
     let Some(source) = source else { return Ok(()) };
-    let Some(text) = source.data.get("userData") else { return Ok(()) };
-    let is_template =
-        !source.data.contains_key("disableTemplating") && text.0.windows(2).any(|pair| pair == b"{{");
-    if is_template || source.data.contains_key("postprocessor") {
+    let Some(text) = source.get("userData") else { return Ok(()) };
+    let is_template = !source.contains_key("disableTemplating") && text.windows(2).any(|pair| pair == b"{{");
+    if is_template || source.contains_key("postprocessor") {
         notes.warn(format!(
             "The Machine API expands {source_query} as a template or postprocesses it. CAPO passes user data on as it is."
         ));
-    } else if copy.as_ref().and_then(|copy| copy.data.get("value")).is_some_and(|value| value != text) {
+    } else if copy.as_ref().and_then(|copy| copy.get("value")).is_some_and(|value| value != text) {
         notes.warn(format!(
             "{copy_query} differs from {source_query}, so the new server gets other user data."
         ));
@@ -106,6 +105,6 @@ fn secret(name: &str, namespace: &str) -> Query {
     Query::named(SECRET, name).within(namespace)
 }
 
-fn has_value(secret: Option<&Secret>) -> bool {
-    secret.and_then(|secret| secret.data.get("value")).is_some_and(|value| !value.0.is_empty())
+fn has_value(secret: Option<&SecretData>) -> bool {
+    secret.and_then(|secret| secret.get("value")).is_some_and(|value| !value.is_empty())
 }

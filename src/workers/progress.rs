@@ -3,12 +3,13 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::Value;
 
 use super::needs::{Stage, Unmet};
 use crate::{
     api::{
-        self, Object, Versioned,
+        self, Metadata, Object, Versioned,
         cluster::{MACHINE, MACHINE_SET, PAUSED},
         openstack::{OPENSTACK_MACHINE, OPENSTACK_SERVER},
     },
@@ -52,7 +53,7 @@ pub enum Progress {
 /// Leaves out the paused ones, which mirror the Machine API's.
 pub async fn sets(reader: Reader<'_>) -> Result<Vec<Set>, Error> {
     let mut sets = all(reader, &MACHINE_SET).await?;
-    sets.retain(|_, set| !set.metadata.annotations.contains_key(PAUSED));
+    sets.retain(|_, set| set.metadata.annotation(PAUSED).is_none());
     if sets.is_empty() {
         return Ok(Vec::new());
     }
@@ -64,7 +65,7 @@ pub async fn sets(reader: Reader<'_>) -> Result<Vec<Set>, Error> {
     let mut sets: BTreeMap<_, _> =
         sets.into_iter().map(|(name, object)| (name, Set { object, machines: Vec::new() })).collect();
     for object in machines.into_values() {
-        let owner = object.metadata.owner_references.iter().find(|owner| owner.kind == MACHINE_SET.kind.name);
+        let owner = object.metadata.owner(MACHINE_SET.kind.name);
         let Some(set) = owner.and_then(|owner| sets.get_mut(&owner.name)) else { continue };
         let name = text_at(&object.spec, "/infrastructureRef/name").unwrap_or_default();
         let provider = servers.remove(name).into_iter().chain(openstack_machines.remove(name)).collect();
@@ -88,7 +89,7 @@ async fn all(reader: Reader<'_>, versioned: &Versioned) -> Result<BTreeMap<Strin
 
 impl Set {
     pub fn name(&self) -> &str {
-        &self.object.metadata.name
+        self.object.metadata.name()
     }
 
     pub fn replicas(&self) -> usize {
@@ -113,7 +114,7 @@ impl Set {
 
 impl Machine {
     pub fn name(&self) -> &str {
-        &self.object.metadata.name
+        self.object.metadata.name()
     }
 
     pub fn phase(&self) -> &str {
@@ -150,25 +151,24 @@ impl Machine {
     }
 
     fn deleting(&self, now: Timestamp) -> Progress {
-        let annotations = self.object.metadata.annotations.keys();
+        let annotations = self.object.metadata.annotations.iter().flat_map(BTreeMap::keys);
         let hooks: Vec<_> = annotations.filter(|key| key.starts_with("pre-terminate.delete.hook.")).collect();
         let what = if hooks.is_empty() {
             format!("it is being deleted. Read `{CAPO_LOG}`")
         } else {
             format!("it is being deleted, and waits for the removal of its annotations {}", text::list(hooks))
         };
-        since(self.object.metadata.deletion_timestamp.as_deref(), now, what)
+        since(self.object.metadata.deletion_timestamp.as_ref(), now, what)
     }
 }
 
 fn waiting(object: &Any, now: Timestamp, what: String) -> Progress {
-    since(object.metadata.creation_timestamp.as_deref(), now, what)
+    since(object.metadata.creation_timestamp.as_ref(), now, what)
 }
 
 /// Waiting is being stuck once it has lasted.
-fn since(time: Option<&str>, now: Timestamp, what: String) -> Progress {
-    let began: Option<Timestamp> = time.and_then(|time| time.parse().ok());
-    let waited: Option<Duration> = began.and_then(|began| now.duration_since(began).try_into().ok());
+fn since(began: Option<&Time>, now: Timestamp, what: String) -> Progress {
+    let waited: Option<Duration> = began.and_then(|began| now.duration_since(began.0).try_into().ok());
     if waited.is_some_and(|waited| waited > PATIENCE) {
         Progress::Stuck(what)
     } else {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
-use crate::{api::core::CRD, class::manifests::Manifest, notes::Notes};
+use crate::{api::crd::CRD, class::manifests::Manifest, notes::Notes};
 
 /// Kubernetes' own kinds that have no namespace. Any other kind gets one unless its CRD says otherwise, which
 /// does no harm: the API server drops it from an object that has none.

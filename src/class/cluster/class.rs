@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{
     NAME,
     api::{
-        MANAGED_BY,
+        MANAGED_BY, Metadata,
         class::{ClassSpec, ClusterClass, Schema, Variable},
         providers::{KAMAJI_TEMPLATE, KUBEADM_CONTROL_PLANE_TEMPLATE, METAL3_CLUSTER_TEMPLATE, kamaji},
     },
@@ -35,8 +35,8 @@ impl Class {
     pub fn new(name: &str, namespace: Option<String>, json: &str) -> Result<Self, Error> {
         let ClusterClass { metadata, mut spec, status } = serde_json::from_str(json)
             .map_err(|error| Error::new(format!("The ClusterClass {name} is malformed: {error}.")))?;
-        let author = match metadata.labels.get(MANAGED_BY) {
-            _ if metadata.labels.contains_key(REVISION_LABEL) => Author::Us,
+        let author = match metadata.label(MANAGED_BY) {
+            _ if metadata.label(REVISION_LABEL).is_some() => Author::Us,
             Some(manager) if manager == NAME => Author::UsEarlier,
             _ => Author::Others,
         };

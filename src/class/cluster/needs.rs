@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Draft;
 use crate::{
     api::{
-        core::{SECRET, Secret},
+        core::SECRET,
         providers::{DATA_STORE, METAL3_DATA_TEMPLATE},
     },
     class::{
@@ -52,15 +52,15 @@ async fn data_store(kube: &Kube, name: &str) -> Result<Option<String>, k8s::Erro
 }
 
 async fn credentials(kube: &Kube, query: &Query, cloud: &str) -> Result<Option<String>, k8s::Error> {
-    let Some(secret) = Reader::Live(kube).get::<Secret>(query).await? else {
+    let Some(secret) = Reader::Live(kube).secret(query).await? else {
         return Ok(Some(format!(
             "{query} does not exist. Create it with the key clouds.yaml, or set {SECRET_NAME}."
         )));
     };
-    let Some(file) = secret.data.get("clouds.yaml") else {
+    let Some(file) = secret.get("clouds.yaml") else {
         return Ok(Some(format!("{query} has no key clouds.yaml. Add it.")));
     };
-    let file = text::decode(&file.0).and_then(|text| yaml::read::first_value(&text).ok()).unwrap_or_default();
+    let file = text::decode(file).and_then(|text| yaml::read::first_value(&text).ok()).unwrap_or_default();
     let clouds: Vec<_> =
         file.get("clouds").and_then(Value::as_object).into_iter().flat_map(|clouds| clouds.keys()).collect();
     Ok(clouds.iter().all(|name| *name != cloud).then(|| {

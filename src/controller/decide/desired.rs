@@ -2,6 +2,7 @@
 //!
 //! None has an ownerReference: collecting the Cluster would delete the workers' servers.
 
+use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -19,8 +20,8 @@ use crate::{
 };
 
 /// Whether we created it, or an administrator did from our `plan`.
-pub fn is_ours(metadata: &Metadata) -> bool {
-    metadata.labels.get(MANAGED_BY).is_some_and(|manager| manager == NAME)
+pub fn is_ours(metadata: &ObjectMeta) -> bool {
+    metadata.label(MANAGED_BY).is_some_and(|manager| manager == NAME)
 }
 
 pub fn infra_cluster(platform: &Platform, pair: &Pair, spec: &Value) -> Value {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::gate::{self, Verdict};
 use crate::{
     api::{
-        self,
+        self, Metadata,
         config::{ClusterOperator, Infrastructure},
     },
     controller::{
@@ -109,7 +109,7 @@ pub fn gate(config: &Config, platform: &Platform) -> Verdict {
 }
 
 pub fn is_paused(operator: &ClusterOperator) -> bool {
-    let value = operator.metadata.annotations.get(PAUSE_ANNOTATION);
+    let value = operator.metadata.annotation(PAUSE_ANNOTATION);
     value.is_some_and(|value| !value.eq_ignore_ascii_case("false"))
 }
 

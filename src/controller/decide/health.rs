@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::status_patches::{CLUSTER_READY, INFRA_CLUSTER_READY};
 use crate::{
-    api::{Endpoint, cluster::EXTERNALLY_MANAGED, config::InfrastructureStatus},
+    api::{Endpoint, Metadata, cluster::EXTERNALLY_MANAGED, config::InfrastructureStatus},
     controller::world::{Pair, Target},
     net,
     platform::{self, Danger, Platform, REPAIR_ADVICE},
@@ -109,7 +109,7 @@ pub fn owning_dangers(platform: &Platform, infra_cluster: &Target) -> Vec<Proble
 pub fn dangers(platform: &Platform, infra_cluster: &Target) -> Vec<Danger> {
     let Some(object) = &infra_cluster.object else { return Vec::new() };
     let mut dangers = (platform.dangers)(&object.spec);
-    let is_annotated = object.metadata.annotations.contains_key(EXTERNALLY_MANAGED);
+    let is_annotated = object.metadata.annotation(EXTERNALLY_MANAGED).is_some();
     if platform.externally_managed && !is_annotated {
         dangers.push(Danger::Owning(format!(
             "the annotation {EXTERNALLY_MANAGED} is missing, so its provider manages the cloud's resources"

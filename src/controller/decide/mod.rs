@@ -22,7 +22,7 @@ use super::{
     world::{CompanionTarget, Pair, Role, Target, World},
 };
 use crate::{
-    api::{self, config::Condition},
+    api::{self, Metadata, config::Condition},
     backoff::GRACE,
     k8s::Query,
     platform::Inputs,
@@ -198,8 +198,8 @@ fn verify(
     let version = pair.infra_cluster.query.kind.version.to_string();
     let checked = draft.verify(verification::Request {
         cluster: Request { platform: context.platform, version, inputs: world.inputs.value()?.clone() },
-        uid: object.metadata.uid.clone(),
-        generation: object.metadata.generation,
+        uid: object.metadata.uid().into(),
+        generation: object.metadata.generation.unwrap_or_default(),
         spec: object.spec.clone(),
         interval,
     });

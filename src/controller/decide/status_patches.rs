@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 use super::desired;
 use crate::{
     NAME,
-    api::cluster::{CONTROL_PLANE_INITIALIZED, EXTERNALLY_MANAGED, Version},
+    api::{
+        Metadata,
+        cluster::{CONTROL_PLANE_INITIALIZED, EXTERNALLY_MANAGED, Version},
+    },
     controller::world::Target,
 };
 
@@ -21,7 +24,7 @@ pub const CLUSTER_READY: [&str; 2] = ["/infrastructureReady", "/initialization/i
 pub fn provisioned(target: &Target) -> Option<Value> {
     let object = target.object.as_ref().filter(|object| desired::is_ours(&object.metadata))?;
     // Without our annotation, the status is the provider's or another manager's.
-    object.metadata.annotations.get(EXTERNALLY_MANAGED).filter(|manager| *manager == NAME)?;
+    object.metadata.annotation(EXTERNALLY_MANAGED).filter(|manager| *manager == NAME)?;
 
     let [ready, provisioned] = INFRA_CLUSTER_READY;
     let requires_ready = target.status_schema().required.iter().any(|field| field == "ready");
@@ -38,7 +41,7 @@ pub fn provisioned(target: &Target) -> Option<Value> {
 /// The contract that the provider keeps at our version, by the CRD's labels or else by its schema.
 fn contract(target: &Target) -> Version {
     let is_labelled = |contract: &str| {
-        let versions = target.crd.metadata.labels.get(&format!("cluster.x-k8s.io/{contract}"));
+        let versions = target.crd.metadata.label(&format!("cluster.x-k8s.io/{contract}"));
         versions.is_some_and(|versions| versions.split('_').any(|listed| listed == target.query.kind.version))
     };
     let has_new_field = target.status_schema().properties.initialization.properties.provisioned.is_some();

@@ -69,7 +69,8 @@ pub fn has_a_provider(context: &Context<'_>, infra_cluster: &Target) -> Result<(
 }
 
 pub fn terminating(target: &Target) -> Problem {
-    let finalizers = text::list(target.object.iter().flat_map(|object| &object.metadata.finalizers));
+    let finalizers =
+        text::list(target.object.iter().flat_map(|object| &object.metadata.finalizers).flatten());
     let query = &target.query;
     let machines = "`oc -n openshift-cluster-api get machines.cluster.x-k8s.io`";
     let situation = if query.kind.name == CLUSTER.kind.name {

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
+use k8s_openapi::api::core::v1::{ConfigMap, Node};
 use serde::de::DeserializeOwned;
 use tokio::join;
 use tracing::debug;
 
 use crate::{
     api::{
-        Object,
+        Metadata, Object, Unused,
         config::{self, Infrastructure, Proxy},
-        core::{self, ConfigMap, Secret},
-        machine::{self, ControlPlaneMachineSet, Machine, MachineSpec, Node},
+        core,
+        machine::{self, ControlPlaneMachineSet, Machine, MachineSpec},
     },
     k8s::{Error, Query, Reader},
     platform::{Host, Inputs, Platform, ProviderSpec, Source},
@@ -25,9 +26,8 @@ pub async fn inputs(
 ) -> Result<Inputs, Error> {
     let needs = &platform.needs;
     let secrets = join_all(needs.secrets.iter().map(async |&name| {
-        let secret: Option<Secret> =
-            reader.get(&Query::named(core::SECRET, name.name).within(name.namespace)).await?;
-        Ok(secret.map(|secret| (name, secret.into_data())))
+        let data = reader.secret(&Query::named(core::SECRET, name.name).within(name.namespace)).await?;
+        Ok(data.map(|data| (name, data)))
     }));
     let hosts = async { if needs.hosts { control_plane(reader).await } else { Ok(Default::default()) } };
     let access =
@@ -64,8 +64,9 @@ async fn provider_specs(reader: Reader<'_>) -> Result<Vec<ProviderSpec>, Error> 
     machines.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
     let spec = |source, spec: MachineSpec| ProviderSpec { source, value: spec.provider_spec.value };
     let set = set.map(|set| spec(Source::ControlPlaneMachineSet, set.spec.template.machine.spec));
-    let machines =
-        machines.into_iter().map(|machine| spec(Source::Machine(machine.metadata.name), machine.spec));
+    let machines = machines
+        .into_iter()
+        .map(|machine| spec(Source::Machine(machine.metadata.name().into()), machine.spec));
     Ok(set.into_iter().chain(machines).collect())
 }
 
@@ -82,32 +83,38 @@ async fn control_plane(reader: Reader<'_>) -> Result<(Vec<Host>, Vec<Host>), Err
 }
 
 fn machine_host(machine: Machine) -> Host {
-    Host { name: machine.metadata.name, provider_id: machine.spec.provider_id, internal_ips: Vec::new() }
+    Host {
+        name: machine.metadata.name().into(),
+        provider_id: machine.spec.provider_id,
+        internal_ips: Vec::new(),
+    }
 }
 
 fn node_host(node: Node) -> Host {
-    let internal = node.status.addresses.iter().filter(|address| address.r#type == "InternalIP");
-    let internal_ips = internal.filter_map(|address| address.address.parse().ok()).collect();
-    Host { name: node.metadata.name, provider_id: node.spec.provider_id, internal_ips }
+    let addresses = node.status.and_then(|status| status.addresses).unwrap_or_default();
+    let internal = addresses.iter().filter(|address| address.type_ == "InternalIP");
+    Host {
+        name: node.metadata.name().into(),
+        provider_id: node.spec.and_then(|spec| spec.provider_id).unwrap_or_default(),
+        internal_ips: internal.filter_map(|address| address.address.parse().ok()).collect(),
+    }
 }
 
-/// The Machines or Nodes that are not being deleted.
-async fn live<Status: Default + DeserializeOwned>(
-    reader: Reader<'_>,
-    query: &Query,
-) -> Result<Vec<Object<MachineSpec, Status>>, Error> {
+/// The Machines or Nodes that are not being deleted. A malformed one is skipped.
+async fn live<T: DeserializeOwned>(reader: Reader<'_>, query: &Query) -> Result<Vec<T>, Error> {
     let listed = reader.list(query).await?;
     let parsed = listed.iter().filter_map(|raw| {
         let skipped = |cause: &_| debug!("Skipping {} {}: {cause}", query.kind.name, raw.name());
-        raw.parse::<Object<_, _>>().inspect_err(skipped).ok()
+        let head: Object<Unused, Unused> = raw.parse().inspect_err(skipped).ok()?;
+        raw.parse().inspect_err(skipped).ok().filter(|_| head.metadata.deletion_timestamp.is_none())
     });
-    Ok(parsed.filter(|machine| machine.metadata.deletion_timestamp.is_none()).collect())
+    Ok(parsed.collect())
 }
 
 async fn cloud_access(reader: Reader<'_>) -> Result<(String, Proxy), Error> {
     let provider_config = Query::named(core::CONFIG_MAP, "cloud-provider-config").within("openshift-config");
     let proxy = Query::named(config::PROXY, "cluster");
     let (provider_config, proxy) = join!(reader.get::<ConfigMap>(&provider_config), reader.get(&proxy));
-    let ca = provider_config?.unwrap_or_default().data.remove("ca-bundle.pem");
+    let ca = provider_config?.and_then(|config| config.data?.remove("ca-bundle.pem"));
     Ok((ca.unwrap_or_default(), proxy?.unwrap_or_default()))
 }

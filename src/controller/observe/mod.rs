@@ -20,7 +20,8 @@ use crate::{
         self, Versioned,
         cluster::CLUSTER,
         config::{self, ClusterVersion},
-        core::{Crd, SECRET},
+        core::SECRET,
+        crd::Crd,
     },
     k8s::{
         Error, Query, Reader,

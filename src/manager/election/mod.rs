@@ -192,7 +192,7 @@ impl Elector {
 
     async fn write(&mut self, record: LeaseSpec) -> Result<(), Error> {
         let mut metadata = self.lease.clone().unwrap_or_default().metadata;
-        metadata.name = self.query.name.clone().unwrap_or_default();
+        metadata.name.clone_from(&self.query.name);
         let lease = json!({"apiVersion": LEASE.api_version(), "kind": LEASE.name, "metadata": metadata, "spec": record});
         let stored = match self.lease {
             Some(_) => self.kube.replace(&self.query, &lease).await?,

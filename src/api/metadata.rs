@@ -1,0 +1,41 @@
+//! Reading an object's metadata, of which every field is optional.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+
+pub trait Metadata {
+    fn name(&self) -> &str;
+    fn uid(&self) -> &str;
+    fn label(&self, key: &str) -> Option<&str>;
+    fn annotation(&self, key: &str) -> Option<&str>;
+    /// The first of that kind.
+    fn owner(&self, kind: &str) -> Option<&OwnerReference>;
+    /// The program that wrote the object first, of those whose fields it still has.
+    fn author(&self) -> Option<&str>;
+}
+
+impl Metadata for ObjectMeta {
+    fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or_default()
+    }
+
+    fn uid(&self) -> &str {
+        self.uid.as_deref().unwrap_or_default()
+    }
+
+    fn label(&self, key: &str) -> Option<&str> {
+        Some(self.labels.as_ref()?.get(key)?)
+    }
+
+    fn annotation(&self, key: &str) -> Option<&str> {
+        Some(self.annotations.as_ref()?.get(key)?)
+    }
+
+    fn owner(&self, kind: &str) -> Option<&OwnerReference> {
+        self.owner_references.as_ref()?.iter().find(|owner| owner.kind == kind)
+    }
+
+    fn author(&self) -> Option<&str> {
+        let writers = self.managed_fields.iter().flatten().filter(|writer| writer.subresource.is_none());
+        writers.min_by_key(|writer| &writer.time)?.manager.as_deref()
+    }
+}
