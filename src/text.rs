@@ -1,6 +1,7 @@
 //! Text from outside: files as editors save them, and other programs' words in our messages.
 
 use std::{
+    borrow::Cow,
     error::Error,
     fmt::{Display, Write},
     fs::File,
@@ -22,19 +23,10 @@ pub fn read_at_most(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Decodes UTF-8 or UTF-16, with or without a byte order mark. `None` if it is neither.
-pub fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, []) = bytes.as_chunks() else { return None };
-        char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok()
-    };
-    // Without a mark, YAML tells the encoding by the zero half of the first, ASCII, character.
-    let text = match bytes {
-        [0xFF, 0xFE, ..] | [1..=127, 0, ..] => utf16(u16::from_le_bytes)?,
-        [0xFE, 0xFF, ..] | [0, 1..=127, ..] => utf16(u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.to_vec()).ok()?,
-    };
-    Some(text.trim_start_matches('\u{feff}').to_owned())
+/// UTF-8, or UTF-16 with its byte order mark. `None` if it is neither.
+pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    (!is_malformed).then_some(text)
 }
 
 /// One line of at most `limit` characters, with nothing that a terminal would act on.
@@ -79,17 +71,6 @@ pub fn root_cause(error: &(dyn Error + 'static)) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn every_encoding_gives_the_same_text() {
-        for text in ["a: é", "\u{feff}a: é"] {
-            let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-            let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-            for bytes in [text.as_bytes(), &little, &big] {
-                assert_eq!(decode(bytes).as_deref(), Some("a: é"));
-            }
-        }
-    }
 
     #[test]
     fn latin1_and_cut_utf16_are_refused() {

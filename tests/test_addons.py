@@ -153,12 +153,14 @@ def test_bad_input_is_named(site, tmp_path):
     (tmp_path / "latin.yaml").write_bytes(b"a: \xe9")
     levels = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
     (tmp_path / "bomb.yaml").write_text(f"a0: &a0 [x]\n{levels}")
+    (tmp_path / "deep.yaml").write_text("a: " + "[" * 101 + "]" * 101)
     (tmp_path / "half.yaml").write_text(json.dumps(manifest("Pod", "a")) + " " * (33 << 20))
     assert "the input is larger than 64 MiB" in refused(site, *ADDONS, "half.yaml", "half.yaml")
     for file, explanation in [
-        ("bad.yaml", "bad.yaml, document 2, line 4: it is indented with a tab"),
+        ("bad.yaml", "Line 4 is indented with a tab"),
         ("latin.yaml", "latin.yaml is not UTF-8"),
-        ("bomb.yaml", "anchors and aliases come to more than 8 MiB"),
+        ("bomb.yaml", "aliases"),
+        ("deep.yaml", "line 1: it is nested more than 100 deep"),
         ("absent.yaml", "Cannot read absent.yaml: No such file"),
         (".", "Cannot read .: Is a directory"),
         ("-", "standard input holds no object"),

@@ -1,4 +1,4 @@
-"""Seeded manifests, which must mean to `addons` what they mean to kubectl."""
+"""Seeded manifests, which `addons` must read as kubectl does, or refuse by name."""
 
 import json
 import random
@@ -7,13 +7,13 @@ import pytest
 
 from classes import contents
 
-SPELLINGS = (
-    "y N yes No oN on OFF tRue true False NULL nUll ~ = <<x 0 00 007 089 0x1F 0X1f -0x1 +0o17 0O7 0b11 0B1 0b-1 -0b1 "
-    "0b2 1_000 1__0 _1 1_ 0_x1 1e3 1E+3 1e-2 1e 1.0 1. .5 ._5 .5_0 -.5 +.5e1 1.2.3 52e7419 12:30 1:2:3 2001-01-01 "
-    "2001-01-01T00:00:00Z 9223372036854775807 9223372036854775808 -9223372036854775809 1e19 0.1234567890123456789 "
-    "inf -inf nan .infx 0x 0xg + . a é"
+ORDINARY = (
+    "y N yes No on OFF true False NULL nUll ~ = <<x 0 00 007 089 0x1F -0x1 +0o17 0b11 -0b1 0b2 1_000 _1 1e3 1E+3 1e-2 "
+    "1e 1.0 1. .5 -.5 +.5e1 1.2.3 12:30 1:2:3 2001-01-01 2001-01-01T00:00:00Z 9223372036854775807 9223372036854775808 "
+    "-9223372036854775809 1e19 0.1234567890123456789 inf -inf nan .infx 0x 0xg + . a é"
 )
-WORDS = SPELLINGS.split()
+EXOTIC = "oN tRue 0X1f 0O7 0B1 0b-1 1__0 1_ 0_x1 ._5 .5_0 52e7419"
+WORDS = ORDINARY.split()
 ODD_TEXT = [
     "a b",
     " a",
@@ -38,33 +38,33 @@ class Writer:
         self.random, self.anchors, self.mappings = random.Random(seed), [], []
 
     def word(self):
-        if self.random.random() < 0.7:
-            return self.random.choice(WORDS)
-        return self.random.choice("0123456789+") + "".join(
-            self.random.choices("0019_.exXob+-", k=self.random.randrange(5))
-        )
+        return self.random.choice(WORDS)
+
+    def any_word(self):
+        tail = self.random.choices("0019_.exXob+-", k=self.random.randrange(6))
+        return self.random.choice("0123456789+-.") + "".join(tail)
 
     def scalar(self, indent):
         word, pad = self.word(), " " * (indent + 2)
         header = self.random.choice(["|", "|-", "|+", ">", ">-"])
-        forms = [f"'{word}'", f'"{self.random.choice(ODD_TEXT)}"', f"!!str {word}", f"!own {word}", f"{word} # note"]
+        forms = [f"'{self.any_word()}'", f'"{self.random.choice(ODD_TEXT)}"', f"!!str {word}", f"{word} # note"]
         forms += [f"{header}\n{pad}{word}\n\n{pad}  b\n{pad}c", f"[{word}, {{k: {self.word()}}}]", f"a\n{pad}b"]
         return self.random.choice([word] * 8 + forms + [f"*{name}" for name in self.anchors[-2:]])
 
     def key(self):
-        # Of two keys that only become equal in JSON, such as on and 'true', kubectl takes one at random.
-        quoted = self.random.choice([word for word in WORDS if word != "true"])
-        return self.random.choice(["a", "b", "c", "on", "No", "tRue", "0x10", "007", "-5", "a b", f"'{quoted}'"])
+        quoted = self.random.choice(WORDS + EXOTIC.split())
+        return self.random.choice(["a", "b", "c", "8080", "-5", "a b", f"'{quoted}'"])
 
     def node(self, indent):
-        kind, pad = self.random.choice("ssml" if indent < 8 else "s"), "\n" + " " * (indent + 2)
+        kind, pad = self.random.choice("ssml" if indent < 6 else "s"), "\n" + " " * (indent + 2)
         if kind == "s":
             return self.scalar(indent)
         lines = []
         for _ in range(self.random.randint(1, 4)):
             if kind == "l":
                 lines.append(f"- {self.node(indent + 2)}")
-            elif self.mappings and self.random.random() < 0.3:
+            # Only as the first key: after it, kubectl lets a merge replace what YAML says that it must not.
+            elif self.mappings and not lines and self.random.random() < 0.3:
                 first, second = self.random.choices(self.mappings, k=2)
                 lines.append(self.random.choice([f"<<: *{first}", f"<<: [*{first}, *{second}]"]))
             else:
@@ -105,3 +105,19 @@ def test_generated_manifests_mean_what_they_mean_to_kubectl(site, seed):
     ours, theirs = contents(site, site.as_kubectl_reads(done.stdout)), site.as_kubectl_reads(text)
     for document, our, their in zip(documents, ours, theirs, strict=True):
         assert comparable(our) == comparable(their), document
+
+
+@pytest.mark.parametrize("form", ["[{}]", "{{{}: a}}"], ids=["value", "key"])
+def test_any_other_spelling_means_the_same_or_is_refused(site, form):
+    writer, accepted = Writer(0), {}
+    for n, word in enumerate(sorted({*WORDS, *EXOTIC.split(), *(writer.any_word() for _ in range(400))} - {"-"})):
+        text = f"apiVersion: a.invalid/v1\nkind: Thing\nmetadata: {{name: n{n}, namespace: a}}\nf: {form.format(word)}\n"
+        done = site.command("addons", "--name=a", "--selector=a=b", "--offline", "-", stdin=text.encode())
+        if done.returncode:
+            assert "standard input, line 4: " in done.stderr and ("quotes" in done.stderr or word in ("~", "NULL")), word
+        else:
+            accepted[text] = done.stdout
+    assert len(accepted) > 150
+    printed = site.as_kubectl_reads("---\n".join(accepted.values()))
+    ours = [found for start in range(0, len(printed), 2) for found in contents(site, printed[start : start + 2])]
+    assert comparable(ours) == comparable(site.as_kubectl_reads("---\n".join(accepted)))

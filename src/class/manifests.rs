@@ -1,31 +1,25 @@
-//! Manifests as people save them, read as `kubectl` would read them.
+//! Manifests as people save them: YAML or JSON, with several documents or Lists.
 //!
-//! An error names the file and the document and quotes nothing, since a manifest may be a Secret.
-//! Each object stays JSON text until it is needed, so that memory follows the size of the input.
+//! An error names the file and the line and quotes nothing, since a manifest may be a Secret.
 
 use std::{
-    collections::BTreeMap,
     fmt,
     io::{self, ErrorKind},
     path::Path,
 };
 
-use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
 use super::Error;
 use crate::{
     text,
-    yaml::read::{self, Cause, DEPTH_LIMIT, Document, NODE_LIMIT},
+    yaml::{self, Document, Fault, Limits},
 };
 
-/// These two are for all files together, like `NODE_LIMIT`. A ClusterResourceSet holds at most 100 sources of 1 MiB.
+/// These two are for all files together. A ClusterResourceSet holds at most 100 sources of 1 MiB.
 const SIZE_LIMIT: usize = 64 << 20;
 const OBJECT_LIMIT: usize = 50_000;
-/// The largest CRDs have a third of this.
-const OBJECT_NODE_LIMIT: usize = 100_000;
-/// Each level of Lists is read once more.
-const LIST_DEPTH_LIMIT: usize = 4;
+const LIMITS: Limits = Limits { depth: 100, nodes: 2_000_000, bytes: SIZE_LIMIT };
 
 /// Not `Debug`: it may be a Secret.
 pub struct Manifest {
@@ -34,6 +28,7 @@ pub struct Manifest {
     pub api_version: String,
     pub kind: String,
     pub name: String,
+    /// As text, which takes a fraction of the memory of a tree.
     pub json: Box<str>,
 }
 
@@ -69,7 +64,7 @@ pub fn load(paths: &[impl AsRef<Path>]) -> Result<Vec<Manifest>, Error> {
             }
             _ => Error::new(format!("Cannot read {file}: {error}.")),
         })?;
-        loader.file(&file, bytes)?;
+        loader.file(&file, &bytes)?;
     }
     Ok(loader.manifests)
 }
@@ -77,43 +72,27 @@ pub fn load(paths: &[impl AsRef<Path>]) -> Result<Vec<Manifest>, Error> {
 #[derive(Default)]
 struct Loader {
     manifests: Vec<Manifest>,
-    yaml: read::Reader,
     size: usize,
-    nodes: usize,
 }
 
 /// The `apiVersion` and `kind` that the API server leaves out of the items of a typed list.
 type Implied<'a> = Option<(&'a str, &'a str)>;
 
-/// The fields that tell a List from an object. Of one that comes twice, a map keeps the later.
-#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
-#[serde(field_identifier, rename_all = "camelCase")]
-enum Key {
-    ApiVersion,
-    Kind,
-    Items,
-    #[serde(other)]
-    Other,
-}
-
 impl Loader {
-    fn file(&mut self, file: &str, bytes: Vec<u8>) -> Result<(), Error> {
+    fn file(&mut self, file: &str, bytes: &[u8]) -> Result<(), Error> {
         self.size += bytes.len();
-        let mut text =
-            text::decode(&bytes).ok_or_else(|| Error::new(format!("{file} is not UTF-8 or UTF-16 text.")))?;
-        drop(bytes);
-        if text.contains('\r') {
-            text = text.replace("\r\n", "\n").replace('\r', "\n");
-        }
+        let text =
+            text::decode(bytes).ok_or_else(|| Error::new(format!("{file} is not UTF-8 or UTF-16 text.")))?;
         let before = self.manifests.len();
-        for (document, n) in read::documents(&text).zip(1..) {
-            let place = format!("{file}, document {n}");
-            self.document(&place, &document).map_err(|error| match mishap(document.text) {
-                Some((line, cause)) if !error.is_a_limit => {
-                    Error::new(format!("{place}, line {}: {cause}.", document.line + line))
-                }
-                _ => Error::new(error.sentence),
-            })?;
+        let explained = |line: usize, fault: String| {
+            let mishap = mishap(&text, line).map(|(line, cause)| format!(" Line {line} {cause}."));
+            Error::new(format!("{fault}.{}", mishap.unwrap_or_default()))
+        };
+        let documents =
+            documents(&text).map_err(|fault| explained(fault.line, format!("{file}, {fault}")))?;
+        for (Document { line, value }, n) in documents.into_iter().zip(1..) {
+            let origin = format!("{file}, document {n} (line {line})");
+            self.value(value, &origin, None).map_err(|fault| explained(line, fault))?;
         }
         if self.manifests.len() == before {
             return Err(Error::new(format!("{file} holds no object.")));
@@ -121,177 +100,93 @@ impl Loader {
         Ok(())
     }
 
-    fn document(&mut self, place: &str, document: &Document<'_>) -> Result<(), Fault> {
-        let at = |line: usize| format!("{place}, line {}", document.line + line.saturating_sub(1));
-        let converted;
-        let json = match as_json(document.text) {
-            Some(Ok(())) => document.text,
-            not_json => {
-                converted =
-                    self.yaml.exact_json(document.text).map_err(|fault| match (not_json, &fault.cause) {
-                        (_, Cause::TooDeep | Cause::TooManyAliases | Cause::TooManyNodes) => {
-                            Fault::limit(&at(fault.line), fault.cause)
-                        }
-                        (Some(Err(line)), Cause::Syntax) => Fault::new(&at(line), "it is not valid JSON"),
-                        _ => Fault::new(&at(fault.line), fault.cause),
-                    })?;
-                &converted
-            }
+    fn value(&mut self, value: Value, origin: &str, implied: Implied<'_>) -> Result<(), String> {
+        let mut fields = match value {
+            Value::Object(fields) => fields,
+            Value::Array(items) => return self.items(items, origin, None),
+            _ => return Err(format!("{origin}: it is not a Kubernetes object")),
         };
-        let origin = format!("{place} (line {})", document.line);
-        let size = Size::of(json);
-        self.nodes += size.nodes;
-        if size.depth > DEPTH_LIMIT {
-            return Err(Fault::limit(&origin, Cause::TooDeep));
-        } else if self.nodes > NODE_LIMIT {
-            return Err(Fault::limit(&origin, Cause::TooManyNodes));
-        }
-        let values = serde_json::Deserializer::from_str(json).into_iter::<&RawValue>().flatten();
-        values.filter(|value| value.get() != "null").try_for_each(|value| self.value(value, &origin, None, 0))
-    }
-
-    fn value(
-        &mut self,
-        value: &RawValue,
-        origin: &str,
-        implied: Implied<'_>,
-        depth: usize,
-    ) -> Result<(), Fault> {
-        let json = value.get();
-        if json.starts_with('[') {
-            return self.items(value, origin, None, depth);
-        }
-        let fields: BTreeMap<Key, &RawValue> =
-            serde_json::from_str(json).map_err(|_| Fault::new(origin, "it is not a Kubernetes object"))?;
-        let text = |key: Key, name: &str, implied: Option<&str>| {
-            let own = fields.get(&key).and_then(|value| serde_json::from_str::<String>(value.get()).ok());
-            let found = own.or(implied.map(Into::into)).filter(|text| !text.is_empty());
-            found.ok_or_else(|| Fault::new(origin, format!("it has no {name}")))
+        let text = |key: &str, implied: Option<&str>| {
+            let found = fields.get(key).and_then(Value::as_str).or(implied).filter(|text| !text.is_empty());
+            found.map(String::from).ok_or_else(|| format!("{origin}: it has no {key}"))
         };
-        let kind = text(Key::Kind, "kind", implied.map(|(_, kind)| kind))?;
-        let api_version = text(Key::ApiVersion, "apiVersion", implied.map(|(version, _)| version))?;
-        if let Some((item_kind, items)) = kind.strip_suffix("List").zip(fields.get(&Key::Items)) {
+        let kind = text("kind", implied.map(|(_, kind)| kind))?;
+        let api_version = text("apiVersion", implied.map(|(version, _)| version))?;
+        if api_version.len() + kind.len() > 500 {
+            return Err(format!("{origin}: its apiVersion or kind is longer than Kubernetes allows"));
+        }
+        if let Some(item_kind) = kind.strip_suffix("List")
+            && let Some(items) = fields.remove("items")
+        {
             let implied = Some((api_version.as_str(), item_kind)).filter(|_| !item_kind.is_empty());
-            return self.items(items, origin, implied, depth);
+            return match items {
+                Value::Array(items) => self.items(items, origin, implied),
+                Value::Null => Ok(()),
+                _ => Err(format!("{origin}: its items are not a list")),
+            };
         }
 
         if self.manifests.len() == OBJECT_LIMIT {
-            return Err(Fault::limit(origin, format!("the input has more than {OBJECT_LIMIT} objects")));
-        } else if Size::of(json).nodes > OBJECT_NODE_LIMIT {
-            return Err(Fault::limit(
-                origin,
-                format!("the object has more than {OBJECT_NODE_LIMIT} keys and values"),
-            ));
+            return Err(format!("{origin}: the input has more than {OBJECT_LIMIT} objects"));
         }
-        let mut fields: Map<String, Value> = serde_json::from_str(json)
-            .map_err(|_| Fault::new(origin, "it has a number or an escape that Kubernetes cannot hold"))?;
         let name = fields.get("metadata").and_then(|metadata| metadata.get("name")?.as_str());
         let Some(name) = name.filter(|name| !name.is_empty()).map(Into::into) else {
-            return Err(Fault::new(origin, "it has no metadata.name that is a string"));
+            return Err(format!("{origin}: it has no metadata.name that is a string"));
         };
-        fields.extend([
-            ("apiVersion".into(), api_version.clone().into()),
-            ("kind".into(), kind.clone().into()),
-        ]);
+        fields.insert("apiVersion".into(), api_version.clone().into());
+        fields.insert("kind".into(), kind.clone().into());
         let json = Value::from(fields).to_string().into();
         self.manifests.push(Manifest { origin: origin.into(), api_version, kind, name, json });
         Ok(())
     }
 
-    fn items(
-        &mut self,
-        list: &RawValue,
-        origin: &str,
-        implied: Implied<'_>,
-        depth: usize,
-    ) -> Result<(), Fault> {
-        if depth >= LIST_DEPTH_LIMIT {
-            return Err(Fault::limit(origin, format!("Lists are nested more than {LIST_DEPTH_LIMIT} deep")));
+    fn items(&mut self, items: Vec<Value>, origin: &str, implied: Implied<'_>) -> Result<(), String> {
+        items
+            .into_iter()
+            .zip(1..)
+            .try_for_each(|(item, n)| self.value(item, &format!("{origin}, item {n}"), implied))
+    }
+}
+
+/// JSON is YAML, except for several values in a row, as `jq` prints them.
+fn documents(text: &str) -> Result<Vec<Document>, Fault> {
+    let values: Result<Vec<&RawValue>, _> = serde_json::Deserializer::from_str(text).into_iter().collect();
+    match values {
+        Ok(values) if values.len() > 1 => {
+            let markers: Vec<_> = values.iter().map(|value| format!("--- {value}")).collect();
+            yaml::documents(&markers.join("\n"), LIMITS)
         }
-        if implied.is_some_and(|(version, kind)| version.len() + kind.len() > 500) {
-            return Err(Fault::limit(origin, "its apiVersion or kind is longer than Kubernetes allows"));
-        }
-        let items: Option<Vec<&RawValue>> =
-            serde_json::from_str(list.get()).map_err(|_| Fault::new(origin, "its items are not a list"))?;
-        let mut items = items.into_iter().flatten().zip(1..);
-        items.try_for_each(|(item, n)| self.value(item, &format!("{origin}, item {n}"), implied, depth + 1))
+        // Files that were joined with `cat` keep their byte order marks.
+        _ => yaml::documents(&text.replace("\n\u{feff}", "\n"), LIMITS),
     }
 }
 
-struct Fault {
-    sentence: String,
-    /// Else a [`mishap`] may be the better explanation.
-    is_a_limit: bool,
-}
-
-impl Fault {
-    fn new(place: &str, cause: impl fmt::Display) -> Self {
-        Self { sentence: format!("{place}: {cause}."), is_a_limit: false }
-    }
-
-    fn limit(place: &str, cause: impl fmt::Display) -> Self {
-        Self { is_a_limit: true, ..Self::new(place, cause) }
-    }
-}
-
-/// `None` unless it begins like JSON, as YAML's flow style does too. The error is a line. JSON may be
-/// several values in a row, as `jq` prints them.
-fn as_json(text: &str) -> Option<Result<(), usize>> {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
-    let check = || values.try_for_each(|value| value.map(drop).map_err(|error| error.line()));
-    text.trim_start().starts_with(['{', '[']).then(check)
-}
-
-/// What editors, web pages and charts do to a manifest, with its line from zero. Asked only after a failure,
-/// since each is harmless inside a string.
-fn mishap(text: &str) -> Option<(usize, &'static str)> {
-    let is_json = as_json(text).is_some();
-    text.lines().enumerate().find_map(|(n, line)| {
+/// What editors, web pages and charts do to a manifest, with its line. Each is harmless inside a string, so
+/// only the document that failed at the line `near` is searched.
+fn mishap(text: &str, near: usize) -> Option<(usize, &'static str)> {
+    let is_marker = |(line, _): &(&str, usize)| line.starts_with("---");
+    let lines = || text.lines().zip(1..);
+    let start = lines().take(near).filter(is_marker).last().map_or(0, |(_, n)| n);
+    let document = || lines().skip(start).take_while(|line| !is_marker(line));
+    let is_json = document().next()?.0.trim_start().starts_with(['{', '[']);
+    document().find_map(|(line, n)| {
         let starts_a_value = |mark: &str| {
             line.trim_start_matches(' ').starts_with(mark)
                 || [": ", "- "].iter().any(|key| line.contains(&format!("{key}{mark}")))
         };
         let cause = if line.starts_with("```") {
-            "it has a Markdown fence. Remove the lines with ```"
+            "has a Markdown fence. Remove the lines with ```"
         } else if starts_a_value("\u{a0}") || line.contains(":\u{a0}") {
-            "it has a no-break space, as text from a web page does. Replace each with a space"
+            "has a no-break space, as text from a web page does. Replace each with a space"
         } else if starts_a_value("{{") {
-            "it has a template's {{. Render the chart first, with `helm template`"
+            "has a template's {{. Render the chart first, with `helm template`"
         } else if line.trim_start_matches(' ').starts_with('\t') && !is_json {
-            "it is indented with a tab, and YAML needs spaces"
+            "is indented with a tab, and YAML needs spaces"
         } else {
             return None;
         };
         Some((n, cause))
     })
-}
-
-struct Size {
-    /// Keys and values, within one for each empty collection.
-    nodes: usize,
-    depth: usize,
-}
-
-impl Size {
-    fn of(json: &str) -> Self {
-        let (mut size, mut depth, mut is_quoted) = (Self { nodes: 1, depth: 0 }, 0_usize, false);
-        let mut bytes = json.bytes();
-        while let Some(byte) = bytes.next() {
-            match (byte, is_quoted) {
-                (b'"', _) => is_quoted = !is_quoted,
-                (b'\\', true) => drop(bytes.next()),
-                (b'{' | b'[', false) => {
-                    depth += 1;
-                    size.nodes += 1;
-                    size.depth = size.depth.max(depth);
-                }
-                (b'}' | b']', false) => depth = depth.saturating_sub(1),
-                (b',' | b':', false) => size.nodes += 1,
-                _ => {}
-            }
-        }
-        size
-    }
 }
 
 #[cfg(test)]
@@ -303,7 +198,7 @@ mod tests {
             .replace('@', "apiVersion: v1\nkind: K\nmetadata:\n  name: ")
             .replace('$', r#"{"apiVersion": "v1", "kind": "K", "metadata": {"name": "#);
         let mut loader = Loader::default();
-        loader.file("f", text.into()).map_err(|error| error.to_string())?;
+        loader.file("f", text.as_bytes()).map_err(|error| error.to_string())?;
         Ok(loader.manifests.iter().map(|manifest| manifest.name.as_str()).collect())
     }
 
@@ -328,40 +223,30 @@ mod tests {
 
     #[test]
     fn a_bad_document_is_named_and_not_quoted() {
-        let deep = format!("@a\nx: {}", "[".repeat(100_000));
-        let wide = format!("@a\nx: [{}]", "0,".repeat(OBJECT_NODE_LIMIT));
         let many = format!(
             "{{\"kind\": \"KList\", \"apiVersion\": \"v1\", \"items\": [{}]}}",
             vec![r#"{"metadata": {"name": "a"}}"#; OBJECT_LIMIT + 1].join(",")
         );
-        let long = format!("[{}0]", "0,".repeat(NODE_LIMIT));
         for (text, expected) in [
             ("# nothing\n", "f holds no object."),
-            ("@a\n---\n\n@b\nx: hunter2: y\n", "f, document 2, line 11: it is not valid YAML"),
+            ("@a\n---\n\n@b\nx: hunter2: y\n", "f, line 11: it is not valid YAML"),
             ("@a\n---\nhunter2", "f, document 2 (line 6): it is not a Kubernetes object."),
             ("@a\n---\nkind: K", "f, document 2 (line 6): it has no apiVersion."),
             ("@7", "f, document 1 (line 1): it has no metadata.name that is a string."),
             (r#"[$"a"}}, {"hunter2": 1}]"#, "f, document 1 (line 1), item 2: it has no kind."),
-            ("$\n\"hunter2\"}", "f, document 1, line 2: it is not valid JSON."),
+            ("$\n\"hunter2\"}", "f, line 1: it is not valid YAML."),
             (
                 "{apiVersion: v1, kind: List, items: hunter2}",
                 "f, document 1 (line 1): its items are not a list.",
             ),
-            (&deep, "f, document 1, line 5: it is nested more than 100 deep."),
-            ("@a\n\tb: hunter2", "f, document 1, line 5: it is indented with a tab"),
-            ("```yaml\n@a\n```", "f, document 1, line 1: it has a Markdown fence"),
-            (
-                "kind: K\napiVersion: v1\nmetadata:\n\u{a0} name: a",
-                "f, document 1, line 4: it has a no-break space",
-            ),
-            ("@{{ .Values.hunter2 }}", "f, document 1, line 4: it has a template's {{"),
-            ("[[[[[[]]]]]]", "f, document 1 (line 1), item 1, item 1, item 1, item 1: Lists are nested"),
-            (&wide, "f, document 1 (line 1): the object has more than 100000 keys and values."),
+            ("@a\n\tb: hunter2", "Line 5 is indented with a tab"),
+            ("```yaml\n@a\n```", "Line 1 has a Markdown fence"),
+            ("kind: K\napiVersion: v1\nmetadata:\n\u{a0} name: a", "Line 4 has a no-break space"),
+            ("@{{ .Values.hunter2 }}", "Line 4 has a template's {{"),
             (&many, "f, document 1 (line 1), item 50001: the input has more than 50000 objects."),
-            (&long, "f, document 1 (line 1): the input has more than 2000000 keys and values."),
         ] {
             let error = read(text).unwrap_err();
-            assert!(error.starts_with(expected) && !error.contains("hunter2"), "{error}");
+            assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");
         }
     }
 }

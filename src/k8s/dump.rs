@@ -20,6 +20,7 @@ const NAMESPACED: &str = "namespaces";
 /// An unpacked archive, then must-gather's own folder, then one for each image.
 const SEARCH_DEPTH: usize = 3;
 const FILE_LIMIT: usize = 64 << 20;
+const LIMITS: yaml::Limits = yaml::Limits { depth: 100, nodes: FILE_LIMIT / 4, bytes: FILE_LIMIT };
 
 pub struct Dump {
     /// Never empty.
@@ -121,8 +122,8 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 /// The error completes a sentence about the file. It quotes nothing, since the file may hold Secrets.
 fn objects(path: &Path) -> Result<Vec<Value>, String> {
     let text = read(path).map_err(|error| format!("cannot be read: {error}"))?;
-    let mut document = yaml::read::first_value(&text)
-        .map_err(|fault| format!("is not valid YAML at line {}", fault.line))?;
+    let mut document =
+        yaml::written_by_go(&text, LIMITS).map_err(|fault| format!("cannot be read at {fault}"))?;
     // The kind follows the items, so a list that was cut short lacks it.
     let is_list = document.get("kind").and_then(Value::as_str).map(|kind| kind.ends_with("List"));
     let objects = match (is_list, document.get_mut("items").map(Value::take)) {
@@ -138,7 +139,8 @@ fn objects(path: &Path) -> Result<Vec<Value>, String> {
 }
 
 fn read(path: &Path) -> io::Result<String> {
-    String::from_utf8(text::read_file(path, FILE_LIMIT)?).map_err(io::Error::other)
+    let bytes = text::read_file(path, FILE_LIMIT)?;
+    Ok(text::decode(&bytes).ok_or_else(|| io::Error::other("it is neither UTF-8 nor UTF-16"))?.into())
 }
 
 /// Our selectors have only `key` and `key=value` terms.

@@ -31,7 +31,7 @@ pub enum Error {
     #[error("{}\nThere is no safe way to replace the object now, so there are no steps.", .0.join("\n"))]
     Unsafe(Vec<String>),
     #[error(transparent)]
-    Unwritable(#[from] serde_saphyr::SerializeError),
+    Unwritable(#[from] crate::yaml::WriteError),
 }
 
 pub async fn advise(

@@ -3,7 +3,6 @@
 use std::fmt::Write;
 
 use serde_json::{Value, json};
-use serde_saphyr::SerializeError;
 
 use super::{fault::Fault, hazards::Creator};
 use crate::{
@@ -27,7 +26,7 @@ fn step(purpose: impl Into<String>, commands: impl IntoIterator<Item = String>) 
     Step { purpose: purpose.into(), commands: commands.into_iter().collect() }
 }
 
-pub fn write(survey: &Survey, fault: &Fault, creator: Option<&Creator>) -> Result<String, SerializeError> {
+pub fn write(survey: &Survey, fault: &Fault, creator: Option<&Creator>) -> Result<String, yaml::WriteError> {
     let mut steps = match &fault.replacement {
         Some(object) => replace(survey, object, creator)?,
         None => Vec::new(),
@@ -54,7 +53,11 @@ pub fn write(survey: &Survey, fault: &Fault, creator: Option<&Creator>) -> Resul
     Ok(script)
 }
 
-fn replace(survey: &Survey, object: &Value, creator: Option<&Creator>) -> Result<Vec<Step>, SerializeError> {
+fn replace(
+    survey: &Survey,
+    object: &Value,
+    creator: Option<&Creator>,
+) -> Result<Vec<Step>, yaml::WriteError> {
     let target = &survey.pair.infra_cluster;
     let (kind, name) = (&target.query.kind, target.query.object_name());
     let (old, new) = (format!("{name}-old.yaml"), format!("{name}-new.yaml"));

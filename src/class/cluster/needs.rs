@@ -15,7 +15,8 @@ use crate::{
         preflight::{Finding, Severity},
     },
     k8s::{self, Kube, Query, Reader},
-    text, yaml,
+    platform::openstack,
+    text,
 };
 
 pub async fn missing(kube: &Kube, namespace: &str, draft: &Draft, installed: &Installed) -> Vec<Finding> {
@@ -60,10 +61,8 @@ async fn credentials(kube: &Kube, query: &Query, cloud: &str) -> Result<Option<S
     let Some(file) = secret.get("clouds.yaml") else {
         return Ok(Some(format!("{query} has no key clouds.yaml. Add it.")));
     };
-    let file = text::decode(file).and_then(|text| yaml::read::first_value(&text).ok()).unwrap_or_default();
-    let clouds: Vec<_> =
-        file.get("clouds").and_then(Value::as_object).into_iter().flat_map(|clouds| clouds.keys()).collect();
-    Ok(clouds.iter().all(|name| *name != cloud).then(|| {
+    let clouds = openstack::cloud_names_in(file);
+    Ok(clouds.iter().all(|name| name != cloud).then(|| {
         format!(
             "The clouds.yaml in {query} has no cloud {cloud}. It has {}: set {CLOUD_NAME}.",
             text::list(&clouds)

@@ -30,7 +30,7 @@ use crate::{
     api::{self, openstack::OPENSTACK_CLUSTER},
     problem::{Problem, Reason},
 };
-pub use clouds::{OwnEntry, cloud_name};
+pub use clouds::{OwnEntry, cloud_name, names_in as cloud_names_in};
 pub use connection::Connection;
 use discover::{Discovery, Layout};
 use hints::Hints;

@@ -28,7 +28,7 @@ impl Trust {
         let origin = &cloud.origin;
         let cacert = format!("cacert of {origin}");
         let own = inputs.credentials(CREDENTIALS)?.data.get("cacert").map_or(&[][..], Vec::as_slice);
-        let own = text::decode(own).unwrap_or_else(|| String::from_utf8_lossy(own).into());
+        let own = text::decode(own).unwrap_or_else(|| String::from_utf8_lossy(own));
         let is_copy = matches!(origin, Origin::Copy(_));
         let copied = if is_copy {
             format!(" From OpenShift 4.19 on, that key is a copy of {CA_CONFIG_MAP}, so change it there.")

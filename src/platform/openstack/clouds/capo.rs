@@ -3,7 +3,9 @@
 //! The rules are those of gophercloud v2.10 and its `clientconfig`, which OpenShift 4.20's CAPO uses.
 //! Messages name keys from the lists here and never from the file, where a key may be half a password.
 
-use super::{Login, Named, yaml::Node};
+use serde_json::Value;
+
+use super::{Login, Named, at, is_set};
 use crate::text;
 
 /// The `openstack` command honours these, or they are a slip for a key that it does.
@@ -45,19 +47,15 @@ pub struct Ignored {
 pub struct Keys(Vec<String>);
 
 impl Ignored {
-    pub fn of(entry: &Node) -> Self {
+    pub fn of(entry: &Value) -> Self {
         let per_service = SERVICES
             .iter()
             .flat_map(|service| SERVICE_KEYS.iter().map(move |key| format!("{service}_{key}")));
-        let is_set = |path: &String| match entry.at(path) {
-            Node::Null => false,
-            Node::Scalar { text, .. } => !text.is_empty() && super::yaml::boolean(text) != Some(false),
-            Node::List(_) | Node::Map(_) => true,
-        };
+        let is_on = |path: &String| is_set(at(entry, path)) && at(entry, path) != false;
         Self {
-            login: Keys(LOGIN_KEYS.iter().map(ToString::to_string).filter(is_set).collect()),
+            login: Keys(LOGIN_KEYS.iter().map(ToString::to_string).filter(is_on).collect()),
             route: Keys(
-                ROUTE_KEYS.iter().map(ToString::to_string).chain(per_service).filter(is_set).collect(),
+                ROUTE_KEYS.iter().map(ToString::to_string).chain(per_service).filter(is_on).collect(),
             ),
         }
     }
@@ -74,8 +72,8 @@ impl Keys {
 }
 
 /// Why CAPO would fail to make `login`, or would make another.
-pub fn objections(entry: &Node, login: &Login) -> Vec<String> {
-    let auth = Auth(entry.get("auth"));
+pub fn objections(entry: &Value, login: &Login) -> Vec<String> {
+    let auth = Auth(at(entry, "auth"));
     let mut objections = Vec::new();
     if auth.has("token") {
         objections.push(format!(
@@ -100,11 +98,11 @@ pub fn objections(entry: &Node, login: &Login) -> Vec<String> {
     objections
 }
 
-struct Auth<'a>(&'a Node);
+struct Auth<'a>(&'a Value);
 
 impl Auth<'_> {
     fn has(&self, key: &str) -> bool {
-        self.0.get(key).text().is_some()
+        is_set(at(self.0, key))
     }
 
     fn first<'k>(&self, keys: &[&'k str]) -> Option<&'k str> {

@@ -1,20 +1,22 @@
 //! The keys of one entry of clouds.yaml.
 
-use super::{
-    Login, Named, Origin, capo, invalid,
-    yaml::{self, Node},
-};
+use serde_json::Value;
+
+use super::{Login, Named, Origin, at, capo, invalid, is_set};
 use crate::{
     net,
     notes::Notes,
     problem::{Problem, Reason},
     text,
+    yaml::Lenient,
 };
 
 pub struct Entry<'a> {
     pub origin: &'a Origin,
     pub name: &'a str,
-    pub node: &'a Node,
+    pub document: &'a Lenient,
+    /// The entry, with the types that CAPO sees.
+    pub node: &'a Value,
     pub notes: &'a mut Notes,
 }
 
@@ -28,21 +30,21 @@ impl Entry<'_> {
 
     /// An empty value counts as none.
     fn value(&mut self, path: &str) -> Result<Option<String>, Problem> {
-        match self.node.at(path).clone() {
-            Node::Null => Ok(None),
-            Node::Scalar { text, plain } => {
-                if plain && yaml::changes_in_go(&text) {
-                    self.warn_of_capo(format!(
-                        "CAPO reads {path} in clouds.yaml as a number or boolean, which changes it. Put it in quotes."
-                    ));
-                }
-                Ok(Some(text.to_string()).filter(|text| !text.is_empty()))
-            }
-            _ => Err(invalid(
-                self.origin,
-                &format!("{path} must be a single value. Quote it if it begins with [ or {{"),
-            )),
+        let resolved = at(self.node, path);
+        if resolved.is_array() || resolved.is_object() {
+            let cause = format!("{path} must be a single value. Quote it if it begins with [ or {{");
+            return Err(invalid(self.origin, &cause));
+        } else if !is_set(resolved) {
+            return Ok(None);
         }
+        let keys: Vec<_> = ["clouds", self.name].into_iter().chain(path.split('.')).collect();
+        let typed = self.document.as_typed(&keys);
+        if typed.as_ref().is_some_and(|typed| changes_in_go(typed, resolved)) {
+            self.warn_of_capo(format!(
+                "CAPO reads {path} in clouds.yaml as a number or boolean, which changes it. Put it in quotes."
+            ));
+        }
+        Ok(typed)
     }
 
     fn required(&mut self, path: &str) -> Result<String, Problem> {
@@ -92,7 +94,7 @@ impl Entry<'_> {
     }
 
     fn login_by_type(&mut self) -> Result<Login, Problem> {
-        let has = |key| self.node.get("auth").get(key).text().is_some();
+        let has = |key| is_set(at(at(self.node, "auth"), key));
         let has_credential =
             ["application_credential_id", "application_credential_name", "application_credential_secret"]
                 .into_iter()
@@ -170,16 +172,16 @@ impl Entry<'_> {
         if let Some(region) = self.value("region_name")? {
             return Ok(Some(region));
         }
-        let Node::List(regions) = self.node.get("regions") else { return Ok(None) };
-        let Some(first) = regions.first() else { return Ok(None) };
-        let Node::Scalar { text, .. } = (if let Node::Map(_) = first { first.get("name") } else { first })
-        else {
-            return Ok(None);
+        let Some(first) = at(self.node, "regions").get(0) else { return Ok(None) };
+        let region = match first.get("name").unwrap_or(first) {
+            Value::String(name) => name.clone(),
+            Value::Number(number) => number.to_string(),
+            _ => return Ok(None),
         };
         self.warn_of_capo(
             "CAPO ignores regions in clouds.yaml, of which the first is used here. Set region_name.",
         );
-        Ok(Some(text.to_string()))
+        Ok(Some(region))
     }
 
     pub fn interface(&mut self) -> Result<&'static str, Problem> {
@@ -199,15 +201,13 @@ impl Entry<'_> {
     }
 
     pub fn verify(&mut self) -> Result<bool, Problem> {
-        let verify = match self.node.get("verify") {
-            Node::Null => Some(true),
-            Node::Scalar { text, plain } => {
-                if !plain {
-                    self.warn_of_capo("CAPO cannot read a quoted verify in clouds.yaml. Remove the quotes.");
-                }
-                yaml::boolean(text)
+        let verify = match at(self.node, "verify") {
+            Value::Null => Some(true),
+            Value::String(quoted) => {
+                self.warn_of_capo("CAPO cannot read a quoted verify in clouds.yaml. Remove the quotes.");
+                Lenient::parse(quoted, super::LIMITS).ok().and_then(|bare| bare.value.as_bool())
             }
-            _ => None,
+            other => other.as_bool(),
         };
         if verify == Some(false) {
             self.notes.warn(
@@ -215,5 +215,17 @@ impl Entry<'_> {
             );
         }
         verify.ok_or_else(|| invalid(self.origin, "verify must be true or false"))
+    }
+}
+
+/// Go gives a bare scalar its type, and prints that as a string, a fraction with the precision of 32 bits.
+fn changes_in_go(typed: &str, resolved: &Value) -> bool {
+    match resolved {
+        Value::Number(number) if number.is_f64() => {
+            !typed.parse::<f32>().is_ok_and(|float| float.to_string() == typed)
+        }
+        Value::Number(number) => number.to_string() != typed,
+        Value::Bool(value) => value.to_string() != typed,
+        _ => false,
     }
 }

@@ -6,22 +6,24 @@ mod capo;
 mod entry;
 #[cfg(test)]
 mod tests;
-mod yaml;
 
 use secrecy::SecretString;
+use serde_json::Value;
 
 use super::{CREDENTIALS, origin::Origin};
 use crate::{
     platform::{Inputs, Notes},
     problem::{Problem, Reason},
     text,
+    yaml::{self, Lenient, Limits},
 };
 use capo::Ignored;
 use entry::Entry;
-use yaml::Node;
 
 /// The name that the installer and the credential operator give the cloud.
 const DEFAULT_NAME: &str = "openstack";
+const SIZE_LIMIT: usize = 256 << 10;
+const LIMITS: Limits = Limits { depth: 32, nodes: 20_000, bytes: 1 << 20 };
 
 /// The entry of clouds.yaml that the cluster uses.
 pub fn cloud_name(named_by_infrastructure: &str) -> &str {
@@ -91,8 +93,8 @@ impl<'a> Wanted<'a> {
         Self { origin, names, region: None }
     }
 
-    fn name_in(&self, clouds: &Node) -> Result<&'a str, Problem> {
-        self.names.iter().copied().find(|name| clouds.keys().contains(name)).ok_or_else(|| {
+    fn name_in(&self, clouds: &Value) -> Result<&'a str, Problem> {
+        self.names.iter().copied().find(|name| clouds.get(name).is_some()).ok_or_else(|| {
             let advice = match &self.origin {
                 Origin::File(_) => "Choose one with --os-cloud.".into(),
                 origin => format!("Rename the right one in {}.", origin.editable()),
@@ -108,16 +110,36 @@ impl<'a> Wanted<'a> {
 }
 
 /// A key that holds no mapping is no cloud, and may be a stray piece of a password.
-fn entries(clouds: &Node) -> Vec<&str> {
-    clouds.keys().into_iter().filter(|name| matches!(clouds.get(name), Node::Map(_))).collect()
+fn entries(clouds: &Value) -> Vec<&str> {
+    let all = clouds.as_object().into_iter().flatten();
+    all.filter(|(_, entry)| entry.is_object()).map(|(name, _)| name.as_str()).collect()
 }
 
-fn document(file: &[u8], origin: &Origin) -> Result<yaml::Document, Problem> {
-    if file.len() > yaml::SIZE_LIMIT {
-        return Err(invalid(origin, &format!("it is larger than {} KiB", yaml::SIZE_LIMIT >> 10)));
+/// `path` is keys with dots between them. Null if there is nothing.
+fn at<'a>(value: &'a Value, path: &str) -> &'a Value {
+    path.split('.').try_fold(value, Value::get).unwrap_or(&Value::Null)
+}
+
+/// An empty value counts as none.
+fn is_set(value: &Value) -> bool {
+    !value.is_null() && value != ""
+}
+
+/// The names of the clouds in a file, or none if it cannot be read.
+pub fn names_in(file: &[u8]) -> Vec<String> {
+    let document = document(file, &Origin::File(String::new()));
+    document.iter().flat_map(|document| entries(at(&document.value, "clouds"))).map(Into::into).collect()
+}
+
+fn document(file: &[u8], origin: &Origin) -> Result<Lenient, Problem> {
+    if file.len() > SIZE_LIMIT {
+        return Err(invalid(origin, &format!("it is larger than {} KiB", SIZE_LIMIT >> 10)));
     }
     let file = text::decode(file).ok_or_else(|| invalid(origin, "it is neither UTF-8 nor UTF-16"))?;
-    yaml::parse(&file).map_err(|error| invalid(origin, &error.to_string()))
+    Lenient::parse(&file, LIMITS).map_err(|fault| {
+        let advice = ". Indent with spaces, and quote values that hold special characters";
+        invalid(origin, &format!("{fault}{}", if fault.cause == yaml::Cause::Syntax { advice } else { "" }))
+    })
 }
 
 fn invalid(origin: &Origin, cause: &str) -> Problem {
@@ -137,11 +159,14 @@ impl OwnEntry {
     pub fn find(file: &[u8], path: &str, chosen: Option<&str>) -> Result<Self, Problem> {
         let origin = Origin::File(path.into());
         let document = document(file, &origin)?;
-        let clouds = document.root.get("clouds");
+        let clouds = at(&document.value, "clouds");
         let only = if let [only] = *entries(clouds) { Some(only) } else { None };
         let names = vec![chosen.or(only).unwrap_or(DEFAULT_NAME)];
         let name = Wanted { origin, names, region: None }.name_in(clouds)?;
-        Ok(Self { name: name.into(), cacert: clouds.get(name).get("cacert").text().map(Into::into) })
+        Ok(Self {
+            name: name.into(),
+            cacert: document.as_typed(&["clouds", name, "cacert"]).filter(|path| !path.is_empty()),
+        })
     }
 }
 
@@ -176,19 +201,19 @@ impl Cloud {
     fn parse(file: &[u8], wanted: &Wanted<'_>, notes: &mut Notes) -> Result<Self, Problem> {
         let origin = &wanted.origin;
         let document = document(file, origin)?;
-        if !document.repeats.is_empty() {
-            let lines = text::list(document.repeats.iter().take(10));
-            notes.warn(format!("clouds.yaml repeats a key, and the last value counts. See line {lines}."));
+        if let Some(line) = document.repeat {
+            notes.warn(format!("clouds.yaml repeats a key, and the last value counts. See line {line}."));
         }
-        let clouds = document.root.get("clouds");
+        let clouds = at(&document.value, "clouds");
         let name = wanted.name_in(clouds)?;
-        let ignored = Ignored::of(clouds.get(name));
+        let node = clouds.get(name).unwrap_or(&Value::Null);
+        let ignored = Ignored::of(node);
         for sentence in [ignored.login.sentence(), ignored.route.sentence()] {
             if !sentence.is_empty() {
                 notes.warn(sentence);
             }
         }
-        let mut entry = Entry { origin, name, node: clouds.get(name), notes };
+        let mut entry = Entry { origin, name, document: &document, node, notes };
         Ok(Self {
             origin: origin.clone(),
             name: name.into(),
@@ -209,5 +234,5 @@ impl Cloud {
 fn name_in_usual_secret<'a>(inputs: &Inputs, preferred: &'a str) -> Option<&'a str> {
     let wanted = Wanted::usual(Origin::Copy(CREDENTIALS.to_string()), preferred);
     let file = inputs.secrets.get(&CREDENTIALS)?.get("clouds.yaml")?;
-    wanted.name_in(document(file, &wanted.origin).ok()?.root.get("clouds")).ok()
+    wanted.name_in(at(&document(file, &wanted.origin).ok()?.value, "clouds")).ok()
 }
