@@ -143,8 +143,8 @@ def binary(shared):
 
 
 @pytest.fixture(scope="session")
-def every_generated(shared):
-    return crds.generated(shared["generator"])
+def every_generated():
+    return crds.generated()
 
 
 @pytest.fixture(scope="session")

@@ -13,8 +13,10 @@ from .web import Json
 Crds = dict[str, Json]
 
 
-def generated(generator: Path) -> Crds:
-    return {crd["metadata"]["name"]: crd for crd in json.loads(tools.run(generator, what="generate the CRDs"))}
+def generated() -> Crds:
+    """A unit test in src/api/lab_crds.rs keeps the file current."""
+    lines = (tools.HERE / "crds.jsonl").read_text().splitlines()
+    return {crd["metadata"]["name"]: crd for crd in map(json.loads, lines)}
 
 
 @functools.cache

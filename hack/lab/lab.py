@@ -20,7 +20,7 @@ def lab(
 ) -> Iterator[site.Site]:
     """An empty cluster with the default RBAC. Without a `binary`, the debug build runs on it."""
     tools.say("Building the operator")
-    built = tools.build("--bins", "--examples")
+    built = tools.build()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="infracluster-lab-")))
         openstack = None
@@ -32,7 +32,7 @@ def lab(
                 compute.start(stack, folder / "compute", openstack)
         tools.say("Starting etcd and kube-apiserver")
         plane = ControlPlane(stack, folder / "plane")
-        own = crds.generated(built["lab-crds"]) | (workers.stand_ins() if with_workers else {})
+        own = crds.generated() | (workers.stand_ins() if with_workers else {})
         plane.use_crds(own | (crds.from_folder(real_crds) if real_crds else {}))
         site.prepare(plane)
         cluster = site.Site(stack, folder, plane, binary or built["infracluster-controller"], openstack)

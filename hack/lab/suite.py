@@ -31,11 +31,11 @@ def main() -> int:
     if len(sys.argv) == 1:
         tools.say("Running the unit tests")
         if failed := subprocess.run(
-            ["cargo", "test", "--locked", "--lib", "--quiet"], cwd=tools.ROOT, check=False
+            ["cargo", "test", "--locked", "--quiet"], cwd=tools.ROOT, check=False
         ).returncode:
             return failed
     tools.say("Building the operator")
-    built = tools.build("--bins", "--examples")
+    built = tools.build()
     tools.control_plane_binaries()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="infracluster-lab-")))
@@ -44,7 +44,6 @@ def main() -> int:
         shared = {
             "cloud": dataclasses.asdict(openstack),
             "binary": os.environ.get("LAB_BINARY") or str(built["infracluster-controller"]),
-            "generator": str(built["lab-crds"]),
         }
         (folder / "lab.json").write_text(json.dumps(shared))
         tools.say("Running the end-to-end tests")

@@ -1,6 +1,5 @@
 //! config.openshift.io
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Kind, Object, Unused};
@@ -153,7 +152,8 @@ lenient! {
 }
 
 /// Other writers' conditions pass through this type, so it keeps fields that it does not know.
-#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 pub struct Condition {
     pub r#type: String,

@@ -3,10 +3,13 @@
 //! What we read is lenient: every field has a default and unknown ones are ignored. What we write
 //! is exact. The lab's CRDs are generated from these types.
 
+#![expect(clippy::struct_field_names, reason = "other projects have named the fields")]
+
 /// Declares structs that we read.
 macro_rules! lenient {
     ($($item:item)+) => {$(
-        #[derive(Clone, Debug, Default, Hash, serde::Deserialize, schemars::JsonSchema)]
+        #[derive(Clone, Debug, Default, Hash, serde::Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         #[serde(default, rename_all = "camelCase")]
         $item
     )+};
@@ -15,7 +18,8 @@ macro_rules! lenient {
 /// Declares structs that we write. [`to_json`] leaves their `None` fields out.
 macro_rules! exact {
     ($($item:item)+) => {$(
-        #[derive(Clone, Debug, serde::Serialize, schemars::JsonSchema)]
+        #[derive(Clone, Debug, serde::Serialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         #[serde(rename_all = "camelCase")]
         $item
     )+};
@@ -53,6 +57,8 @@ pub mod config;
 pub mod core;
 pub mod crd;
 pub mod gcp;
+#[cfg(test)]
+mod lab_crds;
 pub mod lease;
 pub mod machine;
 mod metadata;
@@ -65,7 +71,6 @@ pub mod vsphere;
 use std::borrow::Cow;
 
 use kube::api::{ApiResource, GroupVersionKind, ObjectMeta};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -141,20 +146,23 @@ pub struct Versioned {
 #[error("This release cannot write the API version {0}. Upgrade infracluster-controller.")]
 pub struct UnknownVersion(pub String);
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Object<Spec: Default, Status: Default> {
-    #[schemars(skip)]
+    #[cfg_attr(test, schemars(skip))]
     pub metadata: Box<ObjectMeta>,
     pub spec: Spec,
     pub status: Status,
 }
 
 /// A spec or status of which we use nothing.
-#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Hash, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Unused {}
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Endpoint {
     pub host: String,
     pub port: u16,

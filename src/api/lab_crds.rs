@@ -1,13 +1,14 @@
-//! Prints the lab's CRDs as JSON, generated from our own types. `hack/lab` runs it.
+//! The lab's CRDs, generated from our own types. `UPDATE_GOLDEN=1 cargo test golden` rewrites their file.
 //!
 //! What we write has a closed schema, so strict validation has something to refuse. What we only
 //! read keeps unknown fields, so that fixtures can look like real objects.
 
-use infracluster_controller::api::{
-    Kind, Versioned, aws, azure, cluster, config, gcp, machine, metal3, openstack, powervs, vsphere,
-};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Value, json};
+
+use super::{
+    Kind, Versioned, aws, azure, cluster, config, gcp, machine, metal3, openstack, powervs, vsphere,
+};
 
 const READY: &str = "ready";
 const PROVISIONED: &str = "initialization.provisioned";
@@ -82,7 +83,8 @@ fn written<const N: usize>(versioned: &Versioned, specs: [(Value, &str); N]) -> 
     crd(&versioned.kind, "Namespaced", versioned.versions.iter().copied().zip(schemas).collect())
 }
 
-fn main() {
+#[test]
+fn the_labs_golden_crds_follow_our_types() {
     let crds = [
         read::<config::Infrastructure>(&config::INFRASTRUCTURE, "Cluster"),
         read::<config::ClusterOperator>(&config::CLUSTER_OPERATOR, "Cluster"),
@@ -124,5 +126,10 @@ fn main() {
             [(schema::<powervs::V1Beta2>(), READY), (schema::<powervs::V1Beta3>(), PROVISIONED)],
         ),
     ];
-    println!("{}", json!(crds));
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/hack/lab/crds.jsonl");
+    let lines = crds.map(|crd| format!("{crd}\n")).concat();
+    if std::env::var_os("UPDATE_GOLDEN").is_some() {
+        std::fs::write(path, &lines).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == lines, "run `UPDATE_GOLDEN=1 cargo test golden`");
 }
