@@ -4,6 +4,7 @@ mod api;
 mod backoff;
 mod class;
 mod cli;
+mod cluster;
 mod controller;
 mod diff;
 mod k8s;

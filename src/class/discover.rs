@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::machine::{self, Machine},
-    controller::survey::Survey,
+    cluster::survey::Survey,
     k8s::{Kube, Query, Reader},
     notes::Notes,
     platform::{self, Choice},

@@ -6,7 +6,7 @@ use clap::Args;
 
 use crate::{
     api::core,
-    controller::{GateState, survey::Survey},
+    cluster::{gate::GateState, survey::Survey},
     k8s::{Query, Reader},
     notes::Notes,
     platform::{Identity, SecretData, SecretName, openstack},

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::{Failure, choice::ChoiceFlags, credentials::CredentialFlags, output};
 use crate::{
-    controller::{GateState, survey::Survey},
+    cluster::{gate::GateState, survey::Survey},
     k8s::{Kube, Reader, crd::Served},
     notes::Notes,
 };

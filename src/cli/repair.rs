@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::{Failure, choice::ChoiceFlags, output};
 use crate::{
-    controller::survey::Survey,
+    cluster::survey::Survey,
     k8s::{Kube, Reader},
     notes::Notes,
     repair::{self, Advice},

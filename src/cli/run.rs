@@ -8,7 +8,8 @@ use tracing::{error, info};
 use super::{Connection, Failure, go, logging::Logging};
 use crate::{
     api::{self, config::Infrastructure},
-    controller::{self, Settings, Sight, observe},
+    cluster::{observe, world::Settings},
+    controller::{self, Sight},
     k8s::{Caller, Kube, Watch},
     manager::{self, election::Timings, tls},
     platform,

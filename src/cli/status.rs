@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{Connection, Failure, credentials::CredentialFlags, go, output};
 use crate::{
-    controller::survey::Survey,
+    cluster::survey::Survey,
     k8s::{Dump, Reader},
     notes::Notes,
     problem::Reason,

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use super::{discovery, key::Key, verification};
 use crate::{
     api::{Metadata, config::Condition},
+    cluster::gate::GateState,
     k8s::{Error, Query},
     notes::Notes,
     problem::Problem,
@@ -169,14 +170,6 @@ pub enum Sight {
     Failing,
     /// RBAC has refused it for longer than the grace.
     Denied,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum GateState {
-    On,
-    Off,
-    /// The platform has not said.
-    Unknown,
 }
 
 pub struct Presence {

@@ -9,10 +9,10 @@ use super::{
     discovery::Discovery,
     key::Key,
     verification::Verification,
-    world::World,
 };
 use crate::{
     backoff::{self, Backoff, GRACE},
+    cluster::world::World,
     k8s::Error,
 };
 

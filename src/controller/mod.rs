@@ -4,18 +4,15 @@
 //! reconcile read starts another, and one that finds nothing to do calls nobody.
 
 mod apply;
-pub mod decide;
+mod decide;
 mod decision;
 mod discovery;
 mod key;
 mod memory;
-pub mod observe;
 mod report;
-pub mod survey;
 #[cfg(test)]
 mod tests;
 mod verification;
-pub mod world;
 
 use std::{convert::Infallible, time::Duration};
 
@@ -24,16 +21,20 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use crate::k8s::{Cache, Kube, Reader};
+use crate::{
+    cluster::{
+        observe::observe,
+        world::{Role, Settings},
+    },
+    k8s::{Cache, Kube, Reader},
+};
 use decide::decide;
+pub use decision::Sight;
 use decision::{Action, Now, Step};
-pub use decision::{GateState, Sight};
 use discovery::Discovery;
 use memory::Memory;
-use observe::observe;
 use report::Reporter;
 use verification::Verification;
-pub use world::{Role, Settings};
 
 /// The longest sleep. It proves the loop alive and costs no request.
 const TICK: Duration = Duration::from_secs(30);

@@ -8,10 +8,11 @@ use tracing::{debug, error, info, warn};
 
 use super::{
     apply::Written,
-    decision::{Decision, GateState, Outcome, Report, Step, Write},
+    decision::{Decision, Outcome, Report, Step, Write},
 };
 use crate::{
     api::config::Condition,
+    cluster::gate::GateState,
     k8s::{Error, Event, Kube, Publisher},
     metrics,
     news::News,

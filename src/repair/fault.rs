@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    controller::{decide::health, survey::Survey},
+    cluster::{health, survey::Survey},
     notes::Notes,
     platform::{Choice, REPAIR_ADVICE},
     problem::Problem,

@@ -20,18 +20,16 @@ use crate::{
         core::{DEPLOYMENT, POLICY, POLICY_BINDING},
         machine,
     },
-    controller::{
-        decide::{
-            eligibility::{self, PAUSE_ANNOTATION},
-            health,
-        },
+    cluster::{
+        eligibility::{self, PAUSE_ANNOTATION},
+        health,
         survey::Survey,
+        workers::members::{self, Member},
         world::Target,
     },
     k8s::{Error, Query, Reader},
     platform::{Danger, openstack},
     text,
-    workers::members::{self, Member},
 };
 
 const GO_ORIGINAL: &str = "capo-infracluster-controller";

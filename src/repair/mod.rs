@@ -7,7 +7,7 @@ mod hazards;
 mod script;
 
 use crate::{
-    controller::{decide::health, survey::Survey},
+    cluster::{health, survey::Survey},
     k8s::Reader,
     notes::Notes,
     platform::Choice,

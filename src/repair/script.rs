@@ -8,8 +8,8 @@ use super::{fault::Fault, hazards::Creator};
 use crate::{
     NAME,
     api::{Kind, NAMESPACE, openstack::Version},
-    controller::{
-        decide::eligibility::{self, PAUSE_ANNOTATION},
+    cluster::{
+        eligibility::{self, PAUSE_ANNOTATION},
         survey::Survey,
         world::Target,
     },

@@ -8,11 +8,9 @@ use super::{
 };
 use crate::{
     api::{self, core::SECRET},
-    controller::{
-        decide::{
-            companions::{self, Standing},
-            desired,
-        },
+    cluster::{
+        companions::{self, Standing},
+        desired,
         survey::Survey,
         world::CompanionTarget,
     },

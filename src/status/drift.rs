@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::{Check, Level, Scene};
 use crate::{
     api::{Endpoint, Metadata, Object, cluster::CLUSTER, crd::Crd},
-    controller::{
-        decide::health,
+    cluster::{
+        health,
         survey::{Desired, Survey},
         world::Target,
     },

@@ -15,8 +15,8 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 
 use crate::{
-    controller::{
-        GateState,
+    cluster::{
+        gate::GateState,
         survey::{self, Survey},
     },
     k8s::Reader,

@@ -4,18 +4,16 @@ use super::{Check, Level, Scene};
 use crate::{
     NAME,
     api::MANAGED_BY,
-    controller::{
-        decide::{
-            desired, health,
-            status_patches::{self, ControlPlane},
-            steps,
-        },
+    cluster::{
+        desired, health,
+        status_patches::{self, ControlPlane},
+        steps,
+        workers::members,
         world::Target,
     },
     platform::Danger,
     problem::Problem,
     text,
-    workers::members,
 };
 
 pub async fn checks(scene: &Scene<'_>) -> Vec<Check> {

@@ -5,10 +5,10 @@
 use super::{Check, Level, Scene};
 use crate::{
     api::config::Condition,
-    controller::decide::{
-        conditions::{self, AVAILABLE, DEGRADED, PROGRESSING, READY, VERIFIED},
+    cluster::{
         eligibility::{self, PAUSE_ANNOTATION},
         health::{self, Verdict},
+        operator::{self, AVAILABLE, DEGRADED, PROGRESSING, READY, VERIFIED},
     },
     problem::Problem,
 };
@@ -18,7 +18,7 @@ const UNMAINTAINED: &str = "but nothing shows that a working manager maintains i
 /// What the manager itself last said, which may differ from what a workstation sees.
 pub fn check(scene: &Scene<'_>, is_maintained: bool) -> Check {
     const NAME: &str = "operator";
-    let query = conditions::operator_query();
+    let query = operator::query();
     if scene.is_trial {
         return Level::Skipped.of(NAME, "the manager reports once the gate is on");
     }
@@ -96,7 +96,7 @@ pub fn verified(
 
 fn stored<'a>(scene: &Scene<'a>, kind: &str, status: &str) -> Option<&'a Condition> {
     let all = &scene.survey.operator.as_ref()?.status.conditions;
-    conditions::find(all, kind).filter(|condition| condition.status == status)
+    operator::find(all, kind).filter(|condition| condition.status == status)
 }
 
 fn quote(level: Level, name: &'static str, condition: &Condition) -> Check {

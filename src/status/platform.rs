@@ -2,7 +2,7 @@
 
 use super::{Check, Level, Scene};
 use crate::{
-    controller::{GateState, decide::steps, observe, survey},
+    cluster::{gate::GateState, observe, steps, survey},
     k8s::{
         Reader,
         crd::{self, Served},

@@ -8,14 +8,16 @@ use crate::{
         self, Versioned,
         cluster::{MACHINE, MACHINE_SET},
     },
-    controller::survey::Survey,
+    cluster::{
+        survey::Survey,
+        workers::{
+            needs,
+            progress::{self, Progress, Set},
+        },
+    },
     k8s::{Error, Query, Reader},
     platform::openstack,
-    workers::{
-        convert::USUAL_USER_DATA,
-        needs,
-        progress::{self, Progress, Set},
-    },
+    workers::convert::USUAL_USER_DATA,
 };
 
 const NAME: &str = "workers";

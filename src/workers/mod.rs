@@ -7,9 +7,6 @@
 pub mod cloud;
 pub mod convert;
 mod fields;
-pub mod members;
-pub mod needs;
-pub mod progress;
 pub mod render;
 #[cfg(test)]
 mod tests;

@@ -11,7 +11,7 @@ use super::{Failure, go, output};
 use crate::{
     api::{self, Kind, Versioned, cluster, machine, openstack::OPENSTACK_MACHINE_TEMPLATE},
     class::{Error, Rendered, create::create, manifests, names},
-    controller::{decide::steps::check_served, survey::Survey},
+    cluster::{steps::check_served, survey::Survey, workers::needs},
     k8s::{Kube, Query, Reader, crd},
     notes::Notes,
     platform::openstack::{self, cloud_name},
@@ -19,7 +19,6 @@ use crate::{
     workers::{
         Worker, cloud,
         convert::{Context, Conversion, convert},
-        needs,
         render::Request,
     },
 };

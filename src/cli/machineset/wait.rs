@@ -8,13 +8,15 @@ use tokio::time::{Instant, sleep};
 use crate::{
     class::Error,
     cli::output,
-    controller::survey::Survey,
+    cluster::{
+        survey::Survey,
+        workers::{
+            needs,
+            progress::{self, Progress},
+        },
+    },
     k8s::Reader,
     news::News,
-    workers::{
-        needs,
-        progress::{self, Progress},
-    },
 };
 
 const INTERVAL: Duration = Duration::from_secs(2);

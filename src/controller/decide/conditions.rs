@@ -4,33 +4,19 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{eligibility::PAUSE_ANNOTATION, health::Verdict};
 use crate::{
-    api::config::{CLUSTER_OPERATOR, Condition},
+    api::config::Condition,
+    cluster::{
+        eligibility::PAUSE_ANNOTATION,
+        health::Verdict,
+        operator::{AVAILABLE, DEGRADED, PROGRESSING, READY, VERIFIED, find, true_condition},
+    },
     controller::decision::{Outcome, Presence},
-    k8s::Query,
     problem::Problem,
 };
 
-pub const AVAILABLE: &str = "InfraClusterAvailable";
-pub const PROGRESSING: &str = "InfraClusterProgressing";
-pub const DEGRADED: &str = "InfraClusterDegraded";
-pub const READY: &str = "InfraClusterReady";
-pub const VERIFIED: &str = "InfraClusterVerified";
 /// How long a problem that may pass is given before it is Degraded, as in library-go.
 pub const INERTIA: Duration = Duration::from_mins(2);
-
-pub fn operator_query() -> Query {
-    Query::named(CLUSTER_OPERATOR, "cluster-api")
-}
-
-pub fn true_condition<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
-    find(conditions, kind).filter(|condition| condition.status == "True")
-}
-
-pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
-    conditions.iter().find(|condition| condition.r#type == kind)
-}
 
 /// For how long the stored conditions have told of a problem that may pass.
 pub fn progressing_for(stored: &[Condition], now: Timestamp) -> Duration {

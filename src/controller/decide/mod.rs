@@ -1,14 +1,8 @@
 //! What to do and what to tell, as one pure function of the world, the memory and the time.
 
-pub mod companions;
-pub mod conditions;
-pub mod desired;
+mod companion_writes;
+pub(super) mod conditions;
 mod draft;
-pub mod eligibility;
-pub mod gate;
-pub mod health;
-pub mod status_patches;
-pub mod steps;
 
 use std::time::Duration;
 
@@ -19,20 +13,24 @@ use super::{
     discovery::Request,
     memory::Memory,
     verification,
-    world::{CompanionTarget, Pair, Role, Target, World},
 };
 use crate::{
     api::{self, Metadata, config::Condition},
     backoff::GRACE,
+    cluster::{
+        companions, desired,
+        eligibility::{self, Context, Eligibility},
+        health::{self, Verdict},
+        operator, status_patches,
+        steps::{self, Next},
+        world::{Pair, Role, Target, World},
+    },
     k8s::Query,
     platform::Inputs,
     problem::{Problem, Reason},
 };
 use conditions::INERTIA;
 use draft::Draft;
-use eligibility::{Context, Eligibility};
-use health::Verdict;
-use steps::Next;
 
 pub fn decide(world: &World, memory: &Memory, now: Now) -> Decision {
     let mut draft = Draft::new(memory, now);
@@ -69,18 +67,6 @@ pub fn decide(world: &World, memory: &Memory, now: Now) -> Decision {
         draft.requeue_at(due);
     }
     draft.decision
-}
-
-/// Whether [`decide`] would look at the platform's inputs. Reading them means holding a Secret.
-pub fn needs_inputs(context: &Context<'_>, pair: &Pair, companions: &[CompanionTarget]) -> bool {
-    let is_needed = steps::next(context, pair) == Ok(Next::CreateInfraCluster)
-        || !companions::in_our_care(context, pair, companions).is_empty();
-    let verifies = context.verify_interval.is_some() && pair.infra_cluster.is_live();
-    match context.role {
-        Role::Leader => verifies || (is_needed && !context.is_paused),
-        Role::DryRun => true,
-        Role::Standby | Role::Onlooker => false,
-    }
 }
 
 /// Queues the next write for the two objects, and the next for their companions.
@@ -156,7 +142,7 @@ fn sync_companions(draft: &mut Draft<'_>, world: &World, context: &Context<'_>, 
     let Some(all) = world.companions.value() else { return false };
     let ours = companions::in_our_care(context, pair, all);
     let Some(inputs) = world.inputs.value() else { return ours.is_empty() };
-    match companions::next_write(&ours, pair, inputs, &mut draft.decision.report.notes) {
+    match companion_writes::next_write(&ours, pair, inputs, &mut draft.decision.report.notes) {
         Ok(None) => return true,
         Ok(Some(write)) => draft.queue(write),
         Err(problem) => draft.add_problem(problem),
@@ -170,7 +156,7 @@ fn keep_watch(draft: &mut Draft<'_>, world: &World, context: &Context<'_>) {
     let pair = world.pair.value();
     let ready = pair.map(|pair| health::ready(context.platform, pair)).or(unread.clone());
     let verified = match (context.verify_interval, pair) {
-        (None, _) => conditions::find(stored_conditions(world), conditions::VERIFIED).map(|_| {
+        (None, _) => operator::find(stored_conditions(world), operator::VERIFIED).map(|_| {
             Verdict::Unknown(Reason::NotVerifying.because("The manager runs without --verify-interval."))
         }),
         (Some(_), Some(pair)) if !pair.infra_cluster.is_live() => {
@@ -181,7 +167,7 @@ fn keep_watch(draft: &mut Draft<'_>, world: &World, context: &Context<'_>) {
         }
         (Some(_), _) => unread,
     };
-    let verdicts = [(conditions::READY, ready), (conditions::VERIFIED, verified)].into_iter();
+    let verdicts = [(operator::READY, ready), (operator::VERIFIED, verified)].into_iter();
     draft.decision.report.health =
         verdicts.filter_map(|(kind, verdict)| Some(conditions::of_verdict(kind, &verdict?))).collect();
 }
@@ -243,7 +229,7 @@ fn judge(draft: &mut Draft<'_>, world: &World, context: &Context<'_>) -> Outcome
     let lasted = (draft.now.instant - began).max(conditions::progressing_for(stored, draft.now.wall));
     let needs_a_person = draft.problems().iter().any(|problem| problem.reason.needs_a_person());
     // One problem giving way to another is no recovery.
-    let was_degraded = conditions::true_condition(stored, conditions::DEGRADED).is_some();
+    let was_degraded = operator::true_condition(stored, operator::DEGRADED).is_some();
     if needs_a_person || was_degraded || lasted >= INERTIA {
         return Outcome::Degraded;
     }
@@ -258,7 +244,7 @@ fn wait(draft: &mut Draft<'_>, world: &World) -> Outcome {
     let Some(problem) = draft.problems().first() else { return Outcome::Retrying };
     // The Go original writes Degraded too, so Available is what shows that a manager of ours has been here.
     let stored = stored_conditions(world);
-    if has_lasted && conditions::find(stored, conditions::AVAILABLE).is_some() {
+    if has_lasted && operator::find(stored, operator::AVAILABLE).is_some() {
         queue_conditions(draft, world, conditions::taken_back(stored, problem));
     }
     Outcome::Waiting
@@ -268,7 +254,7 @@ fn queue_conditions(draft: &mut Draft<'_>, world: &World, ours: Vec<Condition>) 
     let (Role::Leader, Ok(Some(operator))) = (world.role, &world.operator) else { return };
     if conditions::merge(&operator.status.conditions, &ours, draft.now.wall).is_some() {
         let change = Change::Conditions(ours);
-        draft.queue(Write { step: Step::WriteConditions, query: conditions::operator_query(), change });
+        draft.queue(Write { step: Step::WriteConditions, query: operator::query(), change });
     }
 }
 

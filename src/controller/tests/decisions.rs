@@ -1,13 +1,15 @@
 use super::*;
 use crate::{
     api::core::SECRET,
+    cluster::{
+        observe::observe,
+        world::{Read, Role, World},
+    },
     controller::{
         decide::decide,
         decision::{Action, Decision, Now},
         memory::Memory,
-        observe::observe,
         report,
-        world::{Read, Role, World},
     },
     k8s::{Cause, Error, Query, Reader},
 };

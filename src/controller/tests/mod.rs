@@ -13,8 +13,9 @@ use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
-use super::{Now, Reconciler, Settings, decide::eligibility::PAUSE_ANNOTATION};
+use super::{Now, Reconciler};
 use crate::{
+    cluster::{eligibility::PAUSE_ANNOTATION, world::Settings},
     k8s::fake::{Fault, Server, Verb},
     platform::{
         self,

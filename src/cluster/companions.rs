@@ -8,12 +8,9 @@ use super::{
     desired,
     eligibility::Context,
     steps::{self, Next},
+    world::{CompanionTarget, Pair},
 };
 use crate::{
-    controller::{
-        decision::{Change, Step, Write},
-        world::{CompanionTarget, Pair},
-    },
     notes::Notes,
     platform::{Companion, Inputs},
     problem::{Problem, Reason},
@@ -40,33 +37,6 @@ pub fn in_our_care<'a>(
         None => steps::next(context, pair) == Ok(Next::CreateInfraCluster),
     };
     all.iter().filter(|target| is_ours(target) || (may_create && target.object.is_none())).collect()
-}
-
-pub fn next_write(
-    targets: &[&CompanionTarget],
-    pair: &Pair,
-    inputs: &Inputs,
-    notes: &mut Notes,
-) -> Result<Option<Write>, Problem> {
-    let mut behind = Vec::new();
-    for &target in targets {
-        let Some(desired) = desired(target, pair, inputs, notes)? else { continue };
-        match standing(target, &desired) {
-            Standing::Current => {}
-            // This stops the Secret's write too: the old account must not get the new one's password.
-            Standing::Stale if !target.is_secret() => return Err(outdated(target)),
-            Standing::Missing | Standing::Stale => behind.push((target, desired)),
-        }
-    }
-    let Some((target, desired)) = behind.into_iter().next() else { return Ok(None) };
-    steps::check_served(&target.query, &target.served)?;
-    let (step, change) = match &target.object {
-        None => (Step::CreateCompanion, Change::Create(desired)),
-        Some(secret) => {
-            (Step::RotateSecret, Change::patch(&secret.metadata, json!({"data": desired.get("data")})))
-        }
-    };
-    Ok(Some(Write { step, query: target.query.clone(), change }))
 }
 
 pub fn is_ours(target: &CompanionTarget) -> bool {

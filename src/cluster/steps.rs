@@ -2,10 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::{eligibility::Context, status_patches};
+use super::{
+    eligibility::Context,
+    status_patches,
+    world::{Pair, Target},
+};
 use crate::{
     api::{cluster::CLUSTER, config::Infrastructure},
-    controller::world::{Pair, Target},
     k8s::{Query, crd::Served},
     problem::{Problem, Reason},
     text,

@@ -9,8 +9,8 @@ use crate::{
         core::{SECRET, SecretData},
         machine,
     },
-    controller::{
-        decide::status_patches::{self, CLUSTER_READY, ControlPlane},
+    cluster::{
+        status_patches::{self, CLUSTER_READY, ControlPlane},
         world::Target,
     },
     k8s::{Error, Query, Reader},

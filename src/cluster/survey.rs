@@ -1,20 +1,15 @@
-//! One look at the cluster for `plan` and `status`, through the manager's own `observe` and `decide`.
-//! It writes nothing.
+//! One look at the cluster for a command, through the manager's own `observe`. It writes nothing.
 
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::{
-    decide::{
-        companions, decide,
-        eligibility::{self, Eligibility},
-        gate::Verdict,
-        steps,
-    },
-    decision::{Action, Change, Decision, Now},
-    memory::Memory,
+    companions, desired,
+    eligibility::{self, Eligibility},
+    gate::Verdict,
     observe::observe,
+    steps,
     world::{CompanionTarget, Pair, Read, Role, Settings, World},
 };
 use crate::{
@@ -66,29 +61,33 @@ impl Survey {
 
     async fn take_as(role: Role, reader: Reader<'_>) -> Result<Self, Error> {
         let world = Box::pin(observe(reader, &Settings::from_env(), role)).await;
-        match (eligibility::of(&world), &world.config, &world.operator, world.pair.value()) {
-            (Eligibility::NotServed(why), ..) => Err(Error::NotServed(why)),
-            (Eligibility::Eligible(context), Ok(config), Ok(operator), Some(pair)) => Ok(Self {
-                platform: context.platform,
-                gate: eligibility::gate(config, context.platform),
-                operator: operator.clone(),
-                pair: pair.clone(),
-                infrastructure: context.infrastructure.clone(),
-                release_version: config.release_version.clone(),
-                world: world.clone(),
-            }),
-            _ => Err(first_problem(&decide(&world, &Memory::default(), Now::read()))
-                .unwrap_or_else(stuck)
-                .into()),
-        }
+        let context = match eligibility::of(&world) {
+            Eligibility::Eligible(context) => context,
+            Eligibility::NotServed(why) => return Err(Error::NotServed(why)),
+            Eligibility::Waiting(problem) => return Err(problem.into()),
+            Eligibility::Unreadable | Eligibility::GateOff(_) | Eligibility::Standby => {
+                return Err(unread(&world).into());
+            }
+        };
+        context.name()?;
+        let (Ok(config), Ok(operator), Some(pair)) = (&world.config, &world.operator, world.pair.value())
+        else {
+            return Err(unread(&world).into());
+        };
+        Ok(Self {
+            platform: context.platform,
+            gate: eligibility::gate(config, context.platform),
+            operator: operator.clone(),
+            pair: pair.clone(),
+            infrastructure: context.infrastructure.clone(),
+            release_version: config.release_version.clone(),
+            world: world.clone(),
+        })
     }
 
     /// What the platform needs to know, the credentials among it.
     pub fn inputs(&self) -> Result<&Inputs, Problem> {
-        self.world
-            .inputs
-            .value()
-            .ok_or_else(|| self.world.error().map_or_else(stuck, |error| error.clone().into()))
+        self.world.inputs.value().ok_or_else(|| unread(&self.world))
     }
 
     /// From here on, these credentials stand in for the platform's usual ones.
@@ -103,28 +102,23 @@ impl Survey {
         let mut needed = Vec::new();
         if let (Some(targets), Some(inputs)) = (self.world.companions.value(), self.world.inputs.value()) {
             for target in targets {
-                let desired = companions::desired(target, &self.pair, inputs, notes)?;
-                needed.extend(desired.map(|object| (target, object)));
+                let wanted = companions::desired(target, &self.pair, inputs, notes)?;
+                needed.extend(wanted.map(|object| (target, object)));
             }
         }
         Ok(needed)
     }
 
-    /// Runs the reconcile on a copy of the world from which the two objects are removed.
+    /// Takes the manager's steps for a cluster from which the two objects are removed.
     pub async fn desired(&self, choice: Choice, notes: &mut Notes) -> Result<Desired, Problem> {
+        let Eligibility::Eligible(context) = eligibility::of(&self.world) else {
+            return Err(unread(&self.world));
+        };
         // Without a provider, the lack of its credentials is beside the point.
-        if let Eligibility::Eligible(context) = eligibility::of(&self.world) {
-            steps::has_a_provider(&context, &self.pair.infra_cluster)?;
-        }
+        steps::has_a_provider(&context, &self.pair.infra_cluster)?;
         // They depend on the InfraCluster that exists, so they are judged before that is removed.
         self.companions(notes)?;
-        let mut world = self.world.clone();
-        if let Read::Done(companions) = &mut world.companions {
-            companions.clear();
-        }
-        if let Read::Done(inputs) = &mut world.inputs {
-            inputs.choice = choice;
-        }
+        let inputs = &Inputs { choice, ..self.inputs()?.clone() };
         let mut pair = self.pair.clone();
         for target in [&mut pair.infra_cluster, &mut pair.cluster] {
             target.object = None;
@@ -133,16 +127,16 @@ impl Survey {
                 target.served = Served::Writable;
             }
         }
-        world.pair = Read::Done(pair.clone());
-        let infra_cluster = retrying(notes, async |notes| next_create(&world, notes).await).await?;
+        steps::next(&context, &pair)?;
+        let version = &pair.infra_cluster.query.kind.version;
+        let spec = retrying(notes, async |notes| self.platform.spec(inputs, version, notes).await).await?;
+        let infra_cluster = desired::infra_cluster(self.platform, &pair, &spec);
 
-        // The Cluster follows the InfraCluster that exists. Without our label, that one needs no patch first.
-        let existing_spec = self.pair.infra_cluster.object.as_ref().map(|object| &object.spec);
-        let spec = existing_spec.or(infra_cluster.get("spec")).cloned().unwrap_or_default();
+        // The Cluster follows the InfraCluster that exists.
+        let spec = self.pair.infra_cluster.object.as_ref().map_or(spec, |object| object.spec.clone());
         pair.infra_cluster.object = Some(Object { spec, ..Object::default() });
-        world.pair = Read::Done(pair);
-        let cluster = next_create(&world, notes).await?;
-        Ok(Desired { infra_cluster, cluster })
+        steps::check_writable(&pair.cluster)?;
+        Ok(Desired { infra_cluster, cluster: desired::cluster(&pair)? })
     }
 
     /// Checks the existing InfraCluster against the cloud, as the manager does.
@@ -175,35 +169,10 @@ async fn retrying<T>(
     }
 }
 
-/// The object that the manager would create next in `world`.
-async fn next_create(world: &World, notes: &mut Notes) -> Result<Value, Problem> {
-    let mut memory = Memory::default();
-    loop {
-        let decision = decide(world, &memory, Now::read());
-        notes.extend(&decision.report.notes);
-        if let Some(problem) = first_problem(&decision) {
-            return Err(problem);
-        }
-        match decision.actions.into_iter().next().ok_or_else(stuck)? {
-            Action::Discover(request) => {
-                memory.discovery.start(&request);
-                memory.discovery.finish(Box::pin(request.run()).await, Now::read().instant);
-            }
-            Action::Verify(_) => return Err(stuck()),
-            Action::Write(write) => {
-                let Change::Create(object) = write.change else { return Err(stuck()) };
-                return Ok(object);
-            }
-        }
+/// Why a part of `world` is missing. For a command, `observe` leaves one out only after a failed read.
+fn unread(world: &World) -> Problem {
+    match world.error() {
+        Some(error) => error.clone().into(),
+        None => Reason::StillWorking.because("A part of the cluster was not read. Report this as a bug."),
     }
-}
-
-/// A command cannot wait for an error to pass.
-fn first_problem(Decision { report, .. }: &Decision) -> Option<Problem> {
-    report.recent_errors.first().cloned().map(Problem::from).or_else(|| report.problems.first().cloned())
-}
-
-/// A decision always has a problem or a next create, so nobody should see this.
-fn stuck() -> Problem {
-    Reason::StillWorking.because("The dry run found no next step. Report this as a bug.")
 }

@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use super::gate::{self, Verdict};
+use super::{
+    gate::{self, GateState, Verdict},
+    world::{Config, Role, World},
+};
 use crate::{
     api::{
         self, Metadata,
         config::{ClusterOperator, Infrastructure},
-    },
-    controller::{
-        decision::GateState,
-        world::{Config, Role, World},
     },
     platform::Platform,
     problem::{Problem, Reason},

@@ -7,7 +7,7 @@ use crate::{
         self, Metadata, Object,
         cluster::{MACHINE, MACHINE_SET},
     },
-    controller::world::Target,
+    cluster::world::Target,
     k8s::{
         Error, Query, Reader,
         crd::{self, Served},

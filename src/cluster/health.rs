@@ -5,10 +5,12 @@ use std::net::IpAddr;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::status_patches::{CLUSTER_READY, INFRA_CLUSTER_READY};
+use super::{
+    status_patches::{CLUSTER_READY, INFRA_CLUSTER_READY},
+    world::{Pair, Target},
+};
 use crate::{
     api::{Endpoint, Metadata, cluster::EXTERNALLY_MANAGED, config::InfrastructureStatus},
-    controller::world::{Pair, Target},
     net,
     platform::{self, Danger, Platform, REPAIR_ADVICE},
     problem::{Problem, Reason},

@@ -2,7 +2,6 @@
 
 use crate::{
     api::config::{FeatureGate, Gate},
-    controller::decision::GateState,
     release::Release,
 };
 
@@ -14,6 +13,14 @@ const COMMON_GATE: &str = "ClusterAPIMachineManagement";
 const FIRST_WITH_CUSTOM: Release = Release::new(4, 19);
 /// Earlier releases go by the feature set alone, even where they list a gate as disabled.
 const FIRST_WITH_GATES: Release = Release::new(4, 22);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum GateState {
+    On,
+    Off,
+    /// The platform has not said.
+    Unknown,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {

@@ -6,7 +6,7 @@ use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::controller::world::Pair;
+use super::world::Pair;
 use crate::{
     NAME,
     api::{

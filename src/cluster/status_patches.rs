@@ -5,14 +5,13 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::desired;
+use super::{desired, world::Target};
 use crate::{
     NAME,
     api::{
         Metadata,
         cluster::{CONTROL_PLANE_INITIALIZED, EXTERNALLY_MANAGED, Version},
     },
-    controller::world::Target,
 };
 
 /// Where an InfraCluster says that it is ready, under Cluster API's contracts v1beta1 and v1beta2.

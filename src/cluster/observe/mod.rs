@@ -9,10 +9,10 @@ use serde::de::DeserializeOwned;
 use tokio::join;
 
 use super::{
-    decide::{
-        self,
-        eligibility::{self, Eligibility},
-    },
+    companions,
+    eligibility::{self, Context, Eligibility},
+    operator,
+    steps::{self, Next},
     world::{CompanionTarget, Config, Pair, Read, Role, Settings, Target, World},
 };
 use crate::{
@@ -31,7 +31,7 @@ use crate::{
 };
 
 pub async fn observe(reader: Reader<'_>, settings: &Settings, role: Role) -> World {
-    let operator_query = decide::conditions::operator_query();
+    let operator_query = operator::query();
     let (operator, config) = join!(reader.get(&operator_query), config(reader, settings));
     let mut world = World {
         settings: settings.clone(),
@@ -46,10 +46,10 @@ pub async fn observe(reader: Reader<'_>, settings: &Settings, role: Role) -> Wor
     let Eligibility::Eligible(context) = eligibility::of(&world) else { return world };
     let Ok(name) = context.name() else { return world };
     let (pair, companions) =
-        join!(pair(reader, context.platform, name), companions(reader, context.platform, name));
+        join!(pair(reader, context.platform, name), companion_targets(reader, context.platform, name));
 
     let inputs = match (&pair, &companions) {
-        (Ok(pair), Ok(companions)) if decide::needs_inputs(&context, pair, companions) => {
+        (Ok(pair), Ok(companions)) if needs_inputs(&context, pair, companions) => {
             let inputs = inputs::inputs(reader, context.platform, context.infrastructure).await;
             inputs.map(|inputs| Inputs { schema: pair.infra_cluster.spec_schema(), ..inputs }).into()
         }
@@ -59,6 +59,18 @@ pub async fn observe(reader: Reader<'_>, settings: &Settings, role: Role) -> Wor
     world.companions = companions.into();
     world.inputs = inputs;
     world
+}
+
+/// Whether a decision would look at the platform's inputs. Reading them means holding a Secret.
+fn needs_inputs(context: &Context<'_>, pair: &Pair, companions: &[CompanionTarget]) -> bool {
+    let is_needed = steps::next(context, pair) == Ok(Next::CreateInfraCluster)
+        || !companions::in_our_care(context, pair, companions).is_empty();
+    let verifies = context.verify_interval.is_some() && pair.infra_cluster.is_live();
+    match context.role {
+        Role::Leader => verifies || (is_needed && !context.is_paused),
+        Role::DryRun => true,
+        Role::Standby | Role::Onlooker => false,
+    }
 }
 
 pub fn infrastructure_query() -> Query {
@@ -101,7 +113,7 @@ async fn pair(reader: Reader<'_>, platform: &Platform, name: &str) -> Result<Pai
     Ok(Pair { infra_cluster: infra_cluster?, cluster: cluster? })
 }
 
-async fn companions(
+async fn companion_targets(
     reader: Reader<'_>,
     platform: &'static Platform,
     cluster_name: &str,

@@ -1,0 +1,17 @@
+//! What the control loop and the commands both know about the cluster.
+//!
+//! `observe` reads it into a `World`. The rest are functions of that: whether the cluster is ours to act on,
+//! which step is next, what the objects should be, and whether those that exist are well.
+
+pub mod companions;
+pub mod desired;
+pub mod eligibility;
+pub mod gate;
+pub mod health;
+pub mod observe;
+pub mod operator;
+pub mod status_patches;
+pub mod steps;
+pub mod survey;
+pub mod workers;
+pub mod world;

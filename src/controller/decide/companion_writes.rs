@@ -1,0 +1,42 @@
+//! The next write that keeps the companions in step with the credentials.
+
+use serde_json::json;
+
+use crate::{
+    cluster::{
+        companions::{Standing, desired, outdated, standing},
+        steps,
+        world::{CompanionTarget, Pair},
+    },
+    controller::decision::{Change, Step, Write},
+    notes::Notes,
+    platform::Inputs,
+    problem::Problem,
+};
+
+pub fn next_write(
+    targets: &[&CompanionTarget],
+    pair: &Pair,
+    inputs: &Inputs,
+    notes: &mut Notes,
+) -> Result<Option<Write>, Problem> {
+    let mut behind = Vec::new();
+    for &target in targets {
+        let Some(desired) = desired(target, pair, inputs, notes)? else { continue };
+        match standing(target, &desired) {
+            Standing::Current => {}
+            // This stops the Secret's write too: the old account must not get the new one's password.
+            Standing::Stale if !target.is_secret() => return Err(outdated(target)),
+            Standing::Missing | Standing::Stale => behind.push((target, desired)),
+        }
+    }
+    let Some((target, desired)) = behind.into_iter().next() else { return Ok(None) };
+    steps::check_served(&target.query, &target.served)?;
+    let (step, change) = match &target.object {
+        None => (Step::CreateCompanion, Change::Create(desired)),
+        Some(secret) => {
+            (Step::RotateSecret, Change::patch(&secret.metadata, json!({"data": desired.get("data")})))
+        }
+    };
+    Ok(Some(Write { step, query: target.query.clone(), change }))
+}
