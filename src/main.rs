@@ -5,21 +5,22 @@ mod backoff;
 mod class;
 mod cli;
 mod cluster;
+mod commands;
 mod controller;
 mod diff;
+mod error;
 mod k8s;
 mod manager;
 mod metrics;
+mod names;
 mod net;
 mod news;
 mod notes;
 mod platform;
 mod problem;
 mod release;
-mod repair;
-mod status;
+mod rendered;
 mod text;
-mod workers;
 mod yaml;
 
 /// The name of the binary, and the value of `app.kubernetes.io/managed-by` on what it creates.

@@ -6,15 +6,19 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::{Error, Installed, Rendered, Setting, health::HealthCheck, values::Variables};
-use crate::api::{
-    Kind,
-    class::{Schema, Variable, VariableSchema},
-    cluster::Version,
-    providers::CLUSTER_CLASS,
-    to_json,
+use super::{Installed, Setting, health::HealthCheck, values::Variables};
+use crate::{
+    api::{
+        Kind,
+        class::{Schema, Variable, VariableSchema},
+        cluster::Version,
+        providers::CLUSTER_CLASS,
+        to_json,
+    },
+    error::Error,
+    notes::Notes,
+    rendered::Rendered,
 };
-use crate::notes::Notes;
 
 pub const WORKER_CLASS: &str = "default-worker";
 /// Stands in a template where its webhook wants a value and a patch always sets one.
@@ -152,15 +156,15 @@ pub struct Blueprint {
 }
 
 impl Blueprint {
-    pub(super) fn required(&mut self, name: &str, root: Schema) {
+    pub fn required(&mut self, name: &str, root: Schema) {
         self.variables.push(Variable { name: name.into(), required: true, schema: VariableSchema { root } });
     }
 
-    pub(super) fn optional(&mut self, name: &str, root: Schema) {
+    pub fn optional(&mut self, name: &str, root: Schema) {
         self.variables.push(Variable { name: name.into(), required: false, schema: VariableSchema { root } });
     }
 
-    pub(super) fn add(&mut self, role: Role, template: Template) {
+    pub fn add(&mut self, role: Role, template: Template) {
         self.templates.insert(role, template);
     }
 

@@ -84,30 +84,30 @@ impl Installed {
         }
     }
 
-    pub(super) fn is_offline(&self) -> bool {
+    pub fn is_offline(&self) -> bool {
         self.crds.is_none()
     }
 
-    pub(super) fn crd(&self, kind: &str) -> Option<&Crd<Value>> {
+    pub fn crd(&self, kind: &str) -> Option<&Crd<Value>> {
         self.crds.as_ref()?.get(kind)
     }
 
-    pub(super) fn served(&self, kind: &str) -> Vec<&str> {
+    pub fn served(&self, kind: &str) -> Vec<&str> {
         let versions = self.crd(kind).into_iter().flat_map(|crd| &crd.spec.versions);
         versions.filter(|version| version.served).map(|version| version.name.as_str()).collect()
     }
 
-    pub(super) fn schema(&self, kind: &Kind) -> Option<&Value> {
+    pub fn schema(&self, kind: &Kind) -> Option<&Value> {
         crd::schema(self.crd(kind.name)?, &kind.version)
     }
 
     /// The schema of a template's `spec.template.spec`.
-    pub(super) fn template_spec(&self, kind: &Kind) -> Option<&Value> {
+    pub fn template_spec(&self, kind: &Kind) -> Option<&Value> {
         self.schema(&self.kind(kind))?.pointer("/properties/spec/properties/template/properties/spec")
     }
 }
 
-pub(super) fn find(name: &str) -> Option<(&'static Provider, &'static Kind)> {
+pub fn find(name: &str) -> Option<(&'static Provider, &'static Kind)> {
     providers::ALL
         .iter()
         .find_map(|&provider| Some((provider, provider.kinds.iter().find(|kind| kind.name == name)?)))

@@ -3,11 +3,14 @@
 use serde_json::json;
 
 use super::{
-    Blueprint, Error, Installed,
+    Blueprint, Installed,
     blueprint::{Source, Template},
     schema::{address, host, list, map, matching, object, string},
 };
-use crate::api::providers::{KAMAJI_TEMPLATE, kamaji::Version};
+use crate::{
+    api::providers::{KAMAJI_TEMPLATE, kamaji::Version},
+    error::Error,
+};
 
 pub const DATA_STORE: &str = "data_store";
 pub const SERVICE_ANNOTATIONS: &str = "serviceAnnotations";

@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{Error, Installed, blueprint::Template};
-use crate::api::providers::{KUBEADM_CONFIG_TEMPLATE, KUBEADM_CONTROL_PLANE_TEMPLATE, kubeadm::Version};
+use super::{Installed, blueprint::Template};
+use crate::{
+    api::providers::{KUBEADM_CONFIG_TEMPLATE, KUBEADM_CONTROL_PLANE_TEMPLATE, kubeadm::Version},
+    error::Error,
+};
 
 /// The braces in these are cloud-init's, and are filled in on the machine.
 pub struct Node {

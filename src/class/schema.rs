@@ -56,11 +56,11 @@ pub fn object<const N: usize>(required: &[&str], properties: [(&str, Schema); N]
 }
 
 impl Schema {
-    pub(super) fn about(self, description: &str) -> Self {
+    pub fn about(self, description: &str) -> Self {
         Self { description: Some(description.into()), ..self }
     }
 
-    pub(super) fn or(self, default: impl Into<Value>) -> Self {
+    pub fn or(self, default: impl Into<Value>) -> Self {
         Self { default: Some(default.into()), ..self }
     }
 }

@@ -4,9 +4,10 @@ use std::{collections::HashSet, str::FromStr};
 
 use serde_json::{Map, Value};
 
-use super::{Error, schema, validation};
+use super::{schema, validation};
 use crate::{
     api::class::{Schema, Variable},
+    error::Error,
     notes::Notes,
 };
 

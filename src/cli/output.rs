@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::Failure;
 use crate::{
-    class::create::Outcome,
+    commands::create::Outcome,
     k8s::Query,
     notes::{Note, Notes},
     text, yaml,

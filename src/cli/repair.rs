@@ -7,10 +7,12 @@ use clap::Args;
 use super::{Failure, choice::ChoiceFlags, output};
 use crate::{
     cluster::survey::Survey,
+    commands::{
+        repair::{self, Advice},
+        status,
+    },
     k8s::{Kube, Reader},
     notes::Notes,
-    repair::{self, Advice},
-    status,
 };
 
 const EXAMPLES: &str = "\

@@ -15,10 +15,10 @@ use tokio::time::{Instant, sleep_until};
 use super::{Connection, Failure, credentials::CredentialFlags, go, output};
 use crate::{
     cluster::survey::Survey,
+    commands::status::{self, Access, Check, Level, Report, Scene, Verdict},
     k8s::{Dump, Reader},
     notes::Notes,
     problem::Reason,
-    status::{self, Access, Check, Level, Report, Scene, Verdict},
     text, yaml,
 };
 

@@ -6,6 +6,7 @@
 mod aws;
 mod azure;
 mod baremetal;
+pub mod classes;
 #[cfg(test)]
 pub mod fake;
 mod gcp;

@@ -10,17 +10,22 @@ use serde_json::{Value, json};
 use super::{Failure, go, output};
 use crate::{
     api::{self, Kind, Versioned, cluster, machine, openstack::OPENSTACK_MACHINE_TEMPLATE},
-    class::{Error, Rendered, create::create, manifests, names},
     cluster::{steps::check_served, survey::Survey, workers::needs},
+    commands::{create::create, manifests},
+    error::Error,
     k8s::{Kube, Query, Reader, crd},
+    names,
     notes::Notes,
-    platform::openstack::{self, cloud_name},
-    text,
-    workers::{
-        Worker, cloud,
-        convert::{Context, Conversion, convert},
-        render::Request,
+    platform::openstack::{
+        self, cloud_name,
+        workers::{
+            Worker, cloud,
+            convert::{Context, Conversion, convert},
+            render::Request,
+        },
     },
+    rendered::Rendered,
+    text,
 };
 
 const EXAMPLES: &str = "\

@@ -6,7 +6,6 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    class::Error,
     cli::output,
     cluster::{
         survey::Survey,
@@ -15,6 +14,7 @@ use crate::{
             progress::{self, Progress},
         },
     },
+    error::Error,
     k8s::Reader,
     news::News,
 };

@@ -6,8 +6,12 @@ use clap::Args;
 
 use super::Delivery;
 use crate::{
-    class::{addons, manifests, names, preflight},
     cli::{Connection, Failure},
+    commands::{
+        manifests,
+        tenant::{addons, preflight},
+    },
+    names,
     notes::Notes,
 };
 

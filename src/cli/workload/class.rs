@@ -10,10 +10,13 @@ use crate::{
         class::{ClusterClass, Variable},
         providers::CLUSTER_CLASS,
     },
-    class::{Design, Setting, discover, names, preflight},
+    class::Setting,
     cli::{Connection, Failure},
+    commands::tenant::{discover, preflight},
     k8s::{ConnectError, Query, Reader},
+    names,
     notes::Notes,
+    platform::classes::Design,
 };
 
 const EXAMPLES: &str = "\

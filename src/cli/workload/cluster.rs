@@ -10,13 +10,15 @@ use serde_json::{Value, json};
 use super::{Delivery, Target, find_class::Wanted};
 use crate::{
     api::cluster::CLUSTER,
-    class::{
-        Error, Setting,
-        cluster::{self, Class, Listed, Network, Pool, Request, Workers, changes, needs},
-        names, preflight,
-    },
+    class::Setting,
     cli::{Connection, Failure, output},
+    commands::tenant::{
+        cluster::{self, Class, Listed, Network, Pool, Request, Workers, changes, needs},
+        preflight,
+    },
+    error::Error,
     k8s::{ConnectError, Query, Reader},
+    names,
     notes::Notes,
 };
 

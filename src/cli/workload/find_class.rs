@@ -5,10 +5,13 @@ use std::path::Path;
 use super::Target;
 use crate::{
     api::providers::CLUSTER_CLASS,
-    class::{Design, Error, cluster::Class, manifests, names},
     cli::Failure,
+    commands::{manifests, tenant::cluster::Class},
+    error::Error,
     k8s::{Query, Raw},
+    names,
     notes::Notes,
+    platform::classes::Design,
     text,
 };
 

@@ -11,14 +11,16 @@ use clap::Args;
 
 use super::{Connection, Failure, output};
 use crate::{
-    class::{
-        Error, Installed, Pin, Rendered,
+    class::{Installed, Pin},
+    commands::{
         create::{advice, create},
-        names,
-        preflight::{Finding, Severity},
+        tenant::preflight::{Finding, Severity},
     },
+    error::Error,
     k8s::{ConnectError, Kube},
+    names,
     notes::Notes,
+    rendered::Rendered,
 };
 pub use addons::Addons;
 pub use class::Class;

@@ -4,6 +4,7 @@
 //! decide without any I/O.
 
 mod choose;
+pub mod class;
 mod client;
 mod clouds;
 mod connection;
@@ -20,6 +21,7 @@ mod tests;
 mod transport;
 mod trust;
 pub mod verify;
+pub mod workers;
 
 use std::time::Duration;
 

@@ -1,0 +1,101 @@
+//! The checklist's lines on Cluster API's workers.
+
+use jiff::Timestamp;
+
+use super::{Check, Level, Scene};
+use crate::{
+    api::{
+        self, Versioned,
+        cluster::{MACHINE, MACHINE_SET},
+    },
+    cluster::{
+        survey::Survey,
+        workers::{
+            needs,
+            progress::{self, Progress, Set},
+        },
+    },
+    k8s::{Error, Query, Reader},
+    platform::openstack::{self, workers::convert::USUAL_USER_DATA},
+};
+
+const NAME: &str = "workers";
+/// One cause usually holds up a whole set.
+const MACHINES_SHOWN: usize = 3;
+
+pub async fn checks(scene: &Scene<'_>) -> Vec<Check> {
+    if scene.survey.platform.name != openstack::PLATFORM.name || scene.is_trial {
+        return Vec::new();
+    }
+    examine(scene).await.unwrap_or_else(|error| match error.code() {
+        Some(403) => vec![Check::not_checked(NAME, error)],
+        _ => vec![Level::Warn.problem(NAME, &error.into())],
+    })
+}
+
+async fn examine(scene: &Scene<'_>) -> Result<Vec<Check>, Error> {
+    let &Scene { reader, survey, .. } = scene;
+    let all = |versioned: &Versioned| Query::all(versioned.kind.clone()).within(api::NAMESPACE);
+    let needed = [survey.pair.cluster.query.clone(), all(&MACHINE_SET), all(&MACHINE)];
+    if let Some(query) = needed.iter().find(|query| reader.lacks(query)) {
+        return Ok(vec![Check::not_gathered(NAME, query)]);
+    }
+    let sets = progress::sets(reader).await?;
+    if sets.is_empty() {
+        return Ok(vec![without_a_set(reader, survey).await?]);
+    }
+    let mut checks = Vec::new();
+    for set in &sets {
+        checks.extend(of_set(reader, survey, set, scene.now()).await?);
+    }
+    Ok(checks)
+}
+
+async fn without_a_set(reader: Reader<'_>, survey: &Survey) -> Result<Check, Error> {
+    let unmet = needs::unmet(reader, &survey.pair.cluster, USUAL_USER_DATA).await?;
+    if unmet.is_empty() {
+        return Ok(
+            Level::Ok.of(NAME, "there is no Cluster API MachineSet yet, and a Machine has all that it needs")
+        );
+    }
+    let unmet: Vec<_> = unmet.into_iter().map(|need| need.message).collect();
+    Ok(Level::Skipped
+        .of(NAME, format!("there is no Cluster API MachineSet. Before you make one: {}", unmet.join(" "))))
+}
+
+async fn of_set(reader: Reader<'_>, survey: &Survey, set: &Set, now: Timestamp) -> Result<Vec<Check>, Error> {
+    let name = set.name();
+    let unmet =
+        needs::unmet(reader, &survey.pair.cluster, set.user_data_secret().unwrap_or(USUAL_USER_DATA)).await?;
+    let line = |subject: String, progress| match progress {
+        Progress::Running => None,
+        Progress::Starting(what) => Some(Level::Warn.of(NAME, format!("{subject}: {what}"))),
+        Progress::Stuck(cause) | Progress::Failed(cause) => {
+            Some(Level::Fail.of(NAME, format!("{subject}: {cause}")))
+        }
+    };
+    let machines = set.machines.iter();
+    let mut checks: Vec<_> = machines
+        .filter_map(|machine| {
+            line(format!("Machine {} is {}", machine.name(), machine.phase()), machine.progress(&unmet, now))
+        })
+        .collect();
+    let running = set.machines.len() - checks.len();
+    checks.sort_by_key(|check| check.level != Level::Fail);
+    checks.truncate(MACHINES_SHOWN);
+    checks.extend(set.shortfall(now).and_then(|progress| line(format!("MachineSet {name}"), progress)));
+
+    let level = if checks.is_empty() { Level::Ok } else { Level::Warn };
+    checks.insert(
+        0,
+        level.of(NAME, format!("MachineSet {name}: {running} of {} Machines are Running", set.replicas())),
+    );
+    for need in unmet {
+        if !checks.iter().any(|check| check.message.contains(&need.message)) {
+            checks.push(
+                Level::Warn.of(NAME, format!("MachineSet {name} cannot add a worker: {}", need.message)),
+            );
+        }
+    }
+    Ok(checks)
+}

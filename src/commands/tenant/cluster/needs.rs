@@ -1,0 +1,73 @@
+//! The objects that a Cluster of our classes names, and that nobody makes for it.
+
+use serde_json::Value;
+
+use super::Draft;
+use crate::{
+    api::{
+        core::SECRET,
+        providers::{DATA_STORE, METAL3_DATA_TEMPLATE},
+    },
+    class::{Installed, kamaji},
+    commands::tenant::preflight::{Finding, Severity},
+    k8s::{self, Kube, Query, Reader},
+    platform::{
+        classes::metal3::DATA_TEMPLATES,
+        openstack::{
+            self,
+            class::{CLOUD_NAME, SECRET_NAME},
+        },
+    },
+    text,
+};
+
+pub async fn missing(kube: &Kube, namespace: &str, draft: &Draft, installed: &Installed) -> Vec<Finding> {
+    let value = |name| draft.values.get(name).and_then(Value::as_str);
+    let mut faults = Vec::new();
+    if let Some(name) = value(kamaji::DATA_STORE) {
+        faults.push(data_store(kube, name).await);
+    }
+    if let Some((name, cloud)) = value(SECRET_NAME).zip(value(CLOUD_NAME)) {
+        faults.push(credentials(kube, &Query::named(SECRET, name).within(namespace), cloud).await);
+    }
+    for (variable, name) in
+        DATA_TEMPLATES.iter().filter_map(|(variable, _)| Some((variable, value(variable)?)))
+    {
+        if draft.companions.iter().all(|companion| companion.name != name) {
+            let query = Query::named(installed.kind(&METAL3_DATA_TEMPLATE), name).within(namespace);
+            let absence = format!("{query} does not exist. Create it, or leave {variable} unset.");
+            faults.push(kube.list(&query).await.map(|found| found.is_empty().then_some(absence)));
+        }
+    }
+    let finding = |fault: Result<Option<String>, k8s::Error>| match fault {
+        Ok(fault) => fault.map(|fault| Severity::Missing.of(fault)),
+        // A tenant may well lack the right to look.
+        Err(error) => Some(Severity::Warning.of(format!("{error} So it was not checked."))),
+    };
+    faults.into_iter().filter_map(finding).collect()
+}
+
+async fn data_store(kube: &Kube, name: &str) -> Result<Option<String>, k8s::Error> {
+    let stores = kube.list(&Query::all(DATA_STORE)).await?;
+    let names: Vec<_> = stores.iter().map(k8s::Raw::name).collect();
+    Ok((!names.contains(&name))
+        .then(|| format!("Kamaji has no DataStore {name}. It has {}.", text::list(&names))))
+}
+
+async fn credentials(kube: &Kube, query: &Query, cloud: &str) -> Result<Option<String>, k8s::Error> {
+    let Some(secret) = Reader::Live(kube).secret(query).await? else {
+        return Ok(Some(format!(
+            "{query} does not exist. Create it with the key clouds.yaml, or set {SECRET_NAME}."
+        )));
+    };
+    let Some(file) = secret.get("clouds.yaml") else {
+        return Ok(Some(format!("{query} has no key clouds.yaml. Add it.")));
+    };
+    let clouds = openstack::cloud_names_in(file);
+    Ok(clouds.iter().all(|name| name != cloud).then(|| {
+        format!(
+            "The clouds.yaml in {query} has no cloud {cloud}. It has {}: set {CLOUD_NAME}.",
+            text::list(&clouds)
+        )
+    }))
+}

@@ -1,0 +1,26 @@
+//! Bare metal, which needs nothing but the endpoint.
+
+pub mod class;
+
+use serde_json::{Value, json};
+
+use super::{Inputs, Needs, Notes, Platform, Render};
+use crate::{
+    api::{
+        metal3::{METAL3_CLUSTER, Spec, Version},
+        to_json,
+    },
+    problem::Problem,
+    release::Release,
+};
+
+pub static PLATFORM: Platform = Platform {
+    first_release: Release::new(4, 19),
+    webhook_defaults: || json!({"noCloudProvider": true}),
+    ..Platform::external("BareMetal", &METAL3_CLUSTER, Needs::NOTHING, Render::Pure(spec))
+};
+
+fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+    let (Version::V1Beta1 | Version::V1Beta2) = version.parse()?;
+    Ok(to_json(Spec { control_plane_endpoint: inputs.endpoint(notes)?, cloud_provider_enabled: false }))
+}

@@ -1,0 +1,53 @@
+//! The ClusterClasses that we can render, and what the tenant commands must know of each.
+
+pub use super::baremetal::class as metal3;
+use super::openstack::class as openstack;
+use crate::{
+    class::{Blueprint, Installed},
+    error::Error,
+};
+
+/// The classes that we can render.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Design {
+    OpenStackKamaji,
+    Metal3,
+    Metal3Kamaji,
+}
+
+impl Design {
+    pub const ALL: [Self; 3] = [Self::OpenStackKamaji, Self::Metal3, Self::Metal3Kamaji];
+
+    /// The class's name unless it is given another.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenStackKamaji => "openstack-kamaji",
+            Self::Metal3 => "metal3",
+            Self::Metal3Kamaji => "metal3-kamaji",
+        }
+    }
+
+    pub fn blueprint(self, installed: &Installed) -> Result<Blueprint, Error> {
+        match self {
+            Self::OpenStackKamaji => openstack::with_kamaji(installed),
+            Self::Metal3 => metal3::with_kubeadm(installed),
+            Self::Metal3Kamaji => metal3::with_kamaji(installed),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{api::UnknownVersion, class::Pin};
+
+    #[test]
+    fn a_version_that_we_do_not_know_is_an_error_and_gets_no_other_versions_shape() {
+        for provider in ["cluster-api", "kubeadm", "kamaji", "openstack", "metal3"] {
+            let installed = Installed::offline(vec![Pin { provider, version: "v9" }]);
+            let render = |design: Design| design.blueprint(&installed)?.render("c", &installed);
+            let error = Design::ALL.into_iter().find_map(|design| render(design).err());
+            assert_eq!(error, Some(UnknownVersion("v9".into()).into()), "{provider}");
+        }
+    }
+}
