@@ -65,7 +65,7 @@ pub enum Source {
     Variable(&'static str),
     /// This text, followed by the variable's.
     Prefixed(&'static str, &'static str),
-    /// An OpenStack filter for each name in the list.
+    /// A filter for each name in the list.
     NameFilters(&'static str),
     /// A Go template that gives YAML.
     Expression(&'static str),

@@ -97,6 +97,14 @@ impl Installed {
         versions.filter(|version| version.served).map(|version| version.name.as_str()).collect()
     }
 
+    /// What is served, or with no CRD what we assume.
+    pub fn versions(&self, kind: &Kind) -> Vec<String> {
+        match self.served(kind.name).as_slice() {
+            [] => vec![self.kind(kind).version.into_owned()],
+            served => served.iter().map(ToString::to_string).collect(),
+        }
+    }
+
     pub fn schema(&self, kind: &Kind) -> Option<&Value> {
         crd::schema(self.crd(kind.name)?, &kind.version)
     }

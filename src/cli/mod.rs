@@ -12,17 +12,14 @@ mod plugin;
 mod repair;
 mod run;
 mod status;
-mod workload;
+mod tenant;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind, parser::ValueSource};
 
-use crate::{NAME, text};
+use crate::{NAME, commands::Failure, text};
 use connection::Connection;
-
-/// Whatever stops a command. It is printed as one line for each cause.
-type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 const EXAMPLES: &str = "\
 With no command, it runs the manager. Flags may also be written as Go programs take them, with one dash.
@@ -51,9 +48,9 @@ enum Command {
     Repair(repair::Repair),
     #[command(name = "machineset")]
     MachineSet(machineset::MachineSet),
-    Class(workload::Class),
-    Cluster(Box<workload::Cluster>),
-    Addons(workload::Addons),
+    Class(tenant::Class),
+    Cluster(Box<tenant::Cluster>),
+    Addons(tenant::Addons),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(infracluster-controller completions bash)")]
     Completions {

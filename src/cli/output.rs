@@ -12,9 +12,8 @@ use std::{
 use clap::ValueEnum;
 use serde_json::Value;
 
-use super::Failure;
 use crate::{
-    commands::create::Outcome,
+    commands::{Failure, create::Outcome},
     k8s::Query,
     notes::{Note, Notes},
     text, yaml,

@@ -4,12 +4,11 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::{Failure, choice::ChoiceFlags, output};
+use super::{choice::ChoiceFlags, output};
 use crate::{
-    cluster::survey::Survey,
     commands::{
+        Failure,
         repair::{self, Advice},
-        status,
     },
     k8s::{Kube, Reader},
     notes::Notes,
@@ -30,12 +29,8 @@ pub struct Repair {
 
 impl Repair {
     pub async fn run(self, kube: &Kube) -> Result<ExitCode, Failure> {
-        let reader = Reader::Live(kube);
-        let mut survey = Survey::take(reader).await?;
-        // The provider lets go of the object only if it can log in with these.
-        status::cloud::use_the_objects_identity(reader, &mut survey).await?;
         let mut notes = Notes::default();
-        let advice = repair::advise(reader, &survey, self.choice.choice(), &mut notes);
+        let advice = repair::advise(Reader::Live(kube), self.choice.choice(), &mut notes);
         let advice = output::slowly("Asking the cloud", Box::pin(advice)).await;
         output::notes(&notes);
         match advice? {

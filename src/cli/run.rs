@@ -5,10 +5,11 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 use clap::{ArgAction, Args, builder::PossibleValuesParser};
 use tracing::{error, info};
 
-use super::{Connection, Failure, go, logging::Logging};
+use super::{Connection, go, logging::Logging};
 use crate::{
     api::{self, config::Infrastructure},
     cluster::{observe, world::Settings},
+    commands::Failure,
     controller::{self, Sight},
     k8s::{Caller, Kube, Watch},
     manager::{self, election::Timings, tls},

@@ -10,15 +10,14 @@ use std::{
 
 use clap::{Args, ValueEnum};
 use serde_json::json;
-use tokio::time::{Instant, sleep_until};
 
-use super::{Connection, Failure, credentials::CredentialFlags, go, output};
+use super::{Connection, credentials::CredentialFlags, go, output};
 use crate::{
-    cluster::survey::Survey,
-    commands::status::{self, Access, Check, Level, Report, Scene, Verdict},
+    commands::{
+        Failure,
+        status::{Check, Level, Options, Report, Verdict},
+    },
     k8s::{Dump, Reader},
-    notes::Notes,
-    problem::Reason,
     text, yaml,
 };
 
@@ -29,10 +28,6 @@ Examples:
   infracluster-controller status --must-gather must-gather.local.123
   infracluster-controller status -o json | jq .drift";
 
-const POLL: Duration = Duration::from_secs(2);
-/// Every look at the cloud is a login, and refused ones can lock the account.
-const CLOUD_POLL: Duration = Duration::from_secs(15);
-const REFUSED_POLL: Duration = Duration::from_mins(5);
 /// A shorter message is easier to read again than to look up.
 const WORTH_REPEATING: usize = 80;
 
@@ -65,21 +60,18 @@ enum Format {
 
 impl Status {
     pub async fn run(self, connection: &Connection) -> Result<ExitCode, Failure> {
+        let options =
+            Options { credentials: self.credentials.own(), skip_cloud: self.skip_cloud, wait: self.wait };
         let report = if let Some(folder) = &self.must_gather {
-            self.look_without_the_cloud(Reader::Dump(&Dump::open(folder)?), "a dump has no credentials").await
+            options.report(Reader::Dump(&Dump::open(folder)?)).await
         } else {
             let kube = connection.connect().await?;
-            let reader = Reader::Live(&kube);
-            match self.wait {
-                Some(patience) => {
-                    output::slowly(
-                        "Waiting until all is well",
-                        Box::pin(self.wait(reader, Instant::now() + patience)),
-                    )
-                    .await
-                }
-                None => output::slowly("Asking the cluster and its cloud", Box::pin(self.look(reader))).await,
-            }
+            let what = if self.wait.is_some() {
+                "Waiting until all is well"
+            } else {
+                "Asking the cluster and its cloud"
+            };
+            output::slowly(what, Box::pin(options.report(Reader::Live(&kube)))).await
         };
         output::print(&match self.output {
             Format::Text => checklist(&report),
@@ -87,51 +79,6 @@ impl Status {
             Format::Yaml => yaml::document(&json!(report))?,
         })?;
         Ok(if report.well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-    }
-
-    /// The cloud is asked only when the rest is well, and at the deadline.
-    async fn wait(&self, reader: Reader<'_>, deadline: Instant) -> Report {
-        while Instant::now() < deadline {
-            let mut pause = POLL;
-            if self.look_without_the_cloud(reader, "").await.well {
-                let report = Box::pin(self.look(reader)).await;
-                if report.well {
-                    return report;
-                }
-                pause = if report.has(Reason::LoginRefused) { REFUSED_POLL } else { CLOUD_POLL };
-            }
-            sleep_until(deadline.min(Instant::now() + pause)).await;
-        }
-        Box::pin(self.look(reader)).await
-    }
-
-    async fn look(&self, reader: Reader<'_>) -> Report {
-        if self.skip_cloud {
-            return self.look_without_the_cloud(reader, "--skip-cloud was given").await;
-        }
-        let mut survey = match Survey::take(reader).await {
-            Ok(survey) => survey,
-            Err(error) => return status::without_a_survey(reader, &error),
-        };
-        let chosen = async {
-            Box::pin(self.credentials.apply(reader, &mut survey, &mut Notes::default())).await?;
-            status::cloud::use_the_objects_identity(reader, &mut survey).await
-        };
-        let access = chosen.await.map_or_else(Access::Lacking, |()| Access::Available);
-        self.examine(reader, &survey, access).await
-    }
-
-    async fn look_without_the_cloud(&self, reader: Reader<'_>, why: &'static str) -> Report {
-        match Survey::take_without_inputs(reader).await {
-            Ok(survey) => self.examine(reader, &survey, Access::Skipped(why)).await,
-            Err(error) => status::without_a_survey(reader, &error),
-        }
-    }
-
-    async fn examine(&self, reader: Reader<'_>, survey: &Survey, access: Access) -> Report {
-        let scene = Scene::new(reader, survey);
-        let scene = if self.wait.is_some() { scene.without_a_trial() } else { scene };
-        Box::pin(scene.examine(access)).await
     }
 }
 

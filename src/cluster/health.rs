@@ -40,8 +40,7 @@ pub fn infra_cluster_problem(platform: &Platform, target: &Target) -> Option<Pro
     let Some(object) = target.object.as_ref().filter(|_| target.is_live()) else {
         return Some(missing(target));
     };
-    let log = if platform.externally_managed { "infracluster-controller" } else { "capo-controller-manager" };
-    let log = format!("Read `oc -n openshift-cluster-api logs deployment/{log}`.");
+    let log = format!("Read `oc -n openshift-cluster-api logs deployment/{}`.", platform.ready_by);
     let is_ready = has_any(&object.status, &INFRA_CLUSTER_READY);
     // A provider never takes `ready` back, so a later failure shows only in these.
     let failure = object.status.get("failureMessage").and_then(Value::as_str);
@@ -94,7 +93,8 @@ pub fn evident_problems(
     infrastructure: &InfrastructureStatus,
     pair: &Pair,
 ) -> Vec<Problem> {
-    let endpoints = pair.both().into_iter().filter_map(|target| wrong_endpoint(target, infrastructure));
+    let endpoints =
+        pair.both().into_iter().filter_map(|target| wrong_endpoint(platform, target, infrastructure));
     endpoints.chain(owning_dangers(platform, &pair.infra_cluster)).collect()
 }
 
@@ -125,18 +125,18 @@ pub fn dangers(platform: &Platform, infra_cluster: &Target) -> Vec<Danger> {
 }
 
 /// Any address of this cluster's API is right: other creators write a name where we write the VIP.
-pub fn is_our_api(endpoint: &Endpoint, infrastructure: &InfrastructureStatus) -> bool {
+pub fn is_our_api(platform: &Platform, endpoint: &Endpoint, infrastructure: &InfrastructureStatus) -> bool {
     let same_host = |host: &str| match (host.parse::<IpAddr>(), endpoint.host.parse::<IpAddr>()) {
         (Ok(address), Ok(theirs)) => address == theirs,
         _ => host.eq_ignore_ascii_case(&endpoint.host),
     };
-    api_endpoints(infrastructure).iter().any(|known| known.port == endpoint.port && same_host(&known.host))
+    api_endpoints(platform, infrastructure)
+        .iter()
+        .any(|known| known.port == endpoint.port && same_host(&known.host))
 }
 
-fn api_endpoints(infrastructure: &InfrastructureStatus) -> Vec<Endpoint> {
-    let openstack = infrastructure.platform_status.openstack.iter();
-    let vips = openstack
-        .flat_map(|status| status.api_server_internal_ips.iter().chain([&status.api_server_internal_ip]));
+fn api_endpoints(platform: &Platform, infrastructure: &InfrastructureStatus) -> Vec<Endpoint> {
+    let vips = (platform.api_vips)(&infrastructure.platform_status).into_iter();
     let vips =
         vips.filter(|vip| !vip.is_empty()).map(|vip| Endpoint { host: vip.trim().into(), port: API_PORT });
     let public = net::parse_url(&infrastructure.api_server_url);
@@ -147,10 +147,14 @@ fn api_endpoints(infrastructure: &InfrastructureStatus) -> Vec<Endpoint> {
     all
 }
 
-pub fn wrong_endpoint(target: &Target, infrastructure: &InfrastructureStatus) -> Option<Problem> {
+pub fn wrong_endpoint(
+    platform: &Platform,
+    target: &Target,
+    infrastructure: &InfrastructureStatus,
+) -> Option<Problem> {
     let endpoint = Endpoint::deserialize(target.object.as_ref()?.spec.get("controlPlaneEndpoint")?).ok()?;
-    let known = api_endpoints(infrastructure);
-    if endpoint.host.is_empty() || known.is_empty() || is_our_api(&endpoint, infrastructure) {
+    let known = api_endpoints(platform, infrastructure);
+    if endpoint.host.is_empty() || known.is_empty() || is_our_api(platform, &endpoint, infrastructure) {
         return None;
     }
     let show = |endpoint: &Endpoint| format!("{} port {}", endpoint.host, endpoint.port);

@@ -5,6 +5,7 @@
 
 pub mod companions;
 pub mod desired;
+pub mod drift;
 pub mod eligibility;
 pub mod gate;
 pub mod health;

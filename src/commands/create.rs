@@ -5,7 +5,7 @@ use std::{collections::HashSet, fmt};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{self, MANAGED_BY, cluster::CLUSTER},
+    api::{MANAGED_BY, cluster::CLUSTER},
     diff::{self, Difference, Pairing, Step},
     error::Error,
     k8s::{self, Cause, Kube, Query, Reader},
@@ -20,21 +20,6 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 
 /// What Cluster API's controllers write into a Cluster's spec.
 const FILLED_IN_LATER: [&str; 3] = ["controlPlaneEndpoint", "controlPlaneRef", "infrastructureRef"];
-
-/// These webhooks refuse with a sentence and no reason or cause, so a word of it is all that tells
-/// them apart. Only the advice depends on it.
-const WEBHOOK_REFUSALS: [(&str, &str); 2] = [
-    (
-        "ClusterTopology",
-        "Start Cluster API's managers with --feature-gates=ClusterTopology=true; for clusterctl, set \
-         CLUSTER_TOPOLOGY=true. Stock OpenShift has that gate off.",
-    ),
-    (
-        "infrastructureRef",
-        "OpenShift's own webhook refuses a Cluster that has a class: everywhere through 4.21, and from 4.22 in \
-         openshift-cluster-api.",
-    ),
-];
 
 #[derive(Clone, Copy)]
 pub enum Outcome {
@@ -215,34 +200,10 @@ fn explain(error: &k8s::Error, advice: Option<&str>) -> Error {
     }
 }
 
-/// For a class, its Clusters and add-ons.
-pub fn advice(cause: &Cause, namespace: &str) -> Option<&'static str> {
-    let Cause::Status { code, resource, message, .. } = cause else { return None };
-    if *code == 404 && resource.as_deref() == Some("namespaces") {
-        return Some("Create the namespace, or name another with --namespace.");
-    }
-    if let Some((_, advice)) = WEBHOOK_REFUSALS.iter().find(|(word, _)| message.contains(word)) {
-        return Some(advice);
-    }
-    (namespace == api::NAMESPACE)
-        .then_some("OpenShift keeps this namespace for itself: name another with --namespace.")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::api::providers::RESOURCE_SET;
-
-    #[test]
-    fn a_missing_namespace_is_known_by_the_details_and_not_by_the_wording() {
-        for (kind, message, is_advised) in
-            [("namespaces", "gone", true), ("clusters", "no namespaces", false)]
-        {
-            let status = json!({"code": 404, "message": message, "details": {"kind": kind}});
-            let cause = kube::Error::Api(serde_json::from_value(status).unwrap()).into();
-            assert_eq!(advice(&cause, "tenants").is_some(), is_advised, "{message}");
-        }
-    }
 
     #[test]
     fn what_is_stored_beside_our_fields_is_a_difference_unless_a_server_adds_it() {

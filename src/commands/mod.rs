@@ -3,7 +3,13 @@
 //! The commands are siblings: none imports another, or the control loop. The single files here are shared.
 
 pub mod create;
+pub mod credentials;
+pub mod machineset;
 pub mod manifests;
+pub mod plan;
 pub mod repair;
 pub mod status;
 pub mod tenant;
+
+/// Whatever stops a command. It is printed as one line for each cause.
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;

@@ -15,17 +15,13 @@ use crate::{
 pub const CREDENTIALS: SecretName = SecretName { namespace: NAMESPACE, name: "credentials" };
 
 pub static PLATFORM: Platform = Platform {
-    name: "Fake",
-    infra_cluster: &OPENSTACK_CLUSTER,
-    first_release: super::OLDEST_RELEASE,
-    needs: Needs { secrets: &[CREDENTIALS], ..Needs::NOTHING },
-    stand_ins: &[],
-    render: Render::AsksTheCloud(|inputs, _, notes| Box::pin(spec(inputs, notes))),
     externally_managed: false,
-    companions: &[],
-    dangers: |_| Vec::new(),
-    webhook_defaults: || json!({}),
-    verify: None,
+    ..Platform::external(
+        "Fake",
+        &OPENSTACK_CLUSTER,
+        Needs { secrets: &[CREDENTIALS], ..Needs::NOTHING },
+        Render::AsksTheCloud(|inputs, _, notes| Box::pin(spec(inputs, notes))),
+    )
 };
 
 #[derive(Default)]

@@ -11,23 +11,28 @@ pub mod classes;
 pub mod fake;
 mod gcp;
 mod inputs;
-pub mod openstack;
+mod openstack;
 mod powervs;
 mod provider_spec;
 #[cfg(test)]
 mod tests;
 mod verify;
 mod vsphere;
+pub mod workers;
+
+use std::path::Path;
 
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
 pub use crate::api::core::SecretData;
 use crate::{
-    api::{UnknownVersion, Versioned},
+    NAME,
+    api::{UnknownVersion, Versioned, config::PlatformStatus},
     notes::Notes,
     problem::{Problem, Reason},
     release::Release,
+    text,
 };
 pub use inputs::{Choice, Host, Identity, Inputs, Needs, SecretName, internal_endpoint};
 pub use provider_spec::{ProviderSpec, Source};
@@ -67,6 +72,38 @@ pub struct Platform {
     pub webhook_defaults: fn() -> Value,
     /// `None` compares an existing spec with the one that would be created now.
     verify: Option<verify::Verify>,
+    /// The Deployment that makes the InfraCluster ready.
+    pub ready_by: &'static str,
+    /// The API's virtual addresses, which are endpoints as good as its names.
+    pub api_vips: fn(&PlatformStatus) -> Vec<String>,
+    /// `None` if only the usual credentials can be used.
+    pub identities: Option<Identities>,
+    /// A Deployment that creates the InfraCluster in cluster-capi-operator's place, on some releases.
+    pub other_creator: Option<&'static str>,
+    /// Is given the InfraCluster's name and API version.
+    pub before_deletion: fn(&str, &str) -> Option<Precaution>,
+    /// `None` if `machineset` does not serve the platform.
+    pub workers: Option<&'static workers::Support>,
+}
+
+/// Other credentials than the platform's usual Secret.
+pub struct Identities {
+    /// Reads an administrator's own: a file, and the name of an entry in it.
+    pub own: fn(Option<&Path>, Option<&str>) -> Result<Identity, Problem>,
+    /// The Secret that an existing spec names, unless that is the usual one used in the usual way. The identity
+    /// is still without its origin and its data.
+    pub named_by: fn(&Value, &Inputs) -> Option<(String, Identity)>,
+}
+
+/// Shell commands that fail if a deletion would do harm.
+pub struct Precaution {
+    pub purpose: String,
+    pub commands: Vec<String>,
+}
+
+/// "OpenStack, AWS", for a message on what only some platforms have.
+pub fn names_of_those(that_have: impl Fn(&Platform) -> bool) -> String {
+    text::list(ALL.iter().filter(|platform| that_have(platform)).map(|platform| platform.name))
 }
 
 /// How a platform comes by its InfraCluster's spec.
@@ -119,6 +156,12 @@ impl Platform {
             dangers: |_| Vec::new(),
             webhook_defaults: || json!({}),
             verify: None,
+            ready_by: NAME,
+            api_vips: |_| Vec::new(),
+            identities: None,
+            other_creator: None,
+            before_deletion: |_, _| None,
+            workers: None,
         }
     }
 

@@ -91,7 +91,7 @@ pub async fn compare_user_data(reader: Reader<'_>, name: &str, notes: &mut Notes
     let is_template = !source.contains_key("disableTemplating") && text.windows(2).any(|pair| pair == b"{{");
     if is_template || source.contains_key("postprocessor") {
         notes.warn(format!(
-            "The Machine API expands {source_query} as a template or postprocesses it. CAPO passes user data on as it is."
+            "The Machine API expands {source_query} as a template or postprocesses it. Cluster API's provider passes user data on as it is."
         ));
     } else if copy.as_ref().and_then(|copy| copy.get("value")).is_some_and(|value| value != text) {
         notes.warn(format!(

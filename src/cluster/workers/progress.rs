@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use futures_util::future::try_join_all;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::Value;
@@ -11,18 +12,17 @@ use crate::{
     api::{
         self, Metadata, Object, Versioned,
         cluster::{MACHINE, MACHINE_SET, PAUSED},
-        openstack::{OPENSTACK_MACHINE, OPENSTACK_SERVER},
     },
     k8s::{
         Error, Query, Reader,
         crd::{self, Served},
     },
+    platform::{Platform, workers::Support},
     text,
 };
 
 /// A worker usually takes a few minutes to boot and join.
 const PATIENCE: Duration = Duration::from_mins(10);
-const CAPO_LOG: &str = "oc -n openshift-cluster-api logs deployment/capo-controller-manager";
 const CAPI_LOG: &str = "oc -n openshift-cluster-api logs deployment/capi-controller-manager";
 
 type Any = Object<Value, Value>;
@@ -35,8 +35,10 @@ pub struct Set {
 
 pub struct Machine {
     object: Any,
-    /// Its OpenStackServer and OpenStackMachine, as far as they exist. The first knows the most.
+    /// The provider's objects for it, as far as they exist. The first knows the most.
     provider: Vec<Any>,
+    platform: &'static Platform,
+    support: &'static Support,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -51,25 +53,23 @@ pub enum Progress {
 }
 
 /// Leaves out the paused ones, which mirror the Machine API's.
-pub async fn sets(reader: Reader<'_>) -> Result<Vec<Set>, Error> {
+pub async fn sets(reader: Reader<'_>, platform: &'static Platform) -> Result<Vec<Set>, Error> {
+    let Some(support) = platform.workers else { return Ok(Vec::new()) };
     let mut sets = all(reader, &MACHINE_SET).await?;
     sets.retain(|_, set| set.metadata.annotation(PAUSED).is_none());
     if sets.is_empty() {
         return Ok(Vec::new());
     }
-    let (machines, mut servers, mut openstack_machines) = tokio::try_join!(
-        all(reader, &MACHINE),
-        all(reader, &OPENSTACK_SERVER),
-        all(reader, &OPENSTACK_MACHINE)
-    )?;
+    let of_the_provider = try_join_all(support.machine_kinds.iter().map(|kind| all(reader, kind)));
+    let (machines, mut of_the_provider) = tokio::try_join!(all(reader, &MACHINE), of_the_provider)?;
     let mut sets: BTreeMap<_, _> =
         sets.into_iter().map(|(name, object)| (name, Set { object, machines: Vec::new() })).collect();
     for object in machines.into_values() {
         let owner = object.metadata.owner(MACHINE_SET.kind.name);
         let Some(set) = owner.and_then(|owner| sets.get_mut(&owner.name)) else { continue };
         let name = text_at(&object.spec, "/infrastructureRef/name").unwrap_or_default();
-        let provider = servers.remove(name).into_iter().chain(openstack_machines.remove(name)).collect();
-        set.machines.push(Machine { object, provider });
+        let provider = of_the_provider.iter_mut().filter_map(|objects| objects.remove(name)).collect();
+        set.machines.push(Machine { object, provider, platform, support });
     }
     Ok(sets.into_values().collect())
 }
@@ -123,38 +123,52 @@ impl Machine {
 
     /// `unmet` is what the cluster lacks.
     pub fn progress(&self, unmet: &[Unmet], now: Timestamp) -> Progress {
+        let provider_log = self.provider_log();
         let lacking = |stage| unmet.iter().find(|need| need.stage == stage).map(|need| need.message.clone());
         let failure = self.provider.iter().chain([&self.object]).find_map(failure_message);
         let provider_id = text_at(&self.object.spec, "/providerID");
         match (self.phase(), failure, provider_id) {
             ("Deleting", ..) => self.deleting(now),
-            (_, Some(failure), _) => Progress::Failed(format!("{failure}. Read `{CAPO_LOG}`")),
+            (_, Some(failure), _) => Progress::Failed(format!("{failure}. Read `{provider_log}`")),
             ("Running", ..) => Progress::Running,
             (_, None, None) => {
                 let is_about_the_server = |kind: &str| matches!(kind, "InstanceReady" | "Ready");
-                let refusal = self.provider.iter().find_map(|object| condition_message(object, is_about_the_server));
-                let log = format!("Read `{CAPO_LOG} | grep {}`", self.name());
+                let refusal =
+                    self.provider.iter().find_map(|object| condition_message(object, is_about_the_server));
+                let log = format!("Read `{provider_log} | grep {}`", self.name());
                 match lacking(Stage::Server).or_else(|| refusal.map(|refusal| format!("{refusal}. {log}"))) {
                     Some(cause) => Progress::Stuck(cause),
-                    None => waiting(&self.object, now, format!("CAPO has made no server yet. {log}")),
+                    None => waiting(
+                        &self.object,
+                        now,
+                        format!("{} has made no server yet. {log}", self.support.provider),
+                    ),
                 }
             }
             (_, None, Some(id)) => lacking(Stage::Node).map_or_else(
                 || {
-                    let server = id.rsplit('/').next().unwrap_or(id);
-                    let hint = format!("Read `openstack console log show {server}`, and look for a pending request in `oc get csr`");
-                    waiting(&self.object, now, format!("its server exists, and no Node has joined for it yet. {hint}"))
+                    let console = (self.support.console_command)(id.rsplit('/').next().unwrap_or(id));
+                    let hint = format!("Read `{console}`, and look for a pending request in `oc get csr`");
+                    waiting(
+                        &self.object,
+                        now,
+                        format!("its server exists, and no Node has joined for it yet. {hint}"),
+                    )
                 },
                 Progress::Stuck,
             ),
         }
     }
 
+    fn provider_log(&self) -> String {
+        format!("oc -n {} logs deployment/{}", api::NAMESPACE, self.platform.ready_by)
+    }
+
     fn deleting(&self, now: Timestamp) -> Progress {
         let annotations = self.object.metadata.annotations.iter().flat_map(BTreeMap::keys);
         let hooks: Vec<_> = annotations.filter(|key| key.starts_with("pre-terminate.delete.hook.")).collect();
         let what = if hooks.is_empty() {
-            format!("it is being deleted. Read `{CAPO_LOG}`")
+            format!("it is being deleted. Read `{}`", self.provider_log())
         } else {
             format!("it is being deleted, and waits for the removal of its annotations {}", text::list(hooks))
         };

@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    cluster::{health, survey::Survey},
-    commands::status::drift,
+    cluster::{drift, health, survey::Survey},
     notes::Notes,
     platform::{Choice, REPAIR_ADVICE},
     problem::Problem,
@@ -32,7 +31,7 @@ pub async fn find(survey: &Survey, choice: Choice, notes: &mut Notes) -> Result<
 
     let findings = survey.verify(choice, notes).await?;
     let mut problems = findings.problems.clone();
-    problems.extend(health::wrong_endpoint(&pair.infra_cluster, infrastructure));
+    problems.extend(health::wrong_endpoint(survey.platform, &pair.infra_cluster, infrastructure));
     problems.extend(health::owning_dangers(survey.platform, &pair.infra_cluster));
     let mut causes: Vec<_> = problems.iter().map(cause).collect();
     if causes.is_empty() {
@@ -44,7 +43,7 @@ pub async fn find(survey: &Survey, choice: Choice, notes: &mut Notes) -> Result<
     }
     let must_go = !causes.is_empty();
 
-    let cluster_problem = health::wrong_endpoint(&pair.cluster, infrastructure);
+    let cluster_problem = health::wrong_endpoint(survey.platform, &pair.cluster, infrastructure);
     causes.extend(cluster_problem.iter().map(cause));
     let cluster_endpoint = cluster_problem.and(right_spec.get("controlPlaneEndpoint").cloned());
     Ok(Fault { causes, replacement: must_go.then_some(right), cluster_endpoint })

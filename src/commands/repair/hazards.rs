@@ -11,7 +11,7 @@ use k8s_openapi::api::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::script;
+use super::oc;
 use crate::{
     api::{
         self, Kind, Metadata, Object, Unused,
@@ -28,11 +28,10 @@ use crate::{
         world::Target,
     },
     k8s::{Error, Query, Reader},
-    platform::{Danger, openstack},
+    platform::Danger,
     text,
 };
 
-const GO_ORIGINAL: &str = "capo-infracluster-controller";
 const PLATFORM_OPERATOR: &str = "cluster-capi-operator";
 
 /// A running controller that would create the InfraCluster again before the administrator can.
@@ -98,15 +97,15 @@ async fn removal(reader: Reader<'_>, infra_cluster: &Target, machines: &[Member]
             mirror.name
         ));
     }
-    let oc = format!("oc -n {}", api::NAMESPACE);
+    let prefix = format!("oc -n {}", api::NAMESPACE);
     let commands = machines.iter().map(|Member { name, set }| match set {
-        Some(set) => format!("`{oc} scale machinesets.cluster.x-k8s.io {set} --replicas=0`"),
-        None => format!("`{oc} delete machines.cluster.x-k8s.io {name}`"),
+        Some(set) => format!("`{prefix} scale machinesets.cluster.x-k8s.io {set} --replicas=0`"),
+        None => format!("`{prefix} delete machines.cluster.x-k8s.io {name}`"),
     });
     Ok(format!(
         "Removing them deletes their servers. If you can spare those, and `{}` succeeds, drain their Nodes, run {}, \
          and run `repair` again.",
-        script::trial_deletion(infra_cluster),
+        oc::trial_deletion(infra_cluster),
         text::list(commands.collect::<BTreeSet<_>>())
     ))
 }
@@ -121,7 +120,7 @@ pub async fn leftovers(reader: Reader<'_>, survey: &Survey) -> Result<Vec<String
     }
     for entry in overrides(reader).await?.iter().flatten() {
         let name = entry.get("name").and_then(Value::as_str);
-        if let Some(name @ (GO_ORIGINAL | PLATFORM_OPERATOR)) = name {
+        if let Some(name) = name.filter(|name| creators(survey).any(|creator| creator == *name)) {
             found.push(format!(
                 "ClusterVersion has an override for {name}. If an earlier repair left it, remove it when this one is done."
             ));
@@ -168,10 +167,13 @@ async fn all<T: DeserializeOwned>(reader: Reader<'_>, kind: Kind) -> Result<Vec<
     listed.iter().map(|raw| raw.parse().map_err(|cause| Error::reading(&query, cause))).collect()
 }
 
+/// A release that ships the first leaves the InfraCluster to it.
+fn creators(survey: &Survey) -> impl Iterator<Item = &'static str> {
+    survey.platform.other_creator.into_iter().chain([PLATFORM_OPERATOR])
+}
+
 pub async fn competing_creator(reader: Reader<'_>, survey: &Survey) -> Result<Option<Creator>, Error> {
-    // A release that ships the Go original leaves the OpenStackCluster to it.
-    let go_original = (survey.platform.name == openstack::PLATFORM.name).then_some(GO_ORIGINAL);
-    for deployment in go_original.into_iter().chain([PLATFORM_OPERATOR]) {
+    for deployment in creators(survey) {
         let found: Option<Deployment> =
             reader.get(&Query::named(DEPLOYMENT, deployment).within(api::NAMESPACE)).await?;
         match found.and_then(|found| found.spec?.replicas) {

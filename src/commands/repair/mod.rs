@@ -4,10 +4,12 @@
 
 mod fault;
 mod hazards;
+mod oc;
 mod script;
 
 use crate::{
     cluster::{health, survey::Survey},
+    commands::{Failure, credentials},
     k8s::Reader,
     notes::Notes,
     platform::Choice,
@@ -34,7 +36,14 @@ pub enum Error {
     Unwritable(#[from] crate::yaml::WriteError),
 }
 
-pub async fn advise(
+pub async fn advise(reader: Reader<'_>, choice: Choice, notes: &mut Notes) -> Result<Advice, Failure> {
+    let mut survey = Survey::take(reader).await?;
+    // The provider lets go of the object only if it can log in with these.
+    credentials::use_the_objects_identity(reader, &mut survey).await?;
+    Ok(advice_on(reader, &survey, choice, notes).await?)
+}
+
+async fn advice_on(
     reader: Reader<'_>,
     survey: &Survey,
     choice: Choice,

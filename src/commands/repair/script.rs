@@ -4,16 +4,19 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use super::{fault::Fault, hazards::Creator};
+use super::{
+    fault::Fault,
+    hazards::Creator,
+    oc::{merge, named, quoted, trial_deletion},
+};
 use crate::{
     NAME,
-    api::{Kind, NAMESPACE, openstack::Version},
+    api::NAMESPACE,
     cluster::{
         eligibility::{self, PAUSE_ANNOTATION},
         survey::Survey,
         world::Target,
     },
-    platform::openstack,
     text, yaml,
 };
 
@@ -75,15 +78,8 @@ fn replace(
         ),
         step("Check that no webhook or policy refuses the deletion.", [trial_deletion(target)]),
     ];
-    if survey.platform.name == openstack::PLATFORM.name && kind.version.parse() == Ok(Version::V1Alpha7) {
-        steps.push(step(
-            format!("Check that no server is named {name}-bastion. This release's CAPO would delete it."),
-            [
-                format!("bastion=$(openstack server list --name '^{name}-bastion$' -f value -c ID)"),
-                "test -z \"$bastion\"".into(),
-            ],
-        ));
-    }
+    let precaution = (survey.platform.before_deletion)(name, &kind.version);
+    steps.extend(precaution.map(|precaution| step(precaution.purpose, precaution.commands)));
     steps.extend(disown(&survey.pair.cluster, kind.name));
 
     // What is stopped first is started last.
@@ -155,22 +151,4 @@ fn stop_creator(Creator { deployment, replicas, overrides }: &Creator) -> (Step,
         [format!("oc scale {it} --replicas={replicas}"), set_overrides(json!(overrides))],
     );
     (stop, start)
-}
-
-pub fn trial_deletion(target: &Target) -> String {
-    format!("oc delete {} --dry-run=server", named(target))
-}
-
-/// With its group, since other APIs have kinds of the same name, and at the version that is stored.
-fn named(Target { query, .. }: &Target) -> String {
-    let Kind { plural, version, group, .. } = &query.kind;
-    format!("-n {NAMESPACE} {plural}.{version}.{group} {}", query.object_name())
-}
-
-fn merge(object: &str, patch: &Value) -> String {
-    format!("oc patch {object} --type=merge -p {}", quoted(patch))
-}
-
-fn quoted(value: &Value) -> String {
-    format!("'{}'", value.to_string().replace('\'', r"'\''"))
 }

@@ -7,19 +7,14 @@ use super::{
     drift::{self, Drift},
 };
 use crate::{
-    api::{self, core::SECRET},
     cluster::{
         companions::{self, Standing},
         desired,
         survey::Survey,
         world::CompanionTarget,
     },
-    k8s::{Query, Reader},
     notes::{Note, Notes},
-    platform::{
-        Choice, Findings, Identity,
-        openstack::{self, verify::IdentityRef},
-    },
+    platform::{Choice, Findings},
     problem::{Problem, Reason},
 };
 
@@ -36,23 +31,6 @@ pub struct Examined {
     pub drift: Drift,
     /// On the existing InfraCluster, if the cloud was to be asked.
     pub findings: Option<Result<Vec<Problem>, Problem>>,
-}
-
-/// Takes the credentials that the existing OpenStackCluster names, since those are what CAPO uses.
-pub async fn use_the_objects_identity(reader: Reader<'_>, survey: &mut Survey) -> Result<(), Problem> {
-    let inputs = survey.inputs()?;
-    if survey.platform.name != openstack::PLATFORM.name || inputs.identity.is_some() {
-        return Ok(());
-    }
-    let Some(IdentityRef { secret: Some(name), cloud_name, region }) =
-        IdentityRef::of(survey.pair.existing_spec(), inputs)
-    else {
-        return Ok(());
-    };
-    let query = Query::named(SECRET, &name).within(api::NAMESPACE);
-    let data = reader.secret(&query).await?;
-    survey.use_identity(Identity { origin: query.to_string(), is_file: false, data, cloud_name, region });
-    Ok(())
 }
 
 pub(super) async fn examine(scene: &Scene<'_>, access: Access) -> Examined {

@@ -1,8 +1,9 @@
 //! The checklist that `status` prints. It judges with the manager's own `observe` and `decide`.
 
-pub mod cloud;
-pub mod drift;
+mod cloud;
+mod drift;
 mod leader;
+mod look;
 mod manager;
 mod objects;
 mod operator;
@@ -21,7 +22,8 @@ use crate::{
     },
     k8s::Reader,
 };
-pub use cloud::Access;
+use cloud::Access;
+pub use look::Options;
 pub use report::{Check, Level, Report, Verdict};
 
 /// What every check looks at.

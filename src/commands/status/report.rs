@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::drift::Difference;
 use crate::{
+    cluster::drift::Difference,
     k8s::Query,
     problem::{Problem, Reason},
     text,

@@ -16,7 +16,7 @@ use crate::{
         },
     },
     k8s::{Error, Query, Reader},
-    platform::openstack::{self, workers::convert::USUAL_USER_DATA},
+    platform::workers::USUAL_USER_DATA,
 };
 
 const NAME: &str = "workers";
@@ -24,7 +24,7 @@ const NAME: &str = "workers";
 const MACHINES_SHOWN: usize = 3;
 
 pub async fn checks(scene: &Scene<'_>) -> Vec<Check> {
-    if scene.survey.platform.name != openstack::PLATFORM.name || scene.is_trial {
+    if scene.survey.platform.workers.is_none() || scene.is_trial {
         return Vec::new();
     }
     examine(scene).await.unwrap_or_else(|error| match error.code() {
@@ -40,7 +40,7 @@ async fn examine(scene: &Scene<'_>) -> Result<Vec<Check>, Error> {
     if let Some(query) = needed.iter().find(|query| reader.lacks(query)) {
         return Ok(vec![Check::not_gathered(NAME, query)]);
     }
-    let sets = progress::sets(reader).await?;
+    let sets = progress::sets(reader, survey.platform).await?;
     if sets.is_empty() {
         return Ok(vec![without_a_set(reader, survey).await?]);
     }

@@ -11,31 +11,36 @@ use crate::{
     error::Error,
     k8s::{Kube, Query, Reader},
     notes::Notes,
-    platform::{
-        self, Choice,
-        openstack::class::{EXTERNAL_ID, WORKER_FLAVOR, WORKER_ROOT_DISK},
-    },
+    platform::{Choice, classes::Discoverable},
 };
 
 /// Looks for what `given` does not set already.
-pub async fn openstack(kube: &Kube, given: &[Setting], notes: &mut Notes) -> Result<Vec<Setting>, Error> {
+pub async fn defaults(
+    wanted: &Discoverable,
+    kube: &Kube,
+    given: &[Setting],
+    notes: &mut Notes,
+) -> Result<Vec<Setting>, Error> {
     let survey = Survey::take(Reader::Live(kube))
         .await
         .map_err(|error| Error::new(format!("Cannot discover: {error}")))?;
-    if survey.platform.name != platform::openstack::PLATFORM.name {
+    if survey.platform.name != wanted.platform.name {
         return Err(Error::new(format!("Cannot discover: this cluster runs on {}.", survey.platform.name)));
     }
     let is_open = |variable: &str| given.iter().all(|setting| setting.path != variable);
     let mut found = Vec::new();
-    if is_open(EXTERNAL_ID) {
-        found.push((EXTERNAL_ID, external_network(&survey).await?));
+    if is_open(wanted.network_variable) {
+        found.push((wanted.network_variable, external_network(wanted, &survey).await?));
     }
     // A flavor may have no disk of its own, so the two go together.
-    if is_open(WORKER_FLAVOR) {
-        let (flavor, disk, source) = commonest_machine(kube).await?.unwrap_or_default();
-        found.push((WORKER_FLAVOR, Some((flavor, source.clone())).filter(|(flavor, _)| !flavor.is_empty())));
-        if let Some(disk) = disk.filter(|_| is_open(WORKER_ROOT_DISK)) {
-            found.push((WORKER_ROOT_DISK, Some((disk.to_string(), source))));
+    if is_open(wanted.flavor_variable) {
+        let (flavor, disk, source) = commonest_machine(wanted, kube).await?.unwrap_or_default();
+        found.push((
+            wanted.flavor_variable,
+            Some((flavor, source.clone())).filter(|(flavor, _)| !flavor.is_empty()),
+        ));
+        if let Some(disk) = disk.filter(|_| is_open(wanted.disk_variable)) {
+            found.push((wanted.disk_variable, Some((disk.to_string(), source))));
         }
     }
     let settings = found.into_iter().filter_map(|(variable, found)| {
@@ -49,21 +54,14 @@ pub async fn openstack(kube: &Kube, given: &[Setting], notes: &mut Notes) -> Res
     Ok(settings.collect())
 }
 
-/// From the OpenStackCluster if it exists, and else from the cloud. With its source.
-async fn external_network(survey: &Survey) -> Result<Option<(String, String)>, Error> {
-    let id = |spec: &Value| {
-        Some(
-            spec.pointer("/externalNetwork/id")
-                .or_else(|| spec.get("externalNetworkId"))?
-                .as_str()?
-                .to_owned(),
-        )
-    };
+/// From the InfraCluster if it exists, and else from the cloud. With its source.
+async fn external_network(wanted: &Discoverable, survey: &Survey) -> Result<Option<(String, String)>, Error> {
+    let id = |spec: &Value| (wanted.network_in)(spec).map(String::from);
     if let Some(id) = id(survey.pair.existing_spec()) {
         return Ok(Some((id, survey.pair.infra_cluster.query.to_string())));
     }
     let desired = survey.desired(Choice::default(), &mut Notes::default()).await.map_err(|problem| {
-        Error::new(format!("Cannot discover: {problem} Or add --set {EXTERNAL_ID}=ID."))
+        Error::new(format!("Cannot discover: {problem} Or add --set {}=ID.", wanted.network_variable))
     })?;
     Ok(desired
         .infra_cluster
@@ -73,17 +71,18 @@ async fn external_network(survey: &Survey) -> Result<Option<(String, String)>, E
 }
 
 /// The flavor and root volume that most workers have, or with no workers the control plane.
-async fn commonest_machine(kube: &Kube) -> Result<Option<(String, Option<u64>, String)>, Error> {
+async fn commonest_machine(
+    wanted: &Discoverable,
+    kube: &Kube,
+) -> Result<Option<(String, Option<u64>, String)>, Error> {
     for (role, selector) in [("worker", machine::WORKERS), ("control-plane", machine::CONTROL_PLANE)] {
         let listed =
             kube.list(&Query::labelled(machine::MACHINE, selector).within(machine::NAMESPACE)).await?;
         let mut counts = BTreeMap::<_, usize>::new();
         for machine in listed.iter().filter_map(|raw| raw.parse::<Machine>().ok()) {
-            let spec = machine.spec.provider_spec.value;
-            let flavor = spec.get("flavor").and_then(Value::as_str).filter(|flavor| !flavor.is_empty());
-            if let Some(flavor) = flavor.filter(|_| machine.metadata.deletion_timestamp.is_none()) {
-                let disk = spec.pointer("/rootVolume/diskSize").and_then(Value::as_u64);
-                *counts.entry((flavor.to_owned(), disk)).or_default() += 1;
+            let size = (wanted.size_in)(&machine.spec.provider_spec.value);
+            if let Some(size) = size.filter(|_| machine.metadata.deletion_timestamp.is_none()) {
+                *counts.entry(size).or_default() += 1;
             }
         }
         if let Some(((flavor, disk), count)) = counts.into_iter().max_by_key(|&(_, count)| count) {

@@ -8,12 +8,10 @@ use crate::{
     api::{
         Kind,
         cluster::CLUSTER,
-        providers::{
-            CLUSTER_API, CONTRACT_LABEL, KAMAJI_TEMPLATE, MACHINE_DEPLOYMENT, OPENSTACK_CLUSTER_TEMPLATE,
-            OPENSTACK_MACHINE_TEMPLATE, kamaji, openstack,
-        },
+        providers::{CLUSTER_API, CONTRACT_LABEL, KAMAJI_TEMPLATE, MACHINE_DEPLOYMENT, kamaji},
     },
     class::{Installed, installed::find},
+    platform::classes,
     rendered::Rendered,
     text,
 };
@@ -150,22 +148,8 @@ fn find_unknown(schema: Option<&Value>, path: &str, value: &Value, unknown: &mut
 
 fn pairings(templates: &[&Kind], installed: &Installed) -> Vec<String> {
     let has = |kind: &Kind| templates.iter().any(|template| template.name == kind.name);
-    let mut faults = Vec::new();
-    if has(&KAMAJI_TEMPLATE) && has(&OPENSTACK_CLUSTER_TEMPLATE) && !kamaji_can_set_the_endpoint(installed) {
-        faults.push(
-            "Kamaji's provider, through v0.20, writes the API's address into fields that OpenStackCluster v1beta2 \
-             lacks, so the cluster would get no endpoint. Install the OpenStack provider v0.14, which has v1beta1."
-                .into(),
-        );
-    }
-    if has(&KAMAJI_TEMPLATE) && has(&OPENSTACK_MACHINE_TEMPLATE) && has_openstack_v0_10(installed) {
-        faults.push(
-            "The OpenStack provider v0.10 marks the Cluster as failed while it waits for Kamaji's address. Install \
-             v0.11 or later, with its CRDs."
-                .into(),
-        );
-    }
-    let core = versions(&CLUSTER.kind, installed);
+    let mut faults = classes::bad_pairings(&has, installed);
+    let core = installed.versions(&CLUSTER.kind);
     for template in templates {
         let contracts = contracts(template, installed);
         let has_one_in_common = core.iter().any(|served| contracts.contains(&served.as_str()));
@@ -182,30 +166,6 @@ fn pairings(templates: &[&Kind], installed: &Installed) -> Vec<String> {
     faults
 }
 
-/// What is served, or with no CRD what we assume.
-fn versions(kind: &Kind, installed: &Installed) -> Vec<String> {
-    match installed.served(kind.name).as_slice() {
-        [] => vec![installed.kind(kind).version.into_owned()],
-        served => served.iter().map(ToString::to_string).collect(),
-    }
-}
-
-/// v0.11 added `flavorID`.
-fn has_openstack_v0_10(installed: &Installed) -> bool {
-    let machine = installed.template_spec(&OPENSTACK_MACHINE_TEMPLATE);
-    machine.is_some_and(|spec| {
-        spec.pointer("/properties/flavor/type").is_some_and(|found| found == "string")
-            && spec.pointer("/properties/flavorID").is_none()
-    })
-}
-
-fn kamaji_can_set_the_endpoint(installed: &Installed) -> bool {
-    versions(&OPENSTACK_CLUSTER_TEMPLATE, installed).iter().all(|version| match version.parse() {
-        Ok(openstack::Version::V1Beta1) | Err(_) => true,
-        Ok(openstack::Version::V1Beta2) => false,
-    })
-}
-
 /// The versions of Cluster API's contract that the template's provider keeps. Empty if nothing says.
 fn contracts<'a>(template: &Kind, installed: &'a Installed) -> Vec<&'a str> {
     let labels = installed
@@ -217,7 +177,7 @@ fn contracts<'a>(template: &Kind, installed: &'a Installed) -> Vec<&'a str> {
     if !labelled.is_empty() || template.name != KAMAJI_TEMPLATE.name {
         return labelled;
     }
-    let [only] = &versions(template, installed)[..] else { return Vec::new() };
+    let [only] = &installed.versions(template)[..] else { return Vec::new() };
     match only.parse() {
         Ok(kamaji::Version::V1Alpha2) => vec!["v1beta2"],
         Ok(kamaji::Version::V1Alpha1) | Err(_) => Vec::new(),

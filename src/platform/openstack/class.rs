@@ -1,9 +1,15 @@
 //! Workers on OpenStack, in a network of their own, under a hosted control plane.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::clouds;
 use crate::{
-    api::providers::{OPENSTACK_CLUSTER_TEMPLATE, OPENSTACK_MACHINE_TEMPLATE, openstack::Version},
+    api::{
+        Kind,
+        providers::{
+            KAMAJI_TEMPLATE, OPENSTACK_CLUSTER_TEMPLATE, OPENSTACK_MACHINE_TEMPLATE, openstack::Version,
+        },
+    },
     class::{
         Blueprint, Installed,
         blueprint::{PATCHED, Role, Source, Template},
@@ -13,14 +19,17 @@ use crate::{
         schema::{address, formatted, integer, list, string},
     },
     error::Error,
+    k8s::Query,
+    platform::{SecretData, classes::Discoverable},
+    text,
 };
 
-pub const SECRET_NAME: &str = "secret_name";
-pub const CLOUD_NAME: &str = "cloud_name";
+const SECRET_NAME: &str = "secret_name";
+const CLOUD_NAME: &str = "cloud_name";
 pub const NODE_CIDR: &str = "node_cidr";
-pub const EXTERNAL_ID: &str = "external_id";
-pub const WORKER_FLAVOR: &str = "worker_flavor";
-pub const WORKER_ROOT_DISK: &str = "worker_root_disk";
+const EXTERNAL_ID: &str = "external_id";
+const WORKER_FLAVOR: &str = "worker_flavor";
+const WORKER_ROOT_DISK: &str = "worker_root_disk";
 const SECURITY_GROUPS: &str = "openstack_security_groups";
 
 const NODE: Node = Node {
@@ -124,3 +133,76 @@ fn machine(installed: &Installed) -> Result<Template, Error> {
         .if_set("sshKeyName", "ssh_key")
         .patch(Some(SECURITY_GROUPS), "securityGroups", Source::NameFilters(SECURITY_GROUPS)))
 }
+
+/// `has` says whether a class has a template of that kind.
+pub fn bad_pairings(has: &dyn Fn(&Kind) -> bool, installed: &Installed) -> Vec<String> {
+    let mut faults = Vec::new();
+    if has(&KAMAJI_TEMPLATE) && has(&OPENSTACK_CLUSTER_TEMPLATE) && !kamaji_can_set_the_endpoint(installed) {
+        faults.push(
+            "Kamaji's provider, through v0.20, writes the API's address into fields that OpenStackCluster v1beta2 \
+             lacks, so the cluster would get no endpoint. Install the OpenStack provider v0.14, which has v1beta1."
+                .into(),
+        );
+    }
+    if has(&KAMAJI_TEMPLATE) && has(&OPENSTACK_MACHINE_TEMPLATE) && has_openstack_v0_10(installed) {
+        faults.push(
+            "The OpenStack provider v0.10 marks the Cluster as failed while it waits for Kamaji's address. Install \
+             v0.11 or later, with its CRDs."
+                .into(),
+        );
+    }
+    faults
+}
+
+/// v0.11 added `flavorID`.
+fn has_openstack_v0_10(installed: &Installed) -> bool {
+    let machine = installed.template_spec(&OPENSTACK_MACHINE_TEMPLATE);
+    machine.is_some_and(|spec| {
+        spec.pointer("/properties/flavor/type").is_some_and(|found| found == "string")
+            && spec.pointer("/properties/flavorID").is_none()
+    })
+}
+
+fn kamaji_can_set_the_endpoint(installed: &Installed) -> bool {
+    installed.versions(&OPENSTACK_CLUSTER_TEMPLATE).iter().all(|version| match version.parse() {
+        Ok(Version::V1Beta1) | Err(_) => true,
+        Ok(Version::V1Beta2) => false,
+    })
+}
+
+/// The name of the Secret that a Cluster with these values logs in with.
+pub fn secret_name(values: &Value) -> Option<&str> {
+    values.get(CLOUD_NAME).and(values.get(SECRET_NAME))?.as_str()
+}
+
+/// Why that Secret would not do. `query` names it.
+pub fn secret_fault(values: &Value, query: &Query, secret: Option<&SecretData>) -> Option<String> {
+    let cloud = values.get(CLOUD_NAME)?.as_str()?;
+    let Some(secret) = secret else {
+        return Some(format!(
+            "{query} does not exist. Create it with the key clouds.yaml, or set {SECRET_NAME}."
+        ));
+    };
+    let Some(file) = secret.get("clouds.yaml") else {
+        return Some(format!("{query} has no key clouds.yaml. Add it."));
+    };
+    let clouds = clouds::names_in(file);
+    clouds.iter().all(|name| name != cloud).then(|| {
+        format!(
+            "The clouds.yaml in {query} has no cloud {cloud}. It has {}: set {CLOUD_NAME}.",
+            text::list(&clouds)
+        )
+    })
+}
+
+pub static DISCOVERABLE: Discoverable = Discoverable {
+    platform: &super::PLATFORM,
+    network_variable: EXTERNAL_ID,
+    network_in: |spec| spec.pointer("/externalNetwork/id").or(spec.get("externalNetworkId"))?.as_str(),
+    flavor_variable: WORKER_FLAVOR,
+    disk_variable: WORKER_ROOT_DISK,
+    size_in: |spec| {
+        let flavor = spec.get("flavor")?.as_str().filter(|flavor| !flavor.is_empty())?;
+        Some((flavor.into(), spec.pointer("/rootVolume/diskSize").and_then(Value::as_u64)))
+    },
+};

@@ -10,34 +10,39 @@ mod clouds;
 mod connection;
 mod discover;
 mod hints;
+mod identity;
 mod keystone;
 mod neutron;
 mod origin;
 mod servers;
-pub mod service;
+mod service;
 mod spec;
 #[cfg(test)]
 mod tests;
 mod transport;
 mod trust;
-pub mod verify;
-pub mod workers;
+mod verify;
+mod workers;
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Inputs, Needs, Notes, Platform, Render, SecretName};
+use super::{Identities, Inputs, Needs, Notes, Platform, Precaution, Render, SecretName};
 use crate::{
-    api::{self, openstack::OPENSTACK_CLUSTER},
+    api::{
+        self,
+        config::PlatformStatus,
+        openstack::{OPENSTACK_CLUSTER, Version},
+    },
     problem::{Problem, Reason},
 };
-pub use clouds::{OwnEntry, cloud_name, names_in as cloud_names_in};
-pub use connection::Connection;
+use clouds::cloud_name;
+use connection::Connection;
 use discover::{Discovery, Layout};
 use hints::Hints;
-pub use keystone::Session;
-pub use neutron::NEUTRON;
+use keystone::Session;
+use neutron::NEUTRON;
 use neutron::Neutron;
 use servers::Server;
 use service::Service;
@@ -55,6 +60,13 @@ pub static PLATFORM: Platform = Platform {
     dangers: spec::dangers,
     webhook_defaults: || json!({}),
     verify: Some(|inputs, spec, version, notes| Box::pin(verify::verify(inputs, spec, version, notes))),
+    ready_by: "capo-controller-manager",
+    api_vips,
+    identities: Some(Identities { own: identity::own, named_by: identity::named_by }),
+    // The Go original.
+    other_creator: Some("capo-infracluster-controller"),
+    before_deletion: spare_the_bastion,
+    workers: Some(&workers::SUPPORT),
 };
 
 pub const CREDENTIALS: SecretName =
@@ -63,6 +75,26 @@ const MACHINE_API_CREDENTIALS: SecretName = SecretName { namespace: api::machine
 const ROOT_CREDENTIALS: SecretName = SecretName { namespace: "kube-system", name: "openstack-credentials" };
 /// Each call has its own deadline. This one bounds a cloud that is slow on every page.
 const DEADLINE: Duration = Duration::from_mins(2);
+
+fn api_vips(status: &PlatformStatus) -> Vec<String> {
+    let all = status
+        .openstack
+        .iter()
+        .flat_map(|status| status.api_server_internal_ips.iter().chain([&status.api_server_internal_ip]));
+    all.cloned().collect()
+}
+
+fn spare_the_bastion(name: &str, version: &str) -> Option<Precaution> {
+    (version.parse() == Ok(Version::V1Alpha7)).then(|| Precaution {
+        purpose: format!(
+            "Check that no server is named {name}-bastion. This release's CAPO would delete it."
+        ),
+        commands: vec![
+            format!("bastion=$(openstack server list --name '^{name}-bastion$' -f value -c ID)"),
+            "test -z \"$bastion\"".into(),
+        ],
+    })
+}
 
 async fn plan(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
     let hints = Hints::new(inputs, notes)?;

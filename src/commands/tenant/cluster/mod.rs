@@ -1,11 +1,12 @@
 //! A Cluster of any class. A new one and a changed one take the same path: a [`Request`] is laid over a
 //! starting point, and the result is reviewed.
 
-pub mod changes;
+mod changes;
 mod class;
-pub mod needs;
+mod needs;
 mod network;
 mod pools;
+mod propose;
 mod review;
 mod update;
 

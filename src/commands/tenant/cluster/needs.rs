@@ -11,13 +11,7 @@ use crate::{
     class::{Installed, kamaji},
     commands::tenant::preflight::{Finding, Severity},
     k8s::{self, Kube, Query, Reader},
-    platform::{
-        classes::metal3::DATA_TEMPLATES,
-        openstack::{
-            self,
-            class::{CLOUD_NAME, SECRET_NAME},
-        },
-    },
+    platform::classes::{self, metal3::DATA_TEMPLATES},
     text,
 };
 
@@ -27,8 +21,10 @@ pub async fn missing(kube: &Kube, namespace: &str, draft: &Draft, installed: &In
     if let Some(name) = value(kamaji::DATA_STORE) {
         faults.push(data_store(kube, name).await);
     }
-    if let Some((name, cloud)) = value(SECRET_NAME).zip(value(CLOUD_NAME)) {
-        faults.push(credentials(kube, &Query::named(SECRET, name).within(namespace), cloud).await);
+    if let Some(name) = classes::secret_name(&draft.values) {
+        let query = Query::named(SECRET, name).within(namespace);
+        let secret = Reader::Live(kube).secret(&query).await;
+        faults.push(secret.map(|secret| classes::secret_fault(&draft.values, &query, secret.as_ref())));
     }
     for (variable, name) in
         DATA_TEMPLATES.iter().filter_map(|(variable, _)| Some((variable, value(variable)?)))
@@ -52,22 +48,4 @@ async fn data_store(kube: &Kube, name: &str) -> Result<Option<String>, k8s::Erro
     let names: Vec<_> = stores.iter().map(k8s::Raw::name).collect();
     Ok((!names.contains(&name))
         .then(|| format!("Kamaji has no DataStore {name}. It has {}.", text::list(&names))))
-}
-
-async fn credentials(kube: &Kube, query: &Query, cloud: &str) -> Result<Option<String>, k8s::Error> {
-    let Some(secret) = Reader::Live(kube).secret(query).await? else {
-        return Ok(Some(format!(
-            "{query} does not exist. Create it with the key clouds.yaml, or set {SECRET_NAME}."
-        )));
-    };
-    let Some(file) = secret.get("clouds.yaml") else {
-        return Ok(Some(format!("{query} has no key clouds.yaml. Add it.")));
-    };
-    let clouds = openstack::cloud_names_in(file);
-    Ok(clouds.iter().all(|name| name != cloud).then(|| {
-        format!(
-            "The clouds.yaml in {query} has no cloud {cloud}. It has {}: set {CLOUD_NAME}.",
-            text::list(&clouds)
-        )
-    }))
 }

@@ -11,9 +11,9 @@ use crate::{
     class::{Installed, kamaji::DNS_SERVICE_IPS},
     commands::tenant::preflight::{Finding, Severity},
     names,
-    platform::{
-        classes::metal3::{self, BIND_PORT, USUAL_FORMAT},
-        openstack::class::NODE_CIDR,
+    platform::classes::{
+        NODE_CIDR,
+        metal3::{self, BIND_PORT, USUAL_FORMAT},
     },
     text,
 };

@@ -1,19 +1,21 @@
 //! Workers for the Cluster: a Machine API MachineSet, made into a Cluster API one that boots the same
-//! server. These are commands; the manager runs none of it.
+//! server.
 //!
 //! `convert` reads the source into a [`Worker`], `cloud` checks and resolves what that names, and
-//! `render` writes it at the cluster's API versions. `needs` and `progress` tell why a Machine is stuck.
+//! `render` writes it at the cluster's API versions.
 
-pub mod cloud;
-pub mod convert;
+mod cloud;
+mod convert;
 mod fields;
-pub mod render;
+mod render;
+mod support;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
-pub type Labels = BTreeMap<String, String>;
+use crate::names::Labels;
+pub use support::SUPPORT;
 
 /// What a MachineSet asks for, in neither API's spelling.
 #[derive(Clone, Debug, Default)]

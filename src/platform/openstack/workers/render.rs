@@ -5,46 +5,43 @@ use serde_json::{Value, json};
 use super::{BlockDevice, Criterion, Labels, Port, Reference, Switch, Volume, Worker, distinct};
 use crate::{
     api::{
-        self, Kind,
+        self,
         cluster::{self, NAME_LABEL, SET_NAME_LABEL},
         openstack::Version,
         to_json,
     },
     error::Error,
-    platform::openstack::CREDENTIALS,
+    platform::{openstack::CREDENTIALS, workers::SetRequest},
     rendered::Rendered,
 };
 
-pub struct Request {
-    pub name: String,
-    pub replicas: u16,
-    pub cluster_name: String,
-    pub cloud_name: String,
-    /// Both at the versions to write.
-    pub template_kind: Kind,
-    pub set_kind: Kind,
+pub struct Renderer<'a> {
+    pub set: &'a SetRequest,
+    /// The entry of clouds.yaml.
+    pub cloud_name: &'a str,
 }
 
-impl Request {
+impl Renderer<'_> {
     /// The template, and then the MachineSet.
     pub fn render(&self, worker: &Worker) -> Result<[Rendered; 2], Error> {
         let spec =
-            Template { version: self.template_kind.version.parse()?, worker }.spec(&self.cloud_name)?;
-        let template = Rendered::template(self.template_kind.clone(), &self.name, &spec);
-        let set = Rendered::new(self.set_kind.clone(), &self.name, self.machine_set(worker, &template)?);
-        let labels = Labels::from([(NAME_LABEL.into(), self.cluster_name.clone())]);
+            Template { version: self.set.template_kind.version.parse()?, worker }.spec(self.cloud_name)?;
+        let template = Rendered::template(self.set.template_kind.clone(), &self.set.name, &spec);
+        let set =
+            Rendered::new(self.set.set_kind.clone(), &self.set.name, self.machine_set(worker, &template)?);
+        let labels = Labels::from([(NAME_LABEL.into(), self.set.cluster_name.clone())]);
         Ok([template, set].map(|object| Rendered { labels: labels.clone(), ..object }))
     }
 
     fn machine_set(&self, worker: &Worker, template: &Rendered) -> Result<Value, Error> {
         let selector = Labels::from([
-            (NAME_LABEL.into(), self.cluster_name.clone()),
-            (SET_NAME_LABEL.into(), self.name.clone()),
+            (NAME_LABEL.into(), self.set.cluster_name.clone()),
+            (SET_NAME_LABEL.into(), self.set.name.clone()),
         ]);
         let mut labels = worker.labels.clone();
         labels.extend(selector.clone());
         let Rendered { kind, name, .. } = template;
-        let (of_set, of_machine) = match self.set_kind.version.parse()? {
+        let (of_set, of_machine) = match self.set.set_kind.version.parse()? {
             cluster::Version::V1Beta1 => (
                 json!({"deletePolicy": worker.delete_policy, "minReadySeconds": worker.min_ready_seconds}),
                 json!({"infrastructureRef": {
@@ -60,13 +57,13 @@ impl Request {
             ),
         };
         let machine = json!({
-            "clusterName": self.cluster_name,
+            "clusterName": self.set.cluster_name,
             "bootstrap": {"dataSecretName": worker.user_data_secret},
             "failureDomain": worker.zone,
         });
         let set = json!({
-            "clusterName": self.cluster_name,
-            "replicas": self.replicas,
+            "clusterName": self.set.cluster_name,
+            "replicas": self.set.replicas,
             "selector": {"matchLabels": selector},
             "template": {
                 "metadata": {"labels": labels, "annotations": unless_empty(json!(worker.annotations))},

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{
-    convert::{Context, Conversion, convert},
-    render::Request,
+    Worker,
+    convert::{Context, convert},
+    render::Renderer,
 };
 use crate::{
     api::{NAMESPACE, cluster::MACHINE_SET, openstack::OPENSTACK_MACHINE_TEMPLATE},
+    platform::workers::{Conversion, SetRequest},
     yaml,
 };
 
@@ -34,23 +36,25 @@ fn context(release: &str, load_balancer: &str) -> Context {
     }
 }
 
-fn usual(source: &Value) -> Conversion {
+fn usual(source: &Value) -> Conversion<Worker> {
     convert(source, &context("4.20.0", "OpenShiftManagedDefault"))
 }
 
-fn objects(conversion: &Conversion, template_version: &str, set_version: &str) -> [Value; 2] {
-    let request = Request {
+fn objects(conversion: &Conversion<Worker>, template_version: &str, set_version: &str) -> [Value; 2] {
+    let request = SetRequest {
         name: "demo-capi".into(),
         replicas: 1,
         cluster_name: "demo".into(),
-        cloud_name: "openstack".into(),
         template_kind: OPENSTACK_MACHINE_TEMPLATE.kind.at(template_version),
         set_kind: MACHINE_SET.kind.at(set_version),
     };
-    request.render(&conversion.worker).unwrap().map(|object| object.json(Some(NAMESPACE)))
+    Renderer { set: &request, cloud_name: "openstack" }
+        .render(&conversion.worker)
+        .unwrap()
+        .map(|object| object.json(Some(NAMESPACE)))
 }
 
-fn lost(conversion: &Conversion) -> Vec<&str> {
+fn lost(conversion: &Conversion<Worker>) -> Vec<&str> {
     conversion.losses.iter().map(|loss| loss.field.as_str()).collect()
 }
 

@@ -12,12 +12,13 @@ use crate::{
     api::{config::OpenStackStatus, machine},
     names,
     notes::Notes,
-    platform::openstack::CREDENTIALS,
+    platform::{
+        openstack::CREDENTIALS,
+        workers::{Conversion, Loss, USUAL_USER_DATA},
+    },
     text,
 };
 
-/// The one that cluster-capi-operator copies into Cluster API's namespace.
-pub const USUAL_USER_DATA: &str = "worker-user-data";
 const CLUSTER_LABEL: &str = "machine.openshift.io/cluster-api-cluster";
 const SET_LABEL: &str = "machine.openshift.io/cluster-api-machineset";
 /// From this release, every label of a Cluster API Machine reaches its Node.
@@ -32,30 +33,7 @@ pub struct Context {
     pub release: Option<String>,
 }
 
-pub struct Conversion {
-    pub worker: Worker,
-    /// What is wrong in the source, a sentence each. With any, `worker` is of no use.
-    pub faults: Vec<String>,
-    pub losses: Vec<Loss>,
-    pub notes: Notes,
-}
-
-/// A field that has no equivalent.
-#[derive(Debug, PartialEq)]
-pub struct Loss {
-    pub field: String,
-    /// Follows the field's name.
-    pub why: String,
-}
-
-impl Loss {
-    /// The whole name of the field will do, or its end.
-    pub fn is_named_by(&self, name: &str) -> bool {
-        self.field.strip_suffix(name).is_some_and(|before| before.is_empty() || before.ends_with('.'))
-    }
-}
-
-pub fn convert(source: &Value, context: &Context) -> Conversion {
+pub fn convert(source: &Value, context: &Context) -> Conversion<Worker> {
     let document = Document::new(source);
     let mut converter = Converter { context, losses: Vec::new(), notes: Notes::default() };
     let worker = converter.machine_set(&document.root());

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use super::Target;
+use super::{Management, cluster::Class};
 use crate::{
     api::providers::CLUSTER_CLASS,
-    cli::Failure,
-    commands::{manifests, tenant::cluster::Class},
+    commands::{Failure, manifests},
     error::Error,
     k8s::{Query, Raw},
     names,
@@ -15,7 +14,7 @@ use crate::{
     text,
 };
 
-pub struct Wanted<'a> {
+pub struct ClassSource<'a> {
     pub name: &'a str,
     /// `None` is the Cluster's own, or the one that the file names.
     pub namespace: Option<String>,
@@ -26,10 +25,21 @@ pub struct Wanted<'a> {
     pub must_exist: bool,
 }
 
-impl Wanted<'_> {
-    pub async fn find(self, target: &Target, notes: &mut Notes) -> Result<Class, Failure> {
+impl ClassSource<'_> {
+    pub async fn find(self, management: &Management, notes: &mut Notes) -> Result<Class, Failure> {
+        let class = self.read(management, notes).await?;
+        if class.has_hidden_variables() {
+            notes.warn(
+                "An extension defines variables of this class, and only the class's status would list them. A value \
+                 for one is read as JSON where it can be, and only Cluster API checks it.",
+            );
+        }
+        Ok(class)
+    }
+
+    async fn read(self, management: &Management, notes: &mut Notes) -> Result<Class, Failure> {
         let Some(path) = self.file else {
-            let json = self.in_the_cluster(target, notes).await?;
+            let json = self.in_the_cluster(management, notes).await?;
             return Ok(Class::new(self.name, self.namespace, &json)?);
         };
         let is_it = |manifest: &manifests::Manifest| {
@@ -40,7 +50,7 @@ impl Wanted<'_> {
         let manifest = found.ok_or_else(missing)?;
         let metadata = manifest.fields().remove("metadata").unwrap_or_default();
         let its_own = metadata.get("namespace").and_then(|name| names::namespace(name.as_str()?).ok());
-        let namespace = match (self.namespace, its_own.filter(|_| !self.is_placed), &target.namespace) {
+        let namespace = match (self.namespace, its_own.filter(|_| !self.is_placed), &management.namespace) {
             (Some(named), ..) => Some(named),
             (None, Some(its_own), Some(clusters)) => Some(its_own).filter(|its_own| its_own != clusters),
             (None, Some(its_own), None) => {
@@ -54,14 +64,14 @@ impl Wanted<'_> {
         Ok(Class::new(self.name, namespace, &manifest.json)?)
     }
 
-    async fn in_the_cluster(&self, target: &Target, notes: &mut Notes) -> Result<String, Failure> {
+    async fn in_the_cluster(&self, management: &Management, notes: &mut Notes) -> Result<String, Failure> {
         let name = self.name;
         let mut absence = format!("There is no cluster to read the class {name} from.");
         if let (Some(kube), Some(namespace)) =
-            (&target.kube, self.namespace.as_ref().or(target.namespace.as_ref()))
+            (&management.kube, self.namespace.as_ref().or(management.namespace.as_ref()))
         {
             let classes =
-                kube.list(&Query::all(target.installed.kind(&CLUSTER_CLASS)).within(namespace)).await?;
+                kube.list(&Query::all(management.installed.kind(&CLUSTER_CLASS)).within(namespace)).await?;
             if let Some(class) = classes.iter().find(|class| class.name() == name) {
                 return Ok(class.text().into());
             }
@@ -75,8 +85,8 @@ impl Wanted<'_> {
             let ours = text::list(Design::ALL.map(Design::name));
             return Err(format!("{absence} Add --class-file, or name one of {ours}.").into());
         };
-        let objects = design.blueprint(&target.installed)?.render(name, &target.installed)?;
-        if target.kube.is_some() {
+        let objects = design.blueprint(&management.installed)?.render(name, &management.installed)?;
+        if management.kube.is_some() {
             notes.warn(format!("{absence} The values were checked against what `class` prints."));
         }
         Ok(objects.last().map(|class| class.json(None).to_string()).unwrap_or_default())

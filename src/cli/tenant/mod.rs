@@ -3,24 +3,23 @@
 mod addons;
 mod class;
 mod cluster;
-mod find_class;
 
 use std::{collections::HashSet, process::ExitCode};
 
 use clap::Args;
 
-use super::{Connection, Failure, output};
+use super::{Connection, output};
 use crate::{
-    class::{Installed, Pin},
+    class::Pin,
     commands::{
-        create::{advice, create},
-        tenant::preflight::{Finding, Severity},
+        Failure,
+        create::create,
+        tenant::{Intent, Management, Proposal, preflight::Finding, refusals::advice},
     },
     error::Error,
     k8s::{ConnectError, Kube},
     names,
     notes::Notes,
-    rendered::Rendered,
 };
 pub use addons::Addons;
 pub use class::Class;
@@ -49,20 +48,6 @@ struct Delivery {
     output: output::Format,
 }
 
-/// The management cluster, if there is one at hand.
-struct Target {
-    kube: Option<Kube>,
-    namespace: Option<String>,
-    installed: Installed,
-}
-
-impl Target {
-    /// The management cluster, and the namespace of the objects in it.
-    fn place(&self) -> Option<(&Kube, &str)> {
-        self.kube.as_ref().zip(self.namespace.as_deref())
-    }
-}
-
 impl Delivery {
     /// `None` with `--offline`, or where there is no cluster and printing needs none.
     async fn connect(&self, connection: &Connection) -> Result<Option<Kube>, ConnectError> {
@@ -75,7 +60,7 @@ impl Delivery {
         }
     }
 
-    async fn target(&self, connection: &Connection) -> Result<Target, Failure> {
+    async fn management(&self, connection: &Connection) -> Result<Management, Failure> {
         let namespace = self.namespace.clone();
         let pins = self.api_version.clone();
         let mut named = HashSet::new();
@@ -84,40 +69,37 @@ impl Delivery {
                 "warning: --api-version names {provider} more than once, and only the last version counts."
             ));
         }
-        let Some(kube) = self.connect(connection).await? else {
-            return Ok(Target { kube: None, namespace, installed: Installed::offline(pins) });
-        };
+        let kube = self.connect(connection).await?;
         let hint = if self.create { "" } else { " Add --offline to print without the cluster." };
-        let installed = Installed::read(&kube, pins).await.map_err(|error| format!("{error}{hint}"))?;
-        let namespace = namespace.or_else(|| Some(kube.default_namespace().into()));
-        Ok(Target { kube: Some(kube), namespace, installed })
+        Ok(Management::read(kube, namespace, pins).await.map_err(|error| format!("{error}{hint}"))?)
     }
 
     /// Prints the notes, and the findings as warnings. Some of those stop `--create`.
-    fn judge(&self, findings: impl IntoIterator<Item = Finding>, mut notes: Notes) -> Result<(), Error> {
-        let mut faults = Vec::new();
-        for Finding { severity, message } in findings {
-            match severity {
-                Severity::Unwritable | Severity::Missing if self.create => faults.push(message),
-                Severity::BadPairing if self.create && !self.allow_bad_pairing => {
-                    faults.push(format!(
-                        "{message} If your releases have mended this, add --allow-bad-pairing."
-                    ));
-                }
-                _ => notes.warn(message),
-            }
-        }
+    fn judge(&self, findings: Vec<Finding>, mut notes: Notes) -> Result<(), Error> {
+        let intent = if self.create {
+            Intent::Create { allows_bad_pairing: self.allow_bad_pairing }
+        } else {
+            Intent::Print
+        };
+        let judged = intent.judge(findings, &mut notes);
         output::notes(&notes);
-        Error::unless_none(faults)
+        judged
     }
 
-    async fn deliver(&self, target: &Target, objects: &[Rendered]) -> Result<ExitCode, Failure> {
+    async fn deliver(
+        &self,
+        management: &Management,
+        proposal: Proposal,
+        notes: Notes,
+    ) -> Result<ExitCode, Failure> {
+        let Proposal { objects, findings } = proposal;
+        self.judge(findings, notes)?;
         if self.create
-            && let Some((kube, namespace)) = target.place()
+            && let Some((kube, namespace)) = management.place()
         {
-            create(kube, namespace, objects, advice, output::outcome).await?;
+            create(kube, namespace, &objects, advice, output::outcome).await?;
         } else {
-            let objects = objects.iter().map(|object| object.json(target.namespace.as_deref()));
+            let objects = objects.iter().map(|object| object.json(management.namespace.as_deref()));
             output::objects(objects, self.output)?;
         }
         Ok(ExitCode::SUCCESS)

@@ -6,10 +6,10 @@ use clap::Args;
 
 use super::Delivery;
 use crate::{
-    cli::{Connection, Failure},
+    cli::Connection,
     commands::{
-        manifests,
-        tenant::{addons, preflight},
+        Failure, manifests,
+        tenant::{Proposal, addons},
     },
     names,
     notes::Notes,
@@ -52,10 +52,11 @@ impl Addons {
             strategy: self.strategy,
             default_namespace: self.default_namespace,
         };
-        let target = self.delivery.target(connection).await?;
+        let management = self.delivery.management(connection).await?;
         let mut notes = Notes::default();
-        let objects = set.render(all, &target.installed, &mut notes)?;
-        self.delivery.judge(preflight::check(&objects, &[], &target.installed), notes)?;
-        self.delivery.deliver(&target, &objects).await
+        let objects = set.render(all, &management.installed, &mut notes)?;
+        self.delivery
+            .deliver(&management, Proposal::checked(objects, &[], &management.installed), notes)
+            .await
     }
 }

@@ -4,16 +4,11 @@ use std::process::ExitCode;
 
 use clap::{ArgAction, Args, Subcommand, ValueEnum};
 
-use super::{Delivery, Target};
+use super::Delivery;
 use crate::{
-    api::{
-        class::{ClusterClass, Variable},
-        providers::CLUSTER_CLASS,
-    },
     class::Setting,
-    cli::{Connection, Failure},
-    commands::tenant::{discover, preflight},
-    k8s::{ConnectError, Query, Reader},
+    cli::Connection,
+    commands::{Failure, tenant::class::ClassRequest},
     names,
     notes::Notes,
     platform::classes::Design,
@@ -92,36 +87,11 @@ impl Class {
         let design = self.choice.design();
         let discovers = matches!(self.choice, Choice::OpenstackKamaji { discover: true, .. });
         let (Choice::OpenstackKamaji { common, .. } | Choice::Metal3 { common, .. }) = self.choice;
-        let Common { name, mut set, health_checks, delivery } = common;
-        let target = delivery.target(connection).await?;
+        let Common { name, set, health_checks, delivery } = common;
+        let management = delivery.management(connection).await?;
         let mut notes = Notes::default();
-        if discovers {
-            let kube = target.kube.as_ref().ok_or(ConnectError::NoCluster)?;
-            set.extend(Box::pin(discover::openstack(kube, &set, &mut notes)).await?);
-        }
-        let mut class = design.blueprint(&target.installed)?;
-        class.set_defaults(&set, &mut notes)?;
-        class.health_check = class.health_check.filter(|_| health_checks);
-        let name = name.as_deref().unwrap_or(design.name());
-        let objects = class.render(name, &target.installed)?;
-        let existing = existing_variables(&target, name).await;
-        let is_named = |variable: &str| set.iter().any(|setting| setting.path == variable);
-        for variable in class.lost_defaults(&existing).filter(|variable| !is_named(variable)) {
-            notes.warn(format!(
-                "The class in the cluster has another default for {variable}. To keep that, add --set {variable}=VALUE."
-            ));
-        }
-        delivery.judge(preflight::check(&objects, &[], &target.installed), notes)?;
-        delivery.deliver(&target, &objects).await
+        let request = ClassRequest { design, name, defaults: set, discovers, health_checks };
+        let proposal = request.propose(&management, &mut notes).await?;
+        delivery.deliver(&management, proposal, notes).await
     }
-}
-
-/// None if the class cannot be read, since they only serve a warning.
-async fn existing_variables(target: &Target, name: &str) -> Vec<Variable> {
-    let Some((kube, namespace)) = target.place() else {
-        return Vec::new();
-    };
-    let query = Query::named(target.installed.kind(&CLUSTER_CLASS), name).within(namespace);
-    let class = Reader::Live(kube).get::<ClusterClass>(&query).await;
-    class.ok().flatten().unwrap_or_default().spec.variables
 }

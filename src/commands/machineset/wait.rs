@@ -6,7 +6,6 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    cli::output,
     cluster::{
         survey::Survey,
         workers::{
@@ -34,6 +33,7 @@ pub async fn until_running(
     set: &str,
     user_data: &str,
     limit: Duration,
+    tell: impl Fn(&str),
 ) -> Result<(), Error> {
     let deadline = Instant::now() + limit;
     let mut told: HashMap<String, News<String>> = HashMap::new();
@@ -54,7 +54,7 @@ pub async fn until_running(
                 }
             };
             if told.entry(subject.clone()).or_default().update(&text) {
-                output::note(&text);
+                tell(&text);
             }
         }
         let has_failed = lines.iter().any(|line| matches!(line.progress, Progress::Failed(_)));
@@ -74,7 +74,7 @@ pub async fn until_running(
 async fn look(reader: Reader<'_>, name: &str, user_data: &str) -> Result<Vec<Line>, Error> {
     let survey = Survey::take(reader).await.map_err(|error| Error::new(error.to_string()))?;
     let unmet = needs::unmet(reader, &survey.pair.cluster, user_data).await?;
-    let sets = progress::sets(reader).await?;
+    let sets = progress::sets(reader, survey.platform).await?;
     let set =
         sets.iter().find(|set| set.name() == name).ok_or_else(|| Error::new("It is gone, or paused."))?;
     let now = Timestamp::now();

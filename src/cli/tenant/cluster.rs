@@ -4,20 +4,20 @@ use std::{fmt::Write, path::PathBuf, process::ExitCode};
 
 use clap::{Args, builder::NonEmptyStringValueParser, value_parser};
 use ipnet::IpNet;
-use json_patch::merge;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Delivery, Target, find_class::Wanted};
+use super::Delivery;
 use crate::{
-    api::cluster::CLUSTER,
     class::Setting,
-    cli::{Connection, Failure, output},
-    commands::tenant::{
-        cluster::{self, Class, Listed, Network, Pool, Request, Workers, changes, needs},
-        preflight,
+    cli::{Connection, output},
+    commands::{
+        Failure,
+        tenant::{
+            cluster::{Listed, Network, Pool, Request, Workers},
+            find_class::ClassSource,
+        },
     },
     error::Error,
-    k8s::{ConnectError, Query, Reader},
     names,
     notes::Notes,
 };
@@ -109,13 +109,31 @@ struct Change {
 
 impl Cluster {
     pub async fn run(self, connection: &Connection) -> Result<ExitCode, Failure> {
-        let target = self.delivery.target(connection).await?;
+        let management = self.delivery.management(connection).await?;
         let name = self.name.as_deref().unwrap_or_default();
-        if self.change.update {
-            return self.update(name, &target).await;
-        }
         let mut notes = Notes::default();
-        let class = self.class(self.class.as_deref().unwrap_or_default(), None, &target, &mut notes).await?;
+        let source = ClassSource {
+            name: self.class.as_deref().unwrap_or_default(),
+            namespace: self.class_namespace.clone(),
+            file: self.class_file.as_deref(),
+            is_placed: self.change.update,
+            must_exist: self.delivery.create || self.change.update,
+        };
+        if self.change.update {
+            let update = self.request()?.propose_update(name, source, &management, &mut notes).await?;
+            self.delivery.judge(update.findings, notes)?;
+            for change in &update.changes {
+                output::note(change);
+            }
+            output::note(if update.changes.is_empty() {
+                "Nothing would change."
+            } else {
+                "Nothing was written. To make this change, pipe the output to `oc replace -f -`."
+            });
+            output::objects([update.cluster], self.delivery.output)?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        let class = source.find(&management, &mut notes).await?;
         if self.list_variables {
             output::notes(&notes);
             output::print(&list(&class.list_variables(), self.delivery.output))?;
@@ -126,71 +144,8 @@ impl Cluster {
             services: self.service_cidr.clone(),
             service_domain: self.service_domain.clone(),
         };
-        let request = self.request()?;
-        let mut draft = request.create(name, &network, &class, &target.installed, &mut notes)?;
-        let mut findings = std::mem::take(&mut draft.findings);
-        if let Some((kube, namespace)) = target.place() {
-            findings.extend(needs::missing(kube, namespace, &draft, &target.installed).await);
-        }
-        let objects = draft.into_objects(name, request.labels, &target.installed);
-        findings.extend(preflight::check(&objects, &class.templates(), &target.installed));
-        self.delivery.judge(findings, notes)?;
-        self.delivery.deliver(&target, &objects).await
-    }
-
-    async fn update(&self, name: &str, target: &Target) -> Result<ExitCode, Failure> {
-        let (kube, namespace) = target.place().ok_or(ConnectError::NoCluster)?;
-        let query = Query::named(target.installed.kind(&CLUSTER.kind), name).within(namespace);
-        let existing: Value = Reader::Live(kube).get(&query).await?.ok_or_else(|| {
-            format!("{query} does not exist. Check --namespace, or leave --update out to make it.")
-        })?;
-        let (its_class, its_namespace) = cluster::class_of(&existing)
-            .ok_or_else(|| format!("{query} is not made from a class. Use `oc edit`."))?;
-        let mut notes = Notes::default();
-        let class = self
-            .class(self.class.as_deref().unwrap_or(&its_class), its_namespace, target, &mut notes)
-            .await?;
-        let mut draft = self.request()?.update(&existing, &class, &target.installed, &mut notes)?;
-        let missing = needs::missing(kube, namespace, &draft, &target.installed).await;
-        self.delivery.judge(draft.findings.into_iter().chain(missing), notes)?;
-
-        let changes = changes::describe(&existing, &draft.cluster, &class);
-        for change in &changes {
-            output::note(change);
-        }
-        output::note(if changes.is_empty() {
-            "Nothing would change."
-        } else {
-            "Nothing was written. To make this change, pipe the output to `oc replace -f -`."
-        });
-        merge(&mut draft.cluster, &json!({"apiVersion": query.kind.api_version(), "kind": query.kind.name}));
-        output::objects([draft.cluster], self.delivery.output)?;
-        Ok(ExitCode::SUCCESS)
-    }
-
-    /// `namespace` is the one that an existing Cluster names.
-    async fn class(
-        &self,
-        name: &str,
-        namespace: Option<String>,
-        target: &Target,
-        notes: &mut Notes,
-    ) -> Result<Class, Failure> {
-        let wanted = Wanted {
-            name,
-            namespace: self.class_namespace.clone().or(namespace),
-            file: self.class_file.as_deref(),
-            is_placed: self.change.update,
-            must_exist: self.delivery.create || self.change.update,
-        };
-        let class = wanted.find(target, notes).await?;
-        if class.has_hidden_variables() {
-            notes.warn(
-                "An extension defines variables of this class, and only the class's status would list them. A value \
-                 for one is read as JSON where it can be, and only Cluster API checks it.",
-            );
-        }
-        Ok(class)
+        let proposal = self.request()?.propose(name, &network, &class, &management, &mut notes).await?;
+        self.delivery.deliver(&management, proposal, notes).await
     }
 
     fn request(&self) -> Result<Request, Error> {

@@ -1,0 +1,82 @@
+//! Looking once, or until all is well.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+
+use super::{Access, Report, Scene, without_a_survey};
+use crate::{
+    cluster::survey::Survey,
+    commands::credentials::{self, OwnCredentials},
+    k8s::Reader,
+    notes::Notes,
+    problem::Reason,
+};
+
+const POLL: Duration = Duration::from_secs(2);
+/// Every look at the cloud is a login, and refused ones can lock the account.
+const CLOUD_POLL: Duration = Duration::from_secs(15);
+const REFUSED_POLL: Duration = Duration::from_mins(5);
+
+/// What the flags say.
+pub struct Options {
+    pub credentials: OwnCredentials,
+    pub skip_cloud: bool,
+    pub wait: Option<Duration>,
+}
+
+impl Options {
+    pub async fn report(&self, reader: Reader<'_>) -> Report {
+        match (reader, self.wait) {
+            (Reader::Dump(_), _) => self.look_without_the_cloud(reader, "a dump has no credentials").await,
+            (_, Some(patience)) => Box::pin(self.wait(reader, Instant::now() + patience)).await,
+            (_, None) => Box::pin(self.look(reader)).await,
+        }
+    }
+
+    /// The cloud is asked only when the rest is well, and at the deadline.
+    async fn wait(&self, reader: Reader<'_>, deadline: Instant) -> Report {
+        while Instant::now() < deadline {
+            let mut pause = POLL;
+            if self.look_without_the_cloud(reader, "").await.well {
+                let report = Box::pin(self.look(reader)).await;
+                if report.well {
+                    return report;
+                }
+                pause = if report.has(Reason::LoginRefused) { REFUSED_POLL } else { CLOUD_POLL };
+            }
+            sleep_until(deadline.min(Instant::now() + pause)).await;
+        }
+        Box::pin(self.look(reader)).await
+    }
+
+    async fn look(&self, reader: Reader<'_>) -> Report {
+        if self.skip_cloud {
+            return self.look_without_the_cloud(reader, "--skip-cloud was given").await;
+        }
+        let mut survey = match Survey::take(reader).await {
+            Ok(survey) => survey,
+            Err(error) => return without_a_survey(reader, &error),
+        };
+        let chosen = async {
+            Box::pin(credentials::choose(&self.credentials, reader, &mut survey, &mut Notes::default()))
+                .await?;
+            credentials::use_the_objects_identity(reader, &mut survey).await
+        };
+        let access = chosen.await.map_or_else(Access::Lacking, |()| Access::Available);
+        self.examine(reader, &survey, access).await
+    }
+
+    async fn look_without_the_cloud(&self, reader: Reader<'_>, why: &'static str) -> Report {
+        match Survey::take_without_inputs(reader).await {
+            Ok(survey) => self.examine(reader, &survey, Access::Skipped(why)).await,
+            Err(error) => without_a_survey(reader, &error),
+        }
+    }
+
+    async fn examine(&self, reader: Reader<'_>, survey: &Survey, access: Access) -> Report {
+        let scene = Scene::new(reader, survey);
+        let scene = if self.wait.is_some() { scene.without_a_trial() } else { scene };
+        Box::pin(scene.examine(access)).await
+    }
+}

@@ -1,0 +1,78 @@
+//! A new or a changed Cluster, checked against the management cluster.
+
+use json_patch::merge;
+use serde_json::{Value, json};
+
+use super::{Class, Network, Request, changes, class_of, needs};
+use crate::{
+    api::cluster::CLUSTER,
+    commands::{
+        Failure,
+        tenant::{Management, Proposal, find_class::ClassSource, preflight::Finding},
+    },
+    k8s::{ConnectError, Query, Reader},
+    notes::Notes,
+};
+
+pub struct Update {
+    /// For `oc replace`.
+    pub cluster: Value,
+    /// A line for each field that differs.
+    pub changes: Vec<String>,
+    pub findings: Vec<Finding>,
+}
+
+impl Request {
+    pub async fn propose(
+        self,
+        name: &str,
+        network: &Network,
+        class: &Class,
+        management: &Management,
+        notes: &mut Notes,
+    ) -> Result<Proposal, Failure> {
+        let installed = &management.installed;
+        let mut draft = self.create(name, network, class, installed, notes)?;
+        let mut findings = std::mem::take(&mut draft.findings);
+        if let Some((kube, namespace)) = management.place() {
+            findings.extend(needs::missing(kube, namespace, &draft, installed).await);
+        }
+        let mut proposal = Proposal::checked(
+            draft.into_objects(name, self.labels, installed),
+            &class.templates(),
+            installed,
+        );
+        proposal.findings.splice(..0, findings);
+        Ok(proposal)
+    }
+
+    /// What `source` leaves open is as the Cluster has it.
+    pub async fn propose_update(
+        self,
+        name: &str,
+        source: ClassSource<'_>,
+        management: &Management,
+        notes: &mut Notes,
+    ) -> Result<Update, Failure> {
+        let (kube, namespace) = management.place().ok_or(ConnectError::NoCluster)?;
+        let installed = &management.installed;
+        let query = Query::named(installed.kind(&CLUSTER.kind), name).within(namespace);
+        let existing: Value = Reader::Live(kube).get(&query).await?.ok_or_else(|| {
+            format!("{query} does not exist. Check --namespace, or leave --update out to make it.")
+        })?;
+        let (its_class, its_namespace) =
+            class_of(&existing).ok_or_else(|| format!("{query} is not made from a class. Use `oc edit`."))?;
+        let source = ClassSource {
+            name: if source.name.is_empty() { &its_class } else { source.name },
+            namespace: source.namespace.or(its_namespace),
+            ..source
+        };
+        let class = source.find(management, notes).await?;
+        let draft = self.update(&existing, &class, installed, notes)?;
+        let missing = needs::missing(kube, namespace, &draft, installed).await;
+        let changes = changes::describe(&existing, &draft.cluster, &class);
+        let mut cluster = draft.cluster;
+        merge(&mut cluster, &json!({"apiVersion": query.kind.api_version(), "kind": query.kind.name}));
+        Ok(Update { cluster, changes, findings: draft.findings.into_iter().chain(missing).collect() })
+    }
+}

@@ -1,0 +1,82 @@
+//! What a platform provides so that a Machine API MachineSet can be copied, and its workers be followed.
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+
+use super::Inputs;
+use crate::{
+    api::{Kind, Versioned, config::InfrastructureStatus},
+    error::Error,
+    notes::Notes,
+    problem::Problem,
+    rendered::Rendered,
+};
+
+/// The one that cluster-capi-operator copies into Cluster API's namespace.
+pub const USUAL_USER_DATA: &str = "worker-user-data";
+
+pub struct Support {
+    /// The provider's short name, for messages.
+    pub provider: &'static str,
+    pub template: &'static Versioned,
+    /// The provider's objects that are named like a Machine's infrastructureRef. The first knows the most.
+    pub machine_kinds: &'static [&'static Versioned],
+    /// The command that shows the console of the server with that id.
+    pub console_command: fn(&str) -> String,
+    pub convert: fn(&Value, &ClusterFacts<'_>) -> Conversion,
+}
+
+/// What a conversion may know of the cluster.
+pub struct ClusterFacts<'a> {
+    pub infrastructure: &'a InfrastructureStatus,
+    /// Of the InfraCluster that exists, or null.
+    pub spec: &'a Value,
+    pub release: Option<&'a str>,
+}
+
+/// What a MachineSet asks for.
+pub trait Worker {
+    fn user_data_secret(&self) -> &str;
+    /// Returns everything that the cloud lacks, a sentence each. A call that fails is an error.
+    fn check<'a>(
+        &'a mut self,
+        inputs: &'a Inputs,
+        notes: &'a mut Notes,
+    ) -> BoxFuture<'a, Result<Vec<String>, Problem>>;
+    /// In place of `check`.
+    fn warn_of_unchecked(&self, notes: &mut Notes);
+    /// The template, and then the MachineSet.
+    fn render(&self, set: &SetRequest, notes: &mut Notes) -> Result<[Rendered; 2], Error>;
+}
+
+pub struct SetRequest {
+    pub name: String,
+    pub replicas: u16,
+    pub cluster_name: String,
+    /// Both at the versions to write.
+    pub template_kind: Kind,
+    pub set_kind: Kind,
+}
+
+pub struct Conversion<W = Box<dyn Worker>> {
+    pub worker: W,
+    /// What is wrong in the source, a sentence each. With any, `worker` is of no use.
+    pub faults: Vec<String>,
+    pub losses: Vec<Loss>,
+    pub notes: Notes,
+}
+
+/// A field that has no equivalent.
+#[derive(Debug, PartialEq)]
+pub struct Loss {
+    pub field: String,
+    /// Follows the field's name.
+    pub why: String,
+}
+
+impl Loss {
+    /// The whole name of the field will do, or its end.
+    pub fn is_named_by(&self, name: &str) -> bool {
+        self.field.strip_suffix(name).is_some_and(|before| before.is_empty() || before.ends_with('.'))
+    }
+}
