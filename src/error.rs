@@ -1,6 +1,6 @@
 //! What stops a command.
 
-use crate::{api::UnknownVersion, text};
+use crate::{api::UnknownVersion, message};
 
 /// One or more causes, a line each.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -9,12 +9,12 @@ pub struct Error(Vec<String>);
 
 impl Error {
     pub fn new(cause: impl AsRef<str>) -> Self {
-        Self(vec![text::line(cause.as_ref(), 2000)])
+        Self(vec![message::line(cause.as_ref(), 2000)])
     }
 
     /// Fails if there is any cause.
     pub fn unless_none(causes: impl IntoIterator<Item = String>) -> Result<(), Self> {
-        let causes: Vec<_> = causes.into_iter().map(|cause| text::line(&cause, 2000)).collect();
+        let causes: Vec<_> = causes.into_iter().map(|cause| message::line(&cause, 2000)).collect();
         if causes.is_empty() { Ok(()) } else { Err(Self(causes)) }
     }
 }

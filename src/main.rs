@@ -7,20 +7,21 @@ mod cli;
 mod cluster;
 mod commands;
 mod controller;
+mod diagnostics;
 mod diff;
 mod error;
+mod file;
 mod k8s;
+mod last_reported;
 mod manager;
+mod message;
 mod metrics;
 mod names;
 mod net;
-mod news;
-mod notes;
 mod platform;
 mod problem;
 mod release;
 mod rendered;
-mod text;
 mod yaml;
 
 /// The name of the binary, and the value of `app.kubernetes.io/managed-by` on what it creates.

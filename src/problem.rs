@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use crate::text;
+use crate::message;
 
 macro_rules! reasons {
     (may_pass: $($passing:ident),+; needs_a_person: $($lasting:ident),+; of_an_existing_object: $($found:ident),+;) => {
@@ -47,7 +47,7 @@ reasons! {
 
 impl Reason {
     pub fn because(self, message: impl AsRef<str>) -> Problem {
-        Problem { reason: self, message: text::line(message.as_ref(), 2000) }
+        Problem { reason: self, message: message::line(message.as_ref(), 2000) }
     }
 
     /// Whether the credentials are at fault, so that the provider cannot use them either.

@@ -16,7 +16,7 @@ use crate::{
         self, Kube, Reader,
         crd::{self, Served},
     },
-    text,
+    message,
 };
 
 /// A provider's API version, named by a flag.
@@ -32,10 +32,13 @@ impl FromStr for Pin {
     fn from_str(text: &str) -> Result<Self, String> {
         let (name, version) = text.split_once('=').ok_or("expected PROVIDER=VERSION")?;
         let provider = providers::ALL.iter().find(|provider| provider.name == name).ok_or_else(|| {
-            format!("the providers are {}", text::list(providers::ALL.iter().map(|provider| provider.name)))
+            format!(
+                "the providers are {}",
+                message::list(providers::ALL.iter().map(|provider| provider.name))
+            )
         })?;
         let version = provider.versions.iter().find(|known| **known == version);
-        let version = version.ok_or_else(|| format!("{name} has {}", text::list(provider.versions)))?;
+        let version = version.ok_or_else(|| format!("{name} has {}", message::list(provider.versions)))?;
         Ok(Self { provider: provider.name, version })
     }
 }

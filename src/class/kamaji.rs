@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{
-    Blueprint, Installed,
-    blueprint::{Source, Template},
+    ClassBuilder, Installed,
+    builder::{Source, Template},
     schema::{address, host, list, map, matching, object, string},
 };
 use crate::{
@@ -27,7 +27,7 @@ const OIDC_FLAGS: [(&str, &str); 6] = [
 
 /// Declares its variables too. It has no endpoint, since Kamaji writes its Service's.
 pub fn control_plane(
-    class: &mut Blueprint,
+    class: &mut ClassBuilder,
     installed: &Installed,
     has_cloud_provider: bool,
 ) -> Result<Template, Error> {

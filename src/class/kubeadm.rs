@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Installed, blueprint::Template};
+use super::{Installed, builder::Template};
 use crate::{
     api::providers::{KUBEADM_CONFIG_TEMPLATE, KUBEADM_CONTROL_PLANE_TEMPLATE, kubeadm::Version},
     error::Error,

@@ -2,7 +2,7 @@
 //!
 //! Building is pure, from the flags and what is [`Installed`].
 
-pub mod blueprint;
+pub mod builder;
 pub mod health;
 pub mod installed;
 pub mod kamaji;
@@ -11,6 +11,6 @@ pub mod schema;
 pub mod validation;
 pub mod values;
 
-pub use blueprint::Blueprint;
+pub use builder::ClassBuilder;
 pub use installed::{Installed, Pin};
 pub use values::Setting;

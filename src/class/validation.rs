@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use regex::bytes::RegexBuilder;
 use serde_json::{Map, Number, Value};
 
-use crate::{api::class::Schema, text, yaml};
+use crate::{api::class::Schema, message, yaml};
 
 const FAULTS_SHOWN: usize = 20;
 /// Of a compiled pattern. It bounds the time that matching takes for each character.
@@ -31,7 +31,10 @@ pub fn field<'a>(object: &'a Schema, path: &str, name: &str) -> Result<Option<&'
     let nearest = likeness.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(likeness, _)| *likeness > 0.8);
     let hint = nearest.map(|(_, known)| format!(" Did you mean {known}?")).unwrap_or_default();
     let (owner, member) = if path.is_empty() { ("The class", "variable") } else { (path, "field") };
-    Err(format!("{owner} has no {member} {name:?}.{hint} It has {}.", text::list(object.properties.keys())))
+    Err(format!(
+        "{owner} has no {member} {name:?}.{hint} It has {}.",
+        message::list(object.properties.keys())
+    ))
 }
 
 pub fn join(path: &str, name: &str) -> String {
@@ -127,7 +130,7 @@ fn expectation(schema: &Schema, value: &Value) -> Option<String> {
         return Some(noun.into());
     }
     if let Some(allowed) = schema.r#enum.as_ref().filter(|allowed| !allowed.contains(value)) {
-        return Some(format!("one of {}", text::list(allowed)));
+        return Some(format!("one of {}", message::list(allowed)));
     }
     match value {
         // Cluster API sends these on unescaped, in JSON that the API server reads as YAML.

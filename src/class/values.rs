@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 use super::{schema, validation};
 use crate::{
     api::class::{Schema, Variable},
+    diagnostics::Diagnostics,
     error::Error,
-    notes::Notes,
 };
 
 pub type Values = Map<String, Value>;
@@ -73,7 +73,7 @@ impl Variables {
         &self,
         mut values: Values,
         settings: &[Setting],
-        notes: &mut Notes,
+        diagnostics: &mut Diagnostics,
     ) -> Result<Values, Error> {
         let mut seen = HashSet::new();
         let mut faults: Vec<_> = settings
@@ -87,7 +87,7 @@ impl Variables {
         for Setting { path, text } in settings {
             if path.matches('.').count() >= PATH_DEPTH_LIMIT {
                 faults.push(format!("A path of --set has more than {PATH_DEPTH_LIMIT} parts."));
-            } else if let Err(fault) = insert(&self.0, "", path, text, &mut values, notes) {
+            } else if let Err(fault) = insert(&self.0, "", path, text, &mut values, diagnostics) {
                 faults.push(fault);
             }
         }
@@ -131,7 +131,7 @@ fn insert(
     rest: &str,
     text: &str,
     into: &mut Values,
-    notes: &mut Notes,
+    diagnostics: &mut Diagnostics,
 ) -> Result<(), String> {
     // The keys of a map of scalars are labels, say, and may hold dots.
     let is_flat = schema.additional_properties.as_ref().is_some_and(|values| values.r#type != "object");
@@ -143,33 +143,33 @@ fn insert(
     let inner = validation::field(schema, path, name)?.unwrap_or(&untyped);
     let path = validation::join(path, name);
     let Some(rest) = rest else {
-        into.insert(name.into(), typed(inner, &path, text, notes)?);
+        into.insert(name.into(), typed(inner, &path, text, diagnostics)?);
         return Ok(());
     };
     // Cluster API replaces a default whole, so its other fields must be carried over.
     match into.entry(name).or_insert_with(|| inner.default.clone().unwrap_or_else(|| Values::new().into())) {
         Value::Object(fields) if matches!(inner.r#type.as_str(), "object" | "") => {
-            insert(inner, &path, rest, text, fields, notes)
+            insert(inner, &path, rest, text, fields, diagnostics)
         }
         _ => Err(format!("{path} is not an object, so it has no field {rest:?}.")),
     }
 }
 
 /// Text that does not read as the type stays a string, for the check to explain.
-fn typed(schema: &Schema, path: &str, text: &str, notes: &mut Notes) -> Result<Value, String> {
+fn typed(schema: &Schema, path: &str, text: &str, diagnostics: &mut Diagnostics) -> Result<Value, String> {
     Ok(match (schema.r#type.as_str(), &schema.items) {
         ("string", _) => text.into(),
         ("array", _) if text.is_empty() => Value::Array(Vec::new()),
         ("array", Some(inner)) if !text.trim_start().starts_with('[') && inner.r#type != "object" => {
-            let items = split(path, text, notes)?.into_iter();
-            items.map(|item| typed(inner, path, item, notes)).collect::<Result<_, _>>()?
+            let items = split(path, text, diagnostics)?.into_iter();
+            items.map(|item| typed(inner, path, item, diagnostics)).collect::<Result<_, _>>()?
         }
         _ => serde_json::from_str(text).unwrap_or_else(|_| text.into()),
     })
 }
 
 /// A comma may belong to an item, and half a command would run as root.
-fn split<'a>(path: &str, text: &'a str, notes: &mut Notes) -> Result<Vec<&'a str>, String> {
+fn split<'a>(path: &str, text: &'a str, diagnostics: &mut Diagnostics) -> Result<Vec<&'a str>, String> {
     if !text.contains(',') {
         return Ok(vec![text]);
     }
@@ -179,7 +179,7 @@ fn split<'a>(path: &str, text: &'a str, notes: &mut Notes) -> Result<Vec<&'a str
     }
     let items: Vec<_> = text.split(',').map(str::trim).collect();
     if items.iter().any(|item| item.contains([' ', '='])) {
-        notes.warn(format!(
+        diagnostics.warn(format!(
             "{path} was split at its commas into {} items. Is that wrong? {as_json}",
             items.len()
         ));
@@ -216,7 +216,7 @@ mod tests {
             schema: VariableSchema { root },
         });
         let settings: Vec<_> = settings.iter().map(|text| text.parse().unwrap()).collect();
-        let values = Variables::new(&variables).apply(Values::new(), &settings, &mut Notes::default());
+        let values = Variables::new(&variables).apply(Values::new(), &settings, &mut Diagnostics::default());
         values.map(Value::Object).map_err(|error| error.to_string())
     }
 

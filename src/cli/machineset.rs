@@ -13,10 +13,9 @@ use crate::{
         create::create,
         machineset::{Copier, Listed, NewSet, Options, wait},
     },
+    diagnostics::Diagnostics,
     k8s::{Kube, Reader},
-    names,
-    notes::Notes,
-    text,
+    message, names,
 };
 
 const EXAMPLES: &str = "\
@@ -79,9 +78,9 @@ impl MachineSet {
             return Ok(ExitCode::SUCCESS);
         }
 
-        let mut notes = Notes::default();
-        let prepared = copier.prepare(&mut notes).await;
-        output::notes(&notes);
+        let mut diagnostics = Diagnostics::default();
+        let prepared = copier.prepare(&mut diagnostics).await;
+        output::diagnostics(&diagnostics);
         let NewSet { objects, user_data_secret } = prepared?;
         if !self.create {
             output::objects(objects.each_ref().map(|object| object.json(Some(api::NAMESPACE))), self.output)?;
@@ -108,7 +107,7 @@ fn listing(sources: &[Listed], format: output::Format) -> String {
     for Listed { name, replicas, obstacles, .. } in sources {
         let converts =
             if obstacles.is_empty() { "yes".into() } else { format!("no: {}", obstacles.join(" ")) };
-        let _ = writeln!(table, "{name:width$}  {replicas:<8}  {}", text::line(&converts, 2000));
+        let _ = writeln!(table, "{name:width$}  {replicas:<8}  {}", message::line(&converts, 2000));
     }
     table
 }

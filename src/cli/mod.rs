@@ -18,7 +18,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind, parser::ValueSource};
 
-use crate::{NAME, commands::Failure, text};
+use crate::{NAME, commands::Failure, message};
 use connection::Connection;
 
 const EXAMPLES: &str = "\
@@ -78,7 +78,7 @@ fn usage_error(error: &clap::Error) -> String {
     let rendered = error.to_string();
     let is_boilerplate = |part: &str| part.starts_with("Usage") || part.starts_with("For more");
     let paragraphs: Vec<_> = rendered.split("\n\n").take_while(|part| !is_boilerplate(part)).collect();
-    text::line(&paragraphs.join("; "), 500)
+    message::line(&paragraphs.join("; "), 500)
 }
 
 fn execute(cli: Cli) -> Result<ExitCode, Failure> {

@@ -14,9 +14,9 @@ use serde_json::Value;
 
 use crate::{
     commands::{Failure, create::Outcome},
+    diagnostics::{Diagnostic, Diagnostics},
     k8s::Query,
-    notes::{Note, Notes},
-    text, yaml,
+    message, yaml,
 };
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -66,7 +66,7 @@ fn write_out(text: &str) -> io::Result<()> {
 }
 
 fn harmless(line: &str) -> String {
-    text::escape(line, char::is_control)
+    message::escape(line, char::is_control)
 }
 
 fn harmless_lines(text: &str) -> String {
@@ -90,12 +90,12 @@ pub fn failure(error: &Failure) {
     error.to_string().lines().for_each(|cause| note(&format!("error: {cause}")));
 }
 
-pub fn notes(notes: &Notes) {
-    for each in &notes.0 {
+pub fn diagnostics(diagnostics: &Diagnostics) {
+    for each in &diagnostics.0 {
         note(&match each {
-            Note::Evidence(text) => text.clone(),
-            Note::Credentials(text) => format!("credentials: {text}"),
-            Note::Warning(text) => format!("warning: {text}"),
+            Diagnostic::Evidence(text) => text.clone(),
+            Diagnostic::Credentials(text) => format!("credentials: {text}"),
+            Diagnostic::Warning(text) => format!("warning: {text}"),
         });
     }
 }

@@ -7,8 +7,8 @@ use clap::Args;
 use super::{choice::ChoiceFlags, credentials::CredentialFlags, output};
 use crate::{
     commands::{Failure, plan},
+    diagnostics::Diagnostics,
     k8s::{Kube, Reader},
-    notes::Notes,
 };
 
 const EXAMPLES: &str = "\
@@ -32,10 +32,11 @@ pub struct Plan {
 
 impl Plan {
     pub async fn run(self, kube: &Kube) -> Result<ExitCode, Failure> {
-        let (own, mut notes) = (self.credentials.own(), Notes::default());
-        let planning = Box::pin(plan::objects(Reader::Live(kube), &own, self.choice.choice(), &mut notes));
+        let (own, mut diagnostics) = (self.credentials.own(), Diagnostics::default());
+        let planning =
+            Box::pin(plan::objects(Reader::Live(kube), &own, self.choice.choice(), &mut diagnostics));
         let objects = output::slowly("Asking the cluster and its cloud", planning).await;
-        output::notes(&notes);
+        output::diagnostics(&diagnostics);
         output::objects(objects?, self.output)?;
         Ok(ExitCode::SUCCESS)
     }

@@ -10,8 +10,8 @@ use crate::{
         Failure,
         repair::{self, Advice},
     },
+    diagnostics::Diagnostics,
     k8s::{Kube, Reader},
-    notes::Notes,
 };
 
 const EXAMPLES: &str = "\
@@ -29,10 +29,10 @@ pub struct Repair {
 
 impl Repair {
     pub async fn run(self, kube: &Kube) -> Result<ExitCode, Failure> {
-        let mut notes = Notes::default();
-        let advice = repair::advise(Reader::Live(kube), self.choice.choice(), &mut notes);
+        let mut diagnostics = Diagnostics::default();
+        let advice = repair::advise(Reader::Live(kube), self.choice.choice(), &mut diagnostics);
         let advice = output::slowly("Asking the cloud", Box::pin(advice)).await;
-        output::notes(&notes);
+        output::diagnostics(&diagnostics);
         match advice? {
             Advice::NothingToDo(why) => output::note(&why),
             Advice::Steps(script) => output::print(&script)?,

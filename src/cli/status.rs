@@ -18,7 +18,7 @@ use crate::{
         status::{Check, Level, Options, Report, Verdict},
     },
     k8s::{Dump, Reader},
-    text, yaml,
+    message, yaml,
 };
 
 const EXAMPLES: &str = "\
@@ -113,7 +113,7 @@ fn repeats(check: &Check, earlier: &Check) -> bool {
 fn conclusion(report: &Report) -> String {
     let unchecked: Vec<_> =
         report.checks.iter().filter(|check| check.could_not_look).map(|check| check.name).collect();
-    let (is_complete, unchecked) = (unchecked.is_empty(), text::list(unchecked));
+    let (is_complete, unchecked) = (unchecked.is_empty(), message::list(unchecked));
     match (report.verdict, report.start_with) {
         (Verdict::Unhealthy, Some(name)) => {
             format!("Start with the line {name}. Other failures may follow from it.")

@@ -11,7 +11,7 @@ use super::{
     world::{CompanionTarget, Pair},
 };
 use crate::{
-    notes::Notes,
+    diagnostics::Diagnostics,
     platform::{Companion, Inputs},
     problem::{Problem, Reason},
 };
@@ -48,14 +48,14 @@ pub fn desired(
     target: &CompanionTarget,
     pair: &Pair,
     inputs: &Inputs,
-    notes: &mut Notes,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Option<Value>, Problem> {
     let object = |field, content| desired::object(pair, &target.query, field, &content);
     Ok(match target.companion {
-        Companion::Secret { data, .. } => data(inputs, pair.existing_spec(), notes)?.map(|data| {
+        Companion::Secret { data, .. } => data(inputs, pair.existing_spec(), diagnostics)?.map(|data| {
             object("data", data.into_iter().map(|(key, value)| (key, json!(ByteString(value)))).collect())
         }),
-        Companion::Identity { spec, .. } => Some(object("spec", spec(inputs, notes)?)),
+        Companion::Identity { spec, .. } => Some(object("spec", spec(inputs, diagnostics)?)),
     })
 }
 

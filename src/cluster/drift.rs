@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{health, survey::Survey};
+use super::{health, snapshot::Snapshot};
 use crate::{
     api::{Endpoint, Object},
     diff::{self, Pairing, Step},
@@ -12,23 +12,23 @@ use crate::{
 
 /// A side that lacks the field has null.
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Difference {
+pub struct DriftedField {
     pub kind: &'static str,
     pub field: String,
     pub existing: Value,
     pub desired: Value,
 }
 
-impl Difference {
+impl DriftedField {
     /// Two values that disagree. A field that only one side has is none: other creators and defaulting
     /// webhooks leave such differences in objects that work. Nor is another identity, or another
     /// address of the same API, or other tags, or another way to name subnets that `findings` approve of.
-    pub fn is_a_conflict(&self, survey: &Survey, findings: Option<&Findings>) -> bool {
+    pub fn is_a_conflict(&self, snapshot: &Snapshot, findings: Option<&Findings>) -> bool {
         let is_verified = findings.is_some_and(|findings| findings.problems.is_empty());
-        let endpoint = self.object(survey).and_then(|object| object.spec.get("controlPlaneEndpoint"));
+        let endpoint = self.object(snapshot).and_then(|object| object.spec.get("controlPlaneEndpoint"));
         let endpoint = endpoint.and_then(|endpoint| Endpoint::deserialize(endpoint).ok());
         let is_our_api = endpoint.is_some_and(|endpoint| {
-            health::is_our_api(survey.platform, &endpoint, &survey.infrastructure.status)
+            health::is_our_api(snapshot.platform, &endpoint, &snapshot.infrastructure.status)
         });
         !(self.existing.is_null()
             || self.desired.is_null()
@@ -58,8 +58,8 @@ impl Difference {
         self.field.starts_with("spec.controlPlaneEndpoint")
     }
 
-    pub fn object<'a>(&self, survey: &'a Survey) -> Option<&'a Object<Value, Value>> {
-        survey.pair.both().into_iter().find(|target| target.query.kind.name == self.kind)?.object.as_ref()
+    pub fn object<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Object<Value, Value>> {
+        snapshot.pair.both().into_iter().find(|target| target.query.kind.name == self.kind)?.object.as_ref()
     }
 }
 
@@ -69,14 +69,14 @@ pub fn compare(
     existing: &Value,
     desired: &Value,
     defaults: Defaults<'_>,
-) -> Vec<Difference> {
+) -> Vec<DriftedField> {
     let is_default = |found: &diff::Difference| {
         found.desired.is_null() && found.path.0.iter().fold(defaults, Defaults::below).explain(found.existing)
     };
     diff::between(desired, existing, |_| Pairing::Whole)
         .into_iter()
         .filter(|found| !is_default(found))
-        .map(|found| Difference {
+        .map(|found| DriftedField {
             kind,
             field: found.path.below("spec").to_string(),
             existing: found.existing.clone(),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    gate::{self, GateState, Verdict},
+    gate::{self, GateState, GateStatus},
     world::{Config, Role, World},
 };
 use crate::{
@@ -11,10 +11,10 @@ use crate::{
         self, Metadata,
         config::{ClusterOperator, Infrastructure},
     },
+    message,
     platform::Platform,
     problem::{Problem, Reason},
     release::Release,
-    text,
 };
 
 /// On the ClusterOperator, with any value but "false".
@@ -51,7 +51,7 @@ pub fn of(world: &World) -> Eligibility<'_> {
         return Eligibility::Waiting(waiting("Infrastructure cluster has no status.platformStatus.type"));
     }
     let Some(platform) = platform(world) else {
-        let served = text::list(world.settings.platforms.iter().map(|platform| platform.name));
+        let served = message::list(world.settings.platforms.iter().map(|platform| platform.name));
         return Eligibility::NotServed(format!(
             "The platform is {name}, and only these are served: {served}"
         ));
@@ -67,7 +67,7 @@ pub fn of(world: &World) -> Eligibility<'_> {
             verify_interval: world.settings.verify_interval,
         })
     };
-    let Verdict { state, why } = gate(config, platform);
+    let GateStatus { state, why } = gate(config, platform);
     match (world.role, state, operator) {
         (Role::DryRun | Role::Onlooker, ..) => eligible(false),
         (_, GateState::Unknown, _) => Eligibility::Waiting(waiting(&why)),
@@ -103,7 +103,7 @@ pub fn gate_state(world: &World) -> Option<GateState> {
     Some(platform(world).map_or(GateState::Unknown, |platform| gate(config, platform).state))
 }
 
-pub fn gate(config: &Config, platform: &Platform) -> Verdict {
+pub fn gate(config: &Config, platform: &Platform) -> GateStatus {
     gate::evaluate(config.feature_gate.as_ref(), config.release_version.as_deref(), &platform.feature_gate())
 }
 

@@ -23,13 +23,13 @@ pub enum GateState {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Verdict {
+pub struct GateStatus {
     pub state: GateState,
     pub why: String,
 }
 
 /// `name` is the platform's gate.
-pub fn evaluate(feature_gate: Option<&FeatureGate>, version: Option<&str>, name: &str) -> Verdict {
+pub fn evaluate(feature_gate: Option<&FeatureGate>, version: Option<&str>, name: &str) -> GateStatus {
     let Some(feature_gate) = feature_gate else {
         return GateState::Unknown.because("FeatureGate cluster does not exist".into());
     };
@@ -43,7 +43,7 @@ pub fn evaluate(feature_gate: Option<&FeatureGate>, version: Option<&str>, name:
     }
 }
 
-fn by_feature_set(set: &str, release: Release) -> Verdict {
+fn by_feature_set(set: &str, release: Release) -> GateStatus {
     match set {
         TECH_PREVIEW => GateState::On.because(format!("the feature set is {set}")),
         CUSTOM if release >= FIRST_WITH_CUSTOM => GateState::On.because(format!("the feature set is {set}")),
@@ -53,7 +53,7 @@ fn by_feature_set(set: &str, release: Release) -> Verdict {
     }
 }
 
-fn by_gates(gates: &Gates<'_>, name: &str, version: Option<&str>) -> Verdict {
+fn by_gates(gates: &Gates<'_>, name: &str, version: Option<&str>) -> GateStatus {
     let set = gates.set;
     match (gates.state(name), gates.state(COMMON_GATE), set) {
         (GateState::Off, ..) => gates.disabled(name),
@@ -112,14 +112,14 @@ impl<'a> Gates<'a> {
         }
     }
 
-    fn disabled(&self, name: &str) -> Verdict {
+    fn disabled(&self, name: &str) -> GateStatus {
         GateState::Off.because(format!("{name} is disabled in the feature set {}", self.set))
     }
 }
 
 impl GateState {
-    fn because(self, why: String) -> Verdict {
-        Verdict { state: self, why }
+    fn because(self, why: String) -> GateStatus {
+        GateStatus { state: self, why }
     }
 }
 

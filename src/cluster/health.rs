@@ -11,17 +11,16 @@ use super::{
 };
 use crate::{
     api::{Endpoint, Metadata, cluster::EXTERNALLY_MANAGED, config::InfrastructureStatus},
-    net,
+    message, net,
     platform::{self, Danger, Platform, REPAIR_ADVICE},
     problem::{Problem, Reason},
-    text,
 };
 
 const API_PORT: u16 = 6443;
 
 /// What a condition says.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
+pub enum ConditionState {
     True,
     /// Never empty.
     False(Vec<Problem>),
@@ -29,10 +28,10 @@ pub enum Verdict {
 }
 
 /// Whether the provider and Cluster API have made both objects ready.
-pub fn ready(platform: &Platform, pair: &Pair) -> Verdict {
+pub fn ready(platform: &Platform, pair: &Pair) -> ConditionState {
     let problem =
         infra_cluster_problem(platform, &pair.infra_cluster).or_else(|| cluster_problem(&pair.cluster));
-    problem.map_or(Verdict::True, |problem| Verdict::False(vec![problem]))
+    problem.map_or(ConditionState::True, |problem| ConditionState::False(vec![problem]))
 }
 
 pub fn infra_cluster_problem(platform: &Platform, target: &Target) -> Option<Problem> {
@@ -48,7 +47,7 @@ pub fn infra_cluster_problem(platform: &Platform, target: &Target) -> Option<Pro
     match failure {
         Some(failure) => Some(Reason::ProviderFailed.because(format!(
             "The provider reports on {query}: {}. {log}",
-            text::line(failure.trim_end_matches('.'), 600)
+            message::line(failure.trim_end_matches('.'), 600)
         ))),
         None if is_ready => None,
         None => Some(Reason::WaitingForProvider.because(format!("{query} exists but is not ready. {log}"))),
@@ -67,12 +66,12 @@ pub fn cluster_problem(target: &Target) -> Option<Problem> {
     Some(Reason::WaitingForProvider.because(format!(
         "{} exists but is not ready{}. Read `oc -n openshift-cluster-api logs deployment/capi-controller-manager`.",
         target.query,
-        why.map(|why| format!(": {}", text::line(why.trim_end_matches('.'), 600))).unwrap_or_default()
+        why.map(|why| format!(": {}", message::line(why.trim_end_matches('.'), 600))).unwrap_or_default()
     )))
 }
 
 /// `evident` needs no cloud to see, and `checked` is what the cloud said.
-pub fn verified(mut evident: Vec<Problem>, checked: Result<Vec<Problem>, Problem>) -> Verdict {
+pub fn verified(mut evident: Vec<Problem>, checked: Result<Vec<Problem>, Problem>) -> ConditionState {
     match checked {
         Ok(found) => evident.extend(found),
         // The provider has the same credentials and CA, so it is locked out too.
@@ -81,10 +80,10 @@ pub fn verified(mut evident: Vec<Problem>, checked: Result<Vec<Problem>, Problem
         {
             evident.push(problem);
         }
-        Err(problem) if evident.is_empty() => return Verdict::Unknown(problem),
+        Err(problem) if evident.is_empty() => return ConditionState::Unknown(problem),
         Err(_) => {}
     }
-    if evident.is_empty() { Verdict::True } else { Verdict::False(evident) }
+    if evident.is_empty() { ConditionState::True } else { ConditionState::False(evident) }
 }
 
 /// What is wrong with the objects on the face of it.

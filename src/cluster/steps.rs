@@ -10,8 +10,8 @@ use super::{
 use crate::{
     api::{cluster::CLUSTER, config::Infrastructure},
     k8s::{Query, crd::Served},
+    message,
     problem::{Problem, Reason},
-    text,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,7 +73,7 @@ pub fn has_a_provider(context: &Context<'_>, infra_cluster: &Target) -> Result<(
 
 pub fn terminating(target: &Target) -> Problem {
     let finalizers =
-        text::list(target.object.iter().flat_map(|object| &object.metadata.finalizers).flatten());
+        message::list(target.object.iter().flat_map(|object| &object.metadata.finalizers).flatten());
     let query = &target.query;
     let machines = "`oc -n openshift-cluster-api get machines.cluster.x-k8s.io`";
     let situation = if query.kind.name == CLUSTER.kind.name {
@@ -108,7 +108,7 @@ pub fn check_served(query: &Query, served: &Served) -> Result<(), Problem> {
         ))),
         Served::Unknown(versions) => Err(Reason::UnsupportedAPIVersion.because(format!(
             "The CRD {crd} serves only {}, which this release cannot write. Upgrade infracluster-controller.",
-            text::list(versions)
+            message::list(versions)
         ))),
     }
 }

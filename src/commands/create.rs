@@ -9,8 +9,8 @@ use crate::{
     diff::{self, Difference, Pairing, Step},
     error::Error,
     k8s::{self, Cause, Kube, Query, Reader},
+    message,
     rendered::Rendered,
-    text,
 };
 
 const FIELDS_SHOWN: usize = 5;
@@ -112,7 +112,7 @@ async fn conflict(kube: &Kube, object: &Rendered, namespace: &str, existing: &Va
     if fields.is_empty() {
         return None;
     }
-    let shown = text::list(fields.iter().take(FIELDS_SHOWN));
+    let shown = message::list(fields.iter().take(FIELDS_SHOWN));
     let more = match fields.len().saturating_sub(FIELDS_SHOWN) {
         0 => String::new(),
         hidden => format!(" and {hidden} more"),

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use crate::{
     api::{self, core},
-    cluster::{gate::GateState, survey::Survey},
+    cluster::{gate::GateState, snapshot::Snapshot},
+    diagnostics::Diagnostics,
     k8s::{Query, Reader},
-    notes::Notes,
+    message,
     platform::{self, Identity, Platform, SecretData, SecretName},
     problem::{Problem, Reason},
-    text,
 };
 
 /// The administrator's own, if either field is set.
@@ -20,49 +20,51 @@ pub struct OwnCredentials {
     pub entry: Option<String>,
 }
 
-/// Leaves `survey` as it is where the platform's usual Secret is the one to use.
+/// Leaves `snapshot` as it is where the platform's usual Secret is the one to use.
 pub async fn choose(
     own: &OwnCredentials,
     reader: Reader<'_>,
-    survey: &mut Survey,
-    notes: &mut Notes,
+    snapshot: &mut Snapshot,
+    diagnostics: &mut Diagnostics,
 ) -> Result<(), Problem> {
     if own.file.is_some() || own.entry.is_some() {
-        let identities = survey.platform.identities.as_ref().ok_or_else(|| {
+        let identities = snapshot.platform.identities.as_ref().ok_or_else(|| {
             Reason::InvalidChoice.because(format!(
                 "--clouds-yaml and --os-cloud are for {}, and this cluster is on {}.",
                 platform::names_of_those(|platform| platform.identities.is_some()),
-                survey.platform.name
+                snapshot.platform.name
             ))
         })?;
         let identity = (identities.own)(own.file.as_deref(), own.entry.as_deref())?;
-        notes.evidence(format!("using {}, so the cluster's own credentials are not tested", identity.origin));
-        survey.use_identity(identity);
-    } else if let Some(usual) = awaited_secret(survey) {
-        let (name, data) = stand_in(reader, usual, survey.platform).await?;
-        notes.evidence(format!("using {name} in place of {usual}, which TechPreview brings"));
-        survey.use_identity(Identity { origin: name.to_string(), data: Some(data), ..Identity::default() });
+        diagnostics
+            .evidence(format!("using {}, so the cluster's own credentials are not tested", identity.origin));
+        snapshot.use_identity(identity);
+    } else if let Some(usual) = awaited_secret(snapshot) {
+        let (name, data) = stand_in(reader, usual, snapshot.platform).await?;
+        diagnostics.evidence(format!("using {name} in place of {usual}, which TechPreview brings"));
+        snapshot.use_identity(Identity { origin: name.to_string(), data: Some(data), ..Identity::default() });
     }
     Ok(())
 }
 
 /// Takes the credentials that the existing InfraCluster names, since those are what its provider uses.
-pub async fn use_the_objects_identity(reader: Reader<'_>, survey: &mut Survey) -> Result<(), Problem> {
-    let inputs = survey.inputs()?;
-    let identities = survey.platform.identities.as_ref().filter(|_| inputs.identity.is_none());
-    let named = identities.and_then(|identities| (identities.named_by)(survey.pair.existing_spec(), inputs));
+pub async fn use_the_objects_identity(reader: Reader<'_>, snapshot: &mut Snapshot) -> Result<(), Problem> {
+    let inputs = snapshot.inputs()?;
+    let identities = snapshot.platform.identities.as_ref().filter(|_| inputs.identity.is_none());
+    let named =
+        identities.and_then(|identities| (identities.named_by)(snapshot.pair.existing_spec(), inputs));
     let Some((secret, identity)) = named else { return Ok(()) };
     let query = Query::named(core::SECRET, &secret).within(api::NAMESPACE);
     let data = reader.secret(&query).await?;
-    survey.use_identity(Identity { origin: query.to_string(), data, ..identity });
+    snapshot.use_identity(Identity { origin: query.to_string(), data, ..identity });
     Ok(())
 }
 
 /// The platform's usual Secret, if it is absent only because the gate is not on yet.
-fn awaited_secret(survey: &Survey) -> Option<SecretName> {
-    let usual = *survey.platform.needs.secrets.first()?;
-    let is_absent = !survey.inputs().ok()?.secrets.contains_key(&usual);
-    (is_absent && survey.gate.state != GateState::On).then_some(usual)
+fn awaited_secret(snapshot: &Snapshot) -> Option<SecretName> {
+    let usual = *snapshot.platform.needs.secrets.first()?;
+    let is_absent = !snapshot.inputs().ok()?.secrets.contains_key(&usual);
+    (is_absent && snapshot.gate.state != GateState::On).then_some(usual)
 }
 
 /// The first that can be read. A user may have the rights for one and not for another.
@@ -86,6 +88,6 @@ async fn stand_in(
     let advice = if platform.identities.is_some() { " Pass your own with --clouds-yaml FILE." } else { "" };
     Err(Reason::CredentialsMissing.because(format!(
         "{usual} comes with TechPreview, and none of these exists to stand in for it: {}.{advice}",
-        text::list(candidates)
+        message::list(candidates)
     )))
 }

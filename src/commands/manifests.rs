@@ -12,7 +12,7 @@ use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
     error::Error,
-    text,
+    file,
     yaml::{self, Document, Fault, Limits},
 };
 
@@ -56,8 +56,7 @@ pub fn load(paths: &[impl AsRef<Path>]) -> Result<Vec<Manifest>, Error> {
         let is_stdin = path.as_os_str() == "-";
         let file = if is_stdin { "standard input".into() } else { path.display().to_string() };
         let limit = SIZE_LIMIT - loader.size;
-        let read =
-            if is_stdin { text::read_at_most(io::stdin(), limit) } else { text::read_file(path, limit) };
+        let read = if is_stdin { file::read_at_most(io::stdin(), limit) } else { file::read(path, limit) };
         let bytes = read.map_err(|error| match error.kind() {
             ErrorKind::FileTooLarge => {
                 Error::new(format!("With {file}, the input is larger than {} MiB.", SIZE_LIMIT >> 20))
@@ -82,7 +81,7 @@ impl Loader {
     fn file(&mut self, file: &str, bytes: &[u8]) -> Result<(), Error> {
         self.size += bytes.len();
         let text =
-            text::decode(bytes).ok_or_else(|| Error::new(format!("{file} is not UTF-8 or UTF-16 text.")))?;
+            file::decode(bytes).ok_or_else(|| Error::new(format!("{file} is not UTF-8 or UTF-16 text.")))?;
         let before = self.manifests.len();
         let explained = |line: usize, fault: String| {
             let mishap = mishap(&text, line).map(|(line, cause)| format!(" Line {line} {cause}."));

@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::{
-    Failure,
-    credentials::{self, OwnCredentials},
-};
 use crate::{
-    cluster::{gate::GateState, survey::Survey},
+    cluster::{gate::GateState, snapshot::Snapshot},
+    commands::{
+        Failure,
+        credentials::{self, OwnCredentials},
+    },
+    diagnostics::Diagnostics,
     k8s::{Reader, crd::Served},
-    notes::Notes,
     platform::Choice,
 };
 
@@ -18,17 +18,17 @@ pub async fn objects(
     reader: Reader<'_>,
     own: &OwnCredentials,
     choice: Choice,
-    notes: &mut Notes,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Vec<Value>, Failure> {
-    let mut survey = Survey::take(reader).await?;
-    credentials::choose(own, reader, &mut survey, notes).await?;
-    let desired = survey.desired(choice, notes).await;
-    note_the_state(&survey, notes);
+    let mut snapshot = Snapshot::take(reader).await?;
+    credentials::choose(own, reader, &mut snapshot, diagnostics).await?;
+    let desired = snapshot.desired(choice, diagnostics).await;
+    note_the_state(&snapshot, diagnostics);
     let desired = desired?;
     let mut objects = Vec::new();
-    for (target, object) in survey.companions(&mut Notes::default())? {
+    for (target, object) in snapshot.companions(&mut Diagnostics::default())? {
         if target.is_secret() {
-            notes.evidence(format!("{} is left out, and the manager creates it.", target.query));
+            diagnostics.evidence(format!("{} is left out, and the manager creates it.", target.query));
         } else {
             objects.push(object);
         }
@@ -38,21 +38,24 @@ pub async fn objects(
 }
 
 /// What keeps the manager from creating the plan now. Before TechPreview, that is no cause for a warning.
-fn note_the_state(survey: &Survey, notes: &mut Notes) {
-    let why = &survey.gate.why;
-    match survey.gate.state {
+fn note_the_state(snapshot: &Snapshot, diagnostics: &mut Diagnostics) {
+    let why = &snapshot.gate.why;
+    match snapshot.gate.state {
         GateState::On => {}
-        GateState::Off => notes.evidence(format!("trial: the manager creates nothing now, because {why}")),
-        GateState::Unknown => notes.warn(format!("The manager creates nothing now, because {why}.")),
+        GateState::Off => {
+            diagnostics.evidence(format!("trial: the manager creates nothing now, because {why}"));
+        }
+        GateState::Unknown => diagnostics.warn(format!("The manager creates nothing now, because {why}.")),
     }
-    for target in survey.pair.both() {
+    for target in snapshot.pair.both() {
         let (crd, version) = (target.query.kind.crd_name(), &target.query.kind.version);
-        if target.served == Served::No && survey.gate.state == GateState::Off {
-            notes.evidence(format!("version {version}: assumed until TechPreview brings the CRD {crd}"));
+        if target.served == Served::No && snapshot.gate.state == GateState::Off {
+            diagnostics
+                .evidence(format!("version {version}: assumed until TechPreview brings the CRD {crd}"));
         } else if target.served == Served::No {
-            notes.warn(format!("The CRD {crd} is not installed, so {version} is assumed."));
+            diagnostics.warn(format!("The CRD {crd} is not installed, so {version} is assumed."));
         } else if target.object.is_some() {
-            notes.warn(format!("{} exists, and the manager leaves it as it is.", target.query));
+            diagnostics.warn(format!("{} exists, and the manager leaves it as it is.", target.query));
         }
     }
 }

@@ -7,12 +7,12 @@ use kube::api::ObjectMeta;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{discovery, key::Key, verification};
+use super::{discovery::DiscoveryRequest, key::Key, verification::VerificationRequest};
 use crate::{
     api::{Metadata, config::Condition},
     cluster::gate::GateState,
+    diagnostics::Diagnostics,
     k8s::{Error, Query},
-    notes::Notes,
     problem::Problem,
 };
 
@@ -53,9 +53,9 @@ impl Decision {
 
 pub enum Action {
     /// Work the InfraCluster's spec out, which may mean asking the cloud.
-    Discover(Box<discovery::Request>),
+    Discover(Box<DiscoveryRequest>),
     /// Check the existing InfraCluster, likewise.
-    Verify(Box<verification::Request>),
+    Verify(Box<VerificationRequest>),
     Write(Box<Write>),
 }
 
@@ -131,7 +131,7 @@ pub struct Report {
     pub problems: Vec<Problem>,
     /// Errors of the API server that have not lasted long enough to be problems.
     pub recent_errors: Vec<Error>,
-    pub notes: Notes,
+    pub diagnostics: Diagnostics,
     /// `None` if the configuration could not be read.
     pub gate: Option<GateState>,
     /// Empty unless both were read.

@@ -1,6 +1,6 @@
 //! Working the InfraCluster's spec out, as a state machine with no clock of its own.
 //!
-//! Only [`Request::run`] does I/O. Its answer is kept with the key of its inputs, and counts only
+//! Only [`DiscoveryRequest::run`] does I/O. Its answer is kept with the key of its inputs, and counts only
 //! for as long as the inputs have that key.
 
 use std::time::Duration;
@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::key::Key;
 use crate::{
     backoff,
-    notes::Notes,
+    diagnostics::Diagnostics,
     platform::{Inputs, Platform},
     problem::{Problem, Reason},
 };
@@ -19,7 +19,7 @@ use crate::{
 /// How long a spec may wait for its create to succeed. The cloud can change, and no watch tells of that.
 const SPEC_LIFETIME: Duration = Duration::from_mins(5);
 
-pub struct Request {
+pub struct DiscoveryRequest {
     pub platform: &'static Platform,
     /// The InfraCluster's API version.
     pub version: String,
@@ -28,18 +28,18 @@ pub struct Request {
 
 pub struct Answer {
     spec: Result<Value, Problem>,
-    notes: Notes,
+    diagnostics: Diagnostics,
 }
 
-impl Request {
+impl DiscoveryRequest {
     pub fn key(&self) -> Key {
         Key::of((self.platform.name, &self.version, &self.inputs))
     }
 
     pub async fn run(self: Box<Self>) -> Answer {
-        let mut notes = Notes::default();
-        let spec = self.platform.spec(&self.inputs, &self.version, &mut notes).await;
-        Answer { spec, notes }
+        let mut diagnostics = Diagnostics::default();
+        let spec = self.platform.spec(&self.inputs, &self.version, &mut diagnostics).await;
+        Answer { spec, diagnostics }
     }
 
     pub fn keys(&self) -> Keys {
@@ -69,14 +69,14 @@ pub struct Keys {
 pub struct Found {
     pub keys: Keys,
     pub spec: Value,
-    pub notes: Notes,
+    pub diagnostics: Diagnostics,
     expires: Instant,
 }
 
 pub struct Failure {
     keys: Keys,
     pub problem: Problem,
-    pub notes: Notes,
+    pub diagnostics: Diagnostics,
     tries: u32,
     /// When the next try is.
     pub due: Instant,
@@ -91,7 +91,7 @@ pub enum Progress<'a> {
 }
 
 impl Discovery {
-    pub fn progress(&self, request: &Request, now: Instant) -> Progress<'_> {
+    pub fn progress(&self, request: &DiscoveryRequest, now: Instant) -> Progress<'_> {
         let wanted = request.keys();
         match self {
             Self::Running { keys, previous } if keys.everything == wanted.everything => {
@@ -109,7 +109,7 @@ impl Discovery {
         matches!(self, Self::Running { .. })
     }
 
-    pub fn start(&mut self, request: &Request) {
+    pub fn start(&mut self, request: &DiscoveryRequest) {
         let keys = request.keys();
         let previous = match std::mem::take(self) {
             Self::Failed(failure) => Some(failure),
@@ -119,11 +119,11 @@ impl Discovery {
         *self = Self::Running { keys, previous: previous.filter(|failure| failure.applies_to(keys)) };
     }
 
-    pub fn finish(&mut self, Answer { spec, notes }: Answer, now: Instant) {
+    pub fn finish(&mut self, Answer { spec, diagnostics }: Answer, now: Instant) {
         let Self::Running { keys, previous } = self else { return };
         let keys = *keys;
         *self = match spec {
-            Ok(spec) => Self::Found(Found { keys, spec, notes, expires: now + SPEC_LIFETIME }),
+            Ok(spec) => Self::Found(Found { keys, spec, diagnostics, expires: now + SPEC_LIFETIME }),
             Err(problem) => {
                 let tries = previous.as_ref().map_or(1, |failure| failure.tries.saturating_add(1));
                 let backoff = if problem.reason == Reason::LoginRefused {
@@ -131,7 +131,7 @@ impl Discovery {
                 } else {
                     backoff::DISCOVERY
                 };
-                Self::Failed(Failure { keys, problem, notes, tries, due: now + backoff.after(tries) })
+                Self::Failed(Failure { keys, problem, diagnostics, tries, due: now + backoff.after(tries) })
             }
         };
     }

@@ -13,10 +13,10 @@ use super::{
 use crate::{
     api::config::Condition,
     cluster::gate::GateState,
+    diagnostics::{Diagnostic, Diagnostics},
     k8s::{Error, Event, Kube, Publisher},
+    last_reported::LastReported,
     metrics,
-    news::News,
-    notes::{Note, Notes},
     problem::{Problem, Reason},
 };
 
@@ -27,10 +27,10 @@ const STATES: [&str; 8] =
 
 pub struct Reporter {
     events: Publisher,
-    outcome: News<Outcome>,
+    outcome: LastReported<Outcome>,
     problems: Vec<Problem>,
     recent_errors: Vec<Error>,
-    notes: Notes,
+    diagnostics: Diagnostics,
     /// The last of each type.
     health: BTreeMap<String, Condition>,
 }
@@ -45,10 +45,10 @@ impl Reporter {
         }
         Self {
             events: Publisher::new(kube),
-            outcome: News::default(),
+            outcome: LastReported::default(),
             problems: Vec::new(),
             recent_errors: Vec::new(),
-            notes: Notes::default(),
+            diagnostics: Diagnostics::default(),
             health: BTreeMap::new(),
         }
     }
@@ -61,7 +61,7 @@ impl Reporter {
             warn!("{error} Retrying");
         }
         self.recent_errors.clone_from(&report.recent_errors);
-        self.report_notes(report);
+        self.report_diagnostics(report);
         if report.outcome == Outcome::Retrying {
             return;
         }
@@ -155,17 +155,17 @@ impl Reporter {
         }
     }
 
-    fn report_notes(&mut self, report: &Report) {
+    fn report_diagnostics(&mut self, report: &Report) {
         // Between two tries there are none, and the next would repeat them all.
-        if report.notes.0.is_empty() {
+        if report.diagnostics.0.is_empty() {
             return;
         }
-        let told = std::mem::replace(&mut self.notes, report.notes.clone());
-        for note in report.notes.0.iter().filter(|note| !told.0.contains(note)) {
+        let told = std::mem::replace(&mut self.diagnostics, report.diagnostics.clone());
+        for note in report.diagnostics.0.iter().filter(|note| !told.0.contains(note)) {
             match note {
-                Note::Evidence(text) => info!("Evidence: {text}"),
-                Note::Credentials(text) => info!("Using {text}"),
-                Note::Warning(text) => {
+                Diagnostic::Evidence(text) => info!("Evidence: {text}"),
+                Diagnostic::Credentials(text) => info!("Using {text}"),
+                Diagnostic::Warning(text) => {
                     warn!("{text}");
                     self.warning_event(report, "ConfigurationWarning".into(), text);
                 }

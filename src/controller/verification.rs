@@ -1,21 +1,24 @@
 //! Checking an existing InfraCluster against the cloud, as a state machine with no clock of its own.
 //!
-//! Only [`Request::run`] does I/O. A result stands until its interval ends, or the inputs or the spec change.
+//! Only [`VerificationRequest::run`] does I/O. A result stands until its interval ends, or the inputs or the spec change.
 
 use std::time::Duration;
 
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{discovery, key::Key};
+use super::{
+    discovery::{self, DiscoveryRequest},
+    key::Key,
+};
 use crate::{
     backoff,
-    notes::Notes,
+    diagnostics::Diagnostics,
     problem::{Problem, Reason},
 };
 
-pub struct Request {
-    pub cluster: discovery::Request,
+pub struct VerificationRequest {
+    pub cluster: DiscoveryRequest,
     pub uid: String,
     pub generation: i64,
     pub spec: Value,
@@ -25,7 +28,7 @@ pub struct Request {
 pub struct Answer {
     /// What is wrong, or why nothing could be compared.
     pub result: Result<Vec<Problem>, Problem>,
-    pub notes: Notes,
+    pub diagnostics: Diagnostics,
     interval: Duration,
 }
 
@@ -35,16 +38,16 @@ pub struct Keys {
     login: Option<Key>,
 }
 
-impl Request {
+impl VerificationRequest {
     pub fn key(&self) -> Key {
         self.keys().everything
     }
 
     pub async fn run(self: Box<Self>) -> Answer {
-        let discovery::Request { platform, version, inputs } = &self.cluster;
-        let mut notes = Notes::default();
-        let findings = platform.verify(inputs, &self.spec, version, &mut notes).await;
-        Answer { result: findings.map(|findings| findings.problems), notes, interval: self.interval }
+        let DiscoveryRequest { platform, version, inputs } = &self.cluster;
+        let mut diagnostics = Diagnostics::default();
+        let findings = platform.verify(inputs, &self.spec, version, &mut diagnostics).await;
+        Answer { result: findings.map(|findings| findings.problems), diagnostics, interval: self.interval }
     }
 
     fn keys(&self) -> Keys {
@@ -85,12 +88,12 @@ impl Verification {
     /// What has just been created from the cloud's answer needs no second asking.
     pub fn of_a_new_object(found: &discovery::Found, uid: &str, interval: Duration, now: Instant) -> Self {
         let keys = Keys { everything: Key::of((found.keys.everything, uid, 1_i64)), login: None };
-        let answer = Answer { result: Ok(Vec::new()), notes: Notes::default(), interval };
+        let answer = Answer { result: Ok(Vec::new()), diagnostics: Diagnostics::default(), interval };
         Self::Done(Done { keys, answer, failures: 0, due: now + interval })
     }
 
     /// The last result that counts for `request`.
-    pub fn result(&self, request: &Request) -> Option<&Done> {
+    pub fn result(&self, request: &VerificationRequest) -> Option<&Done> {
         match self {
             Self::Running { previous: Some(done), .. } | Self::Done(done) => {
                 done.applies_to(request.keys()).then_some(done)
@@ -99,11 +102,11 @@ impl Verification {
         }
     }
 
-    pub fn is_running_for(&self, request: &Request) -> bool {
+    pub fn is_running_for(&self, request: &VerificationRequest) -> bool {
         matches!(self, Self::Running { keys, .. } if keys.everything == request.key())
     }
 
-    pub fn start(&mut self, request: &Request) {
+    pub fn start(&mut self, request: &VerificationRequest) {
         let keys = request.keys();
         let previous = match std::mem::take(self) {
             Self::Done(done) => Some(done),

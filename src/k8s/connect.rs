@@ -23,7 +23,7 @@ use super::{
     layers::{self, Transport},
     login::{self, Login},
 };
-use crate::{USER_AGENT, net, text};
+use crate::{USER_AGENT, message, net};
 
 /// An HTTP/2 ping finds a half-open connection, which a quiet watch never would.
 const PING: Duration = Duration::from_secs(5);
@@ -112,5 +112,5 @@ fn connector(config: &Config) -> Result<net::Connector, ConnectError> {
 }
 
 fn unusable(error: &impl std::error::Error) -> ConnectError {
-    ConnectError::Credentials(text::line(&error.to_string(), 400))
+    ConnectError::Credentials(message::line(&error.to_string(), 400))
 }

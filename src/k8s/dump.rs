@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Cause, Error, Query, Raw};
-use crate::{text, yaml};
+use crate::{file, message, yaml};
 
 const CLUSTER_SCOPED: &str = "cluster-scoped-resources";
 const NAMESPACED: &str = "namespaces";
@@ -48,7 +48,7 @@ impl Dump {
         if roots.len() > 1 && !roots.iter().all(is_one_gather) {
             return Err(OpenError::Several(
                 folder.into(),
-                text::list(roots.iter().map(|root| root.display())),
+                message::list(roots.iter().map(|root| root.display())),
             ));
         }
         Ok(Self { roots })
@@ -139,8 +139,8 @@ fn objects(path: &Path) -> Result<Vec<Value>, String> {
 }
 
 fn read(path: &Path) -> io::Result<String> {
-    let bytes = text::read_file(path, FILE_LIMIT)?;
-    Ok(text::decode(&bytes).ok_or_else(|| io::Error::other("it is neither UTF-8 nor UTF-16"))?.into())
+    let bytes = file::read(path, FILE_LIMIT)?;
+    Ok(file::decode(&bytes).ok_or_else(|| io::Error::other("it is neither UTF-8 nor UTF-16"))?.into())
 }
 
 /// Our selectors have only `key` and `key=value` terms.

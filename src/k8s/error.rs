@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::Query;
 use crate::{
+    message,
     problem::{Problem, Reason},
-    text,
 };
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -136,13 +136,13 @@ impl From<kube::Error> for Cause {
                 code: status.code,
                 reason: status.reason.clone(),
                 resource: status.details.as_ref().map(|details| details.kind.clone()),
-                message: text::line(without_the_object(&status.message).trim_end_matches('.'), 600),
+                message: message::line(without_the_object(&status.message).trim_end_matches('.'), 600),
             },
             kube::Error::SerdeError(_) => Self::Transport("the reply is not a Kubernetes object".into()),
             // Our own layers fail with a cause.
-            other => match text::causes(&other).find_map(|cause| cause.downcast_ref::<Self>()) {
+            other => match message::causes(&other).find_map(|cause| cause.downcast_ref::<Self>()) {
                 Some(cause) => cause.clone(),
-                None => Self::Transport(text::root_cause(&other)),
+                None => Self::Transport(message::root_cause(&other)),
             },
         }
     }

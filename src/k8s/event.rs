@@ -6,7 +6,7 @@ use tokio::task::JoinSet;
 use tracing::warn;
 
 use super::{Cause, Kube, Query};
-use crate::{NAME, text};
+use crate::{NAME, message};
 
 /// The API server refuses a longer one.
 const NOTE_BYTES: usize = 1024;
@@ -31,7 +31,7 @@ impl Event {
             uid: self.uid,
             ..ObjectReference::default()
         };
-        let mut note = text::line(&self.message, 1000);
+        let mut note = message::line(&self.message, 1000);
         note.truncate(note.floor_char_boundary(NOTE_BYTES));
         let event = events::Event {
             type_: self.r#type,

@@ -14,7 +14,7 @@ use kube::{
 use secrecy::{ExposeSecret, SecretString};
 
 use super::ConnectError;
-use crate::{net, text};
+use crate::{message, net};
 
 /// What kubectl's flags say. Not `Debug`, because of the token.
 #[derive(Default)]
@@ -155,10 +155,10 @@ fn explain(error: &KubeconfigError) -> String {
         KubeconfigError::LoadContext(name) => {
             format!("it has no context {name:?}. See `oc config get-contexts`")
         }
-        other => text::line(&other.to_string(), 300),
+        other => message::line(&other.to_string(), 300),
     }
 }
 
 fn fault(paths: &[impl AsRef<Path>], cause: &str) -> ConnectError {
-    ConnectError::Kubeconfig(text::list(paths.iter().map(|path| path.as_ref().display())), cause.into())
+    ConnectError::Kubeconfig(message::list(paths.iter().map(|path| path.as_ref().display())), cause.into())
 }

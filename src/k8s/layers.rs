@@ -16,7 +16,7 @@ use tower::{
 use tracing::debug;
 
 use super::{Cause, Fence};
-use crate::{metrics, net, text};
+use crate::{message, metrics, net};
 
 /// Ten times the largest object that etcd holds. A watch that has sent this much starts over.
 const REPLY_LIMIT: usize = 16 << 20;
@@ -124,7 +124,7 @@ async fn measure(request: Request, inner: Transport) -> Result<Reply, BoxError> 
     reply.map_err(|error| {
         let untrusted =
             net::why_untrusted(&*error).map(|why| format!("the certificate is not trusted: {why}"));
-        let cause = untrusted.unwrap_or_else(|| text::root_cause(&*error));
+        let cause = untrusted.unwrap_or_else(|| message::root_cause(&*error));
         Cause::Transport(format!("the connection to {host} failed: {cause}")).into()
     })
 }
@@ -134,7 +134,7 @@ async fn read_again_after_go_away(request: Request, inner: Transport) -> Result<
     let (head, body) = request.into_parts();
     let again = (head.method == Method::GET).then(|| Request::from_parts(head.clone(), Body::empty()));
     let is_go_away = |error: &BoxError| {
-        text::causes(&**error).filter_map(|cause| cause.downcast_ref()).any(h2::Error::is_go_away)
+        message::causes(&**error).filter_map(|cause| cause.downcast_ref()).any(h2::Error::is_go_away)
     };
     let reply = inner.clone().oneshot(Request::from_parts(head, body)).await;
     match again.filter(|_| reply.as_ref().is_err_and(is_go_away)) {

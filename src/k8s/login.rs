@@ -16,7 +16,7 @@ use super::{
     Cause,
     layers::{self, Transport},
 };
-use crate::text;
+use crate::{file, message};
 
 /// For a credential plugin. It is long enough for a login in a browser.
 pub const DEADLINE: Duration = Duration::from_mins(5);
@@ -68,7 +68,7 @@ impl Login {
                 Ok(Self::Kube(layer, plugin))
             }
             Err(kube::Error::Auth(error)) => Err(explain(&error, plugin.as_deref())),
-            Err(error) => Err(text::root_cause(&error)),
+            Err(error) => Err(message::root_cause(&error)),
         }
     }
 
@@ -109,22 +109,23 @@ fn explain(error: &AuthError, plugin: Option<&ExecConfig>) -> String {
     let what = match error {
         AuthError::AuthExecStart(cause) if cause.kind() == ErrorKind::NotFound => {
             let hint = plugin.and_then(|plugin| plugin.install_hint.as_deref());
-            format!("is not installed. {}", text::line(hint.unwrap_or("Install it, or pass --token"), 300))
+            format!("is not installed. {}", message::line(hint.unwrap_or("Install it, or pass --token"), 300))
         }
         AuthError::AuthExecStart(cause) => format!("cannot be run: {cause}"),
         // Its standard error is here only if it had no terminal to write to.
-        AuthError::AuthExecRun { out, .. } => match text::line(&String::from_utf8_lossy(&out.stderr), 600) {
+        AuthError::AuthExecRun { out, .. } => match message::line(&String::from_utf8_lossy(&out.stderr), 600)
+        {
             said if said.is_empty() => format!("failed ({})", out.status),
             said => format!("failed ({}): {said}", out.status),
         },
         AuthError::AuthExecParse(_) | AuthError::ExecPluginFailed => "printed no credential".into(),
-        other => return text::line(&other.to_string(), 300),
+        other => return message::line(&other.to_string(), 300),
     };
     format!("the kubeconfig's credential plugin {program:?} {what}")
 }
 
 fn token_in(path: &str) -> Result<HeaderValue, String> {
-    let token = text::read_file(Path::new(path), TOKEN_LIMIT).map_err(|error| format!("{path}: {error}"))?;
+    let token = file::read(Path::new(path), TOKEN_LIMIT).map_err(|error| format!("{path}: {error}"))?;
     bearer(&String::from_utf8_lossy(&token))
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwn
 use serde_json::{Value, value::RawValue};
 
 use super::Cause;
-use crate::text;
+use crate::message;
 
 #[derive(Clone)]
 pub struct Raw {
@@ -33,7 +33,7 @@ impl Raw {
         serde_json::from_str(self.json.get()).map_err(|error| {
             // The position is in text that nobody sees, and it moves with every change.
             let error = error.to_string();
-            Cause::Malformed(text::line(error.split(" at line ").next().unwrap_or_default(), 200))
+            Cause::Malformed(message::line(error.split(" at line ").next().unwrap_or_default(), 200))
         })
     }
 }

@@ -25,7 +25,7 @@ use super::{
 use crate::{
     api::core,
     k8s::{self, Kube, Query, Watch},
-    news::News,
+    last_reported::LastReported,
 };
 
 /// OpenShift's convention: this certificate is allowed without asking, so that scrapes outlive the
@@ -61,7 +61,7 @@ impl Guard {
         let query =
             Query::named(core::CONFIG_MAP, "extension-apiserver-authentication").within("kube-system");
         let mut watch = Watch::start(&self.kube, query.clone());
-        let mut bundles = News::default();
+        let mut bundles = LastReported::default();
         loop {
             let config = watch.next::<ConfigMap>().await;
             let bundle = config.and_then(|config| config.data?.remove("client-ca-file")).unwrap_or_default();

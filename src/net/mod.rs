@@ -8,7 +8,7 @@ use std::error::Error;
 
 use http::Uri;
 
-use crate::text;
+use crate::message;
 pub use bundle::Bundle;
 pub use connector::{Connector, Tls, connector};
 pub use proxy::Proxies;
@@ -18,7 +18,7 @@ pub const REQUEST_LOG: &str = "requests";
 
 /// Why the server's certificate was refused, if that is the error. The libraries tell it only in their text.
 pub fn why_untrusted(error: &(dyn Error + 'static)) -> Option<String> {
-    let mut messages = text::causes(error).map(ToString::to_string);
+    let mut messages = message::causes(error).map(ToString::to_string);
     let message = messages.find(|message| message.contains("certificate verify failed"))?;
     Some(message.rsplit(':').next()?.trim_matches([' ', '(', ')']).into())
 }

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Inputs, Needs, Notes, Platform, ProviderSpec, Render};
+use super::{Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render};
 use crate::{
     api::{
         Reference,
         aws::{AWS_CLUSTER, Ipv6, LoadBalancer, Network, Spec, Version, Vpc},
         to_json,
     },
+    message,
     problem::{Problem, Reason},
-    text,
 };
 
 pub static PLATFORM: Platform = Platform {
@@ -29,38 +29,47 @@ fn webhook_defaults() -> Value {
     })
 }
 
-fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+fn spec(
+    inputs: &Inputs,
+    machine: &ProviderSpec,
+    version: &str,
+    diagnostics: &mut Diagnostics,
+) -> Result<Value, Problem> {
     let Version::V1Beta2 = version.parse()?;
     let status = inputs.infrastructure.platform_status.aws.clone().unwrap_or_default();
     let cluster = &inputs.infrastructure.infrastructure_name;
-    let (internal, mut external) = load_balancers(machine, cluster, notes)?;
+    let (internal, mut external) = load_balancers(machine, cluster, diagnostics)?;
     // Only control-plane Machines are registered with it, and those stay with the Machine API.
     if let Some(unused) =
         external.take_if(|_| inputs.schema_lacks(|spec| &spec.secondary_control_plane_load_balancer))
     {
-        notes.evidence(format!(
+        diagnostics.evidence(format!(
             "{} is left out: this provider knows one load balancer, and workers need none",
             unused.name
         ));
     }
     Ok(to_json(Spec {
-        control_plane_endpoint: inputs.endpoint(notes)?,
-        region: machine.status_or(&status.region, "placement.region", notes)?,
+        control_plane_endpoint: inputs.endpoint(diagnostics)?,
+        region: machine.status_or(&status.region, "placement.region", diagnostics)?,
         // The provider creates this one itself.
         identity_ref: Reference::new("AWSClusterControllerIdentity", "default"),
         control_plane_load_balancer: internal,
         secondary_control_plane_load_balancer: external,
-        network: network(inputs, &status.ip_family, notes)?,
+        network: network(inputs, &status.ip_family, diagnostics)?,
     }))
 }
 
-fn network(inputs: &Inputs, ip_family: &str, notes: &mut Notes) -> Result<Option<Network>, Problem> {
+fn network(
+    inputs: &Inputs,
+    ip_family: &str,
+    diagnostics: &mut Diagnostics,
+) -> Result<Option<Network>, Problem> {
     if !ip_family.starts_with("DualStack") {
         return Ok(None);
     }
     // Every schema has `ipv6`, but the webhook refuses it until the release that added this field.
     if !inputs.schema_lacks(|spec| &spec.control_plane_load_balancer.properties.target_group_ip_type) {
-        notes.evidence(format!("IPv6: Infrastructure's ipFamily is {ip_family}"));
+        diagnostics.evidence(format!("IPv6: Infrastructure's ipFamily is {ip_family}"));
         return Ok(Some(Network { vpc: Vpc { ipv6: Ipv6 {} } }));
     }
     if ip_family == "DualStackIPv6Primary" {
@@ -69,7 +78,8 @@ fn network(inputs: &Inputs, ip_family: &str, notes: &mut Notes) -> Result<Option
              a primary IPv6 address. That needs OpenShift 4.23 or 5.0.",
         ));
     }
-    notes.evidence("IPv6 is left out: this provider refuses it, and only a primary IPv6 address needs it");
+    diagnostics
+        .evidence("IPv6 is left out: this provider refuses it, and only a primary IPv6 address needs it");
     Ok(None)
 }
 
@@ -77,7 +87,7 @@ fn network(inputs: &Inputs, ip_family: &str, notes: &mut Notes) -> Result<Option
 fn load_balancers(
     machine: &ProviderSpec,
     cluster: &str,
-    notes: &mut Notes,
+    diagnostics: &mut Diagnostics,
 ) -> Result<(LoadBalancer, Option<LoadBalancer>), Problem> {
     let mut positions = BTreeMap::new();
     for position in 0..machine.count("loadBalancers")? {
@@ -93,7 +103,7 @@ fn load_balancers(
         [] => return Err(machine.invalid("loadBalancers", "has none whose name ends in -int")),
         [only] => only,
         _ => {
-            let names = text::list(internal.iter().map(|(name, _)| name));
+            let names = message::list(internal.iter().map(|(name, _)| name));
             return Err(machine.invalid("loadBalancers", &format!("has several that end in -int: {names}")));
         }
     };
@@ -105,7 +115,7 @@ fn load_balancers(
             "network" => "nlb",
             other => return Err(machine.invalid(&path, &format!("is {other:?}, not classic or network"))),
         };
-        notes.evidence(format!("{scheme} load balancer {name}: its suffix, in {}", machine.source));
+        diagnostics.evidence(format!("{scheme} load balancer {name}: its suffix, in {}", machine.source));
         Ok(LoadBalancer { name: name.into(), load_balancer_type, scheme })
     };
     Ok((

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Companion, Inputs, Needs, Notes, Platform, ProviderSpec, Render, SecretData, SecretName};
+use super::{Companion, Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render, SecretData, SecretName};
 use crate::{
     api::{
         NAMESPACE, Reference,
@@ -58,16 +58,21 @@ fn webhook_defaults() -> Value {
     }})
 }
 
-fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+fn spec(
+    inputs: &Inputs,
+    machine: &ProviderSpec,
+    version: &str,
+    diagnostics: &mut Diagnostics,
+) -> Result<Value, Problem> {
     let Version::V1Beta1 = version.parse()?;
     let azure_environment = environment(inputs)?.to_owned();
-    notes.evidence(format!("environment {azure_environment}: Infrastructure's cloudName"));
+    diagnostics.evidence(format!("environment {azure_environment}: Infrastructure's cloudName"));
     let status = inputs.infrastructure.platform_status.azure.clone().unwrap_or_default();
     let cluster = &inputs.infrastructure.infrastructure_name;
     // Machines can live in a group of their own, so their word comes first.
     let mut group = |path: &str, otherwise: &str| match machine.optional(path)? {
-        Some(_) => machine.take(path, notes),
-        None => machine.status_or(otherwise, path, notes),
+        Some(_) => machine.take(path, diagnostics),
+        None => machine.status_or(otherwise, path, diagnostics),
     };
     let resource_group = group("resourceGroup", &status.resource_group_name)?;
     // With no group of its own, the network is in the cluster's.
@@ -78,13 +83,14 @@ fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Note
     let source = inputs.identity.as_ref().map_or_else(|| SOURCE.to_string(), |other| other.origin.clone());
     let subscription_id = identifier(inputs, "azure_subscription_id").ok();
     if subscription_id.is_some() {
-        notes.evidence(format!("subscription: {source}"));
+        diagnostics.evidence(format!("subscription: {source}"));
     } else {
-        notes.warn(format!("{source} has no azure_subscription_id, so the provider uses its own default."));
+        diagnostics
+            .warn(format!("{source} has no azure_subscription_id, so the provider uses its own default."));
     }
     Ok(to_json(Spec {
-        control_plane_endpoint: inputs.endpoint(notes)?,
-        location: machine.take("location", notes)?,
+        control_plane_endpoint: inputs.endpoint(diagnostics)?,
+        location: machine.take("location", diagnostics)?,
         resource_group,
         subscription_id,
         azure_environment,
@@ -93,8 +99,8 @@ fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Note
             ..Reference::new(AZURE_CLUSTER_IDENTITY.kind.name, cluster)
         },
         network_spec: Network {
-            vnet: Vnet { name: machine.take("vnet", notes)?, resource_group: network_group },
-            node_outbound_lb: outbound_load_balancer(machine, cluster, notes)?,
+            vnet: Vnet { name: machine.take("vnet", diagnostics)?, resource_group: network_group },
+            node_outbound_lb: outbound_load_balancer(machine, cluster, diagnostics)?,
         },
     }))
 }
@@ -103,15 +109,15 @@ fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Note
 fn outbound_load_balancer(
     machine: &ProviderSpec,
     cluster: &str,
-    notes: &mut Notes,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Option<LoadBalancer>, Problem> {
     const FIELD: &str = "publicLoadBalancer";
     if machine.optional(FIELD)?.is_none() {
-        notes.evidence(format!("no outbound load balancer: {} has no {FIELD}", machine.source));
+        diagnostics.evidence(format!("no outbound load balancer: {} has no {FIELD}", machine.source));
         return Ok(None);
     }
     Ok(Some(LoadBalancer {
-        name: machine.take(FIELD, notes)?,
+        name: machine.take(FIELD, diagnostics)?,
         backend_pool: BackendPool { name: cluster.into() },
     }))
 }
@@ -138,7 +144,7 @@ struct Login<'a> {
 }
 
 /// Read whole, so that neither companion is made from credentials that could not make the other.
-fn login<'a>(inputs: &'a Inputs, notes: &mut Notes) -> Result<Login<'a>, Problem> {
+fn login<'a>(inputs: &'a Inputs, diagnostics: &mut Diagnostics) -> Result<Login<'a>, Problem> {
     environment(inputs)?;
     let client_id = identifier(inputs, "azure_client_id")?;
     let tenant_id = identifier(inputs, "azure_tenant_id")?;
@@ -148,7 +154,7 @@ fn login<'a>(inputs: &'a Inputs, notes: &mut Notes) -> Result<Login<'a>, Problem
         value => Some(value?),
     };
     let method = if client_secret.is_some() { "service principal" } else { "workload identity" };
-    notes.credentials(format!("the {method} in {}", credentials.origin));
+    diagnostics.credentials(format!("the {method} in {}", credentials.origin));
     Ok(Login { client_id, tenant_id, client_secret })
 }
 
@@ -156,14 +162,18 @@ fn identifier(inputs: &Inputs, key: &str) -> Result<String, Problem> {
     Ok(String::from_utf8_lossy(inputs.credentials(SOURCE)?.value(key)?).trim().into())
 }
 
-fn secret(inputs: &Inputs, _standing: &Value, notes: &mut Notes) -> Result<Option<SecretData>, Problem> {
-    Ok(login(inputs, notes)?.client_secret.map(|value| [("clientSecret".into(), value.into())].into()))
+fn secret(
+    inputs: &Inputs,
+    _standing: &Value,
+    diagnostics: &mut Diagnostics,
+) -> Result<Option<SecretData>, Problem> {
+    Ok(login(inputs, diagnostics)?.client_secret.map(|value| [("clientSecret".into(), value.into())].into()))
 }
 
-fn identity(inputs: &Inputs, notes: &mut Notes) -> Result<Value, Problem> {
-    let Login { client_id, tenant_id, client_secret } = login(inputs, notes)?;
+fn identity(inputs: &Inputs, diagnostics: &mut Diagnostics) -> Result<Value, Problem> {
+    let Login { client_id, tenant_id, client_secret } = login(inputs, diagnostics)?;
     if let Some(other) = &inputs.identity {
-        notes.warn(format!(
+        diagnostics.warn(format!(
             "The identity has the client of {}. The manager will take that of {SOURCE}, which may differ, so \
              leave creating it to the manager.",
             other.origin

@@ -6,7 +6,7 @@ pub use super::baremetal::class as metal3;
 pub use super::openstack::class::{NODE_CIDR, bad_pairings, secret_fault, secret_name};
 use super::{Platform, openstack::class as openstack};
 use crate::{
-    class::{Blueprint, Installed},
+    class::{ClassBuilder, Installed},
     error::Error,
 };
 
@@ -34,7 +34,7 @@ impl Design {
         (self == Self::OpenStackKamaji).then_some(&openstack::DISCOVERABLE)
     }
 
-    pub fn blueprint(self, installed: &Installed) -> Result<Blueprint, Error> {
+    pub fn builder(self, installed: &Installed) -> Result<ClassBuilder, Error> {
         match self {
             Self::OpenStackKamaji => openstack::with_kamaji(installed),
             Self::Metal3 => metal3::with_kubeadm(installed),
@@ -67,7 +67,7 @@ mod tests {
     fn a_version_that_we_do_not_know_is_an_error_and_gets_no_other_versions_shape() {
         for provider in ["cluster-api", "kubeadm", "kamaji", "openstack", "metal3"] {
             let installed = Installed::offline(vec![Pin { provider, version: "v9" }]);
-            let render = |design: Design| design.blueprint(&installed)?.render("c", &installed);
+            let render = |design: Design| design.builder(&installed)?.render("c", &installed);
             let error = Design::ALL.into_iter().find_map(|design| render(design).err());
             assert_eq!(error, Some(UnknownVersion("v9".into()).into()), "{provider}");
         }

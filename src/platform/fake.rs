@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::{Inputs, Needs, Platform, Render, SecretName};
 use crate::{
     api::{NAMESPACE, openstack::OPENSTACK_CLUSTER},
-    notes::Notes,
+    diagnostics::Diagnostics,
     problem::{Problem, Reason},
 };
 
@@ -20,7 +20,7 @@ pub static PLATFORM: Platform = Platform {
         "Fake",
         &OPENSTACK_CLUSTER,
         Needs { secrets: &[CREDENTIALS], ..Needs::NOTHING },
-        Render::AsksTheCloud(|inputs, _, notes| Box::pin(spec(inputs, notes))),
+        Render::AsksTheCloud(|inputs, _, diagnostics| Box::pin(spec(inputs, diagnostics))),
     )
 };
 
@@ -36,7 +36,7 @@ thread_local! {
 }
 
 /// The spec shows which inputs it was made from. The user "wrong" cannot log in.
-async fn spec(inputs: &Inputs, notes: &mut Notes) -> Result<Value, Problem> {
+async fn spec(inputs: &Inputs, diagnostics: &mut Diagnostics) -> Result<Value, Problem> {
     let user = String::from_utf8_lossy(inputs.credentials(CREDENTIALS)?.value("user")?);
     CLOUD.with_borrow_mut(|cloud| cloud.logins.push(Instant::now()));
     sleep(CLOUD.with_borrow(|cloud| cloud.latency)).await;
@@ -45,5 +45,5 @@ async fn spec(inputs: &Inputs, notes: &mut Notes) -> Result<Value, Problem> {
     } else if user == "wrong" {
         return Err(Reason::LoginRefused.because("The user is wrong."));
     }
-    Ok(json!({"controlPlaneEndpoint": inputs.endpoint(notes)?, "user": user}))
+    Ok(json!({"controlPlaneEndpoint": inputs.endpoint(diagnostics)?, "user": user}))
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Inputs, Needs, Notes, Platform, ProviderSpec, Render};
+use super::{Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render};
 use crate::{
     api::{
         gcp::{GCP_CLUSTER, Network, Spec, Version},
@@ -14,11 +14,16 @@ use crate::{
 pub static PLATFORM: Platform =
     Platform::external("GCP", &GCP_CLUSTER, Needs::PROVIDER_SPEC, Render::FromProviderSpec(spec));
 
-fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+fn spec(
+    inputs: &Inputs,
+    machine: &ProviderSpec,
+    version: &str,
+    diagnostics: &mut Diagnostics,
+) -> Result<Value, Problem> {
     let Version::V1Beta1 = version.parse()?;
     let status = inputs.infrastructure.platform_status.gcp.clone().unwrap_or_default();
-    let project = machine.status_or(&status.project_id, "projectID", notes)?;
-    let name = machine.take("networkInterfaces.0.network", notes)?;
+    let project = machine.status_or(&status.project_id, "projectID", diagnostics)?;
+    let name = machine.take("networkInterfaces.0.network", diagnostics)?;
     let host_project = machine.optional("networkInterfaces.0.projectID")?.filter(|host| *host != project);
     if let Some(host) = host_project {
         if inputs.schema_lacks(|spec| &spec.network.properties.host_project) {
@@ -27,11 +32,12 @@ fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Note
                  A shared VPC needs OpenShift 4.17."
             )));
         }
-        notes.evidence(format!("host project {host}: the first network interface of {}", machine.source));
+        diagnostics
+            .evidence(format!("host project {host}: the first network interface of {}", machine.source));
     }
     Ok(to_json(Spec {
-        control_plane_endpoint: inputs.endpoint(notes)?,
-        region: machine.status_or(&status.region, "region", notes)?,
+        control_plane_endpoint: inputs.endpoint(diagnostics)?,
+        region: machine.status_or(&status.region, "region", diagnostics)?,
         network: Network { name, host_project: host_project.map(Into::into) },
         project,
     }))

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, net::IpAddr};
 
-use super::{Notes, ProviderSpec};
+use super::{Diagnostics, ProviderSpec};
 use crate::{
     api::{
         Endpoint, Unused,
@@ -141,9 +141,10 @@ impl Inputs {
     }
 
     /// [`internal_endpoint`], with its evidence.
-    pub fn endpoint(&self, notes: &mut Notes) -> Result<Endpoint, Problem> {
+    pub fn endpoint(&self, diagnostics: &mut Diagnostics) -> Result<Endpoint, Problem> {
         let endpoint = internal_endpoint(&self.infrastructure)?;
-        notes.evidence(format!("endpoint {} port {}: apiServerInternalURI", endpoint.host, endpoint.port));
+        diagnostics
+            .evidence(format!("endpoint {} port {}: apiServerInternalURI", endpoint.host, endpoint.port));
         Ok(endpoint)
     }
 }

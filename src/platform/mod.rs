@@ -29,10 +29,10 @@ pub use crate::api::core::SecretData;
 use crate::{
     NAME,
     api::{UnknownVersion, Versioned, config::PlatformStatus},
-    notes::Notes,
+    diagnostics::Diagnostics,
+    message,
     problem::{Problem, Reason},
     release::Release,
-    text,
 };
 pub use inputs::{Choice, Host, Identity, Inputs, Needs, SecretName, internal_endpoint};
 pub use provider_spec::{ProviderSpec, Source};
@@ -103,15 +103,17 @@ pub struct Precaution {
 
 /// "OpenStack, AWS", for a message on what only some platforms have.
 pub fn names_of_those(that_have: impl Fn(&Platform) -> bool) -> String {
-    text::list(ALL.iter().filter(|platform| that_have(platform)).map(|platform| platform.name))
+    message::list(ALL.iter().filter(|platform| that_have(platform)).map(|platform| platform.name))
 }
 
 /// How a platform comes by its InfraCluster's spec.
 enum Render {
-    Pure(fn(&Inputs, &str, &mut Notes) -> Result<Value, Problem>),
+    Pure(fn(&Inputs, &str, &mut Diagnostics) -> Result<Value, Problem>),
     /// Is called for each providerSpec, so that no platform can overlook Machines that disagree.
-    FromProviderSpec(fn(&Inputs, &ProviderSpec, &str, &mut Notes) -> Result<Value, Problem>),
-    AsksTheCloud(for<'a> fn(&'a Inputs, &'a str, &'a mut Notes) -> BoxFuture<'a, Result<Value, Problem>>),
+    FromProviderSpec(fn(&Inputs, &ProviderSpec, &str, &mut Diagnostics) -> Result<Value, Problem>),
+    AsksTheCloud(
+        for<'a> fn(&'a Inputs, &'a str, &'a mut Diagnostics) -> BoxFuture<'a, Result<Value, Problem>>,
+    ),
 }
 
 /// An object that the InfraCluster refers to.
@@ -120,12 +122,12 @@ pub enum Companion {
     Secret {
         name: &'static str,
         /// Is given the existing InfraCluster's spec, or null. `None` if these credentials need no copy.
-        data: fn(&Inputs, &Value, &mut Notes) -> Result<Option<SecretData>, Problem>,
+        data: fn(&Inputs, &Value, &mut Diagnostics) -> Result<Option<SecretData>, Problem>,
     },
     /// Named like the InfraCluster, and like it never changed.
     Identity {
         kind: &'static Versioned,
-        spec: fn(&Inputs, &mut Notes) -> Result<Value, Problem>,
+        spec: fn(&Inputs, &mut Diagnostics) -> Result<Value, Problem>,
         /// The fields that a rotation can leave behind.
         from_credentials: &'static [&'static str],
     },
@@ -170,15 +172,20 @@ impl Platform {
     }
 
     /// The InfraCluster's spec at one of `infra_cluster`'s versions.
-    pub async fn spec(&self, inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+    pub async fn spec(
+        &self,
+        inputs: &Inputs,
+        version: &str,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Value, Problem> {
         match self.render {
-            Render::AsksTheCloud(spec) => spec(inputs, version, notes).await,
+            Render::AsksTheCloud(spec) => spec(inputs, version, diagnostics).await,
             _ if inputs.choice != Choice::default() => Err(Reason::InvalidChoice
                 .because(format!("There is no network or subnet to choose on {}.", self.name))),
-            Render::Pure(spec) => spec(inputs, version, notes),
+            Render::Pure(spec) => spec(inputs, version, diagnostics),
             Render::FromProviderSpec(spec) => {
-                provider_spec::agreed(&inputs.provider_specs, notes, |machine, notes| {
-                    spec(inputs, machine, version, notes)
+                provider_spec::agreed(&inputs.provider_specs, diagnostics, |machine, diagnostics| {
+                    spec(inputs, machine, version, diagnostics)
                 })
             }
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Inputs, Needs, Notes, Platform, ProviderSpec, Render};
+use super::{Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render};
 use crate::{
     api::{
         powervs::{EarlyV1Beta2, POWERVS_CLUSTER, Resource, Source, V1Beta2, V1Beta3, Version},
@@ -14,46 +14,51 @@ use crate::{
 pub static PLATFORM: Platform =
     Platform::external("PowerVS", &POWERVS_CLUSTER, Needs::PROVIDER_SPEC, Render::FromProviderSpec(spec));
 
-fn spec(inputs: &Inputs, machine: &ProviderSpec, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+fn spec(
+    inputs: &Inputs,
+    machine: &ProviderSpec,
+    version: &str,
+    diagnostics: &mut Diagnostics,
+) -> Result<Value, Problem> {
     let zone = inputs.infrastructure.platform_status.powervs.clone().unwrap_or_default().zone;
     if zone.is_empty() {
         return Err(Reason::InfrastructureInvalid
             .because("Infrastructure cluster has no status.platformStatus.powervs.zone. Correct it."));
     }
-    notes.evidence(format!("zone {zone}: Infrastructure's platformStatus"));
-    let control_plane_endpoint = inputs.endpoint(notes)?;
+    diagnostics.evidence(format!("zone {zone}: Infrastructure's platformStatus"));
+    let control_plane_endpoint = inputs.endpoint(diagnostics)?;
     Ok(match version.parse()? {
         Version::V1Beta2 if inputs.schema_lacks(|spec| &spec.service_instance) => to_json(EarlyV1Beta2 {
             control_plane_endpoint,
-            service_instance_id: resource(machine, "serviceInstance", notes)?.id.ok_or_else(|| {
+            service_instance_id: resource(machine, "serviceInstance", diagnostics)?.id.ok_or_else(|| {
                 Reason::UnsupportedByRelease.because(format!(
                     "The serviceInstance of {} is no ID, and this release's IBMPowerVSCluster takes only that. Name \
                      the workspace by its ID there.",
                     machine.source
                 ))
             })?,
-            network: resource(machine, "network", notes)?,
+            network: resource(machine, "network", diagnostics)?,
         }),
         Version::V1Beta2 => to_json(V1Beta2 {
             control_plane_endpoint,
             service_instance_id: "",
-            service_instance: resource(machine, "serviceInstance", notes)?,
-            network: resource(machine, "network", notes)?,
+            service_instance: resource(machine, "serviceInstance", diagnostics)?,
+            network: resource(machine, "network", diagnostics)?,
             zone,
         }),
         Version::V1Beta3 => to_json(V1Beta3 {
             control_plane_endpoint,
             // The other topology describes a VPC and load balancers that the provider owns.
             topology: "VirtualIP",
-            workspace: reference(machine, "serviceInstance", notes)?,
-            network: reference(machine, "network", notes)?,
+            workspace: reference(machine, "serviceInstance", diagnostics)?,
+            network: reference(machine, "network", diagnostics)?,
             zone,
         }),
     })
 }
 
-fn reference(machine: &ProviderSpec, field: &str, notes: &mut Notes) -> Result<Source, Problem> {
-    let reference = resource(machine, field, notes)?;
+fn reference(machine: &ProviderSpec, field: &str, diagnostics: &mut Diagnostics) -> Result<Source, Problem> {
+    let reference = resource(machine, field, diagnostics)?;
     if reference.regex.is_some() {
         let fault = "is a RegEx, and IBMPowerVSCluster v1beta3 takes only an ID or a Name";
         return Err(machine.invalid(field, fault));
@@ -61,9 +66,9 @@ fn reference(machine: &ProviderSpec, field: &str, notes: &mut Notes) -> Result<S
     Ok(Source { r#type: "Reference", reference })
 }
 
-fn resource(machine: &ProviderSpec, field: &str, notes: &mut Notes) -> Result<Resource, Problem> {
+fn resource(machine: &ProviderSpec, field: &str, diagnostics: &mut Diagnostics) -> Result<Resource, Problem> {
     let path = format!("{field}.type");
-    let mut value = |key: &str| machine.take(&format!("{field}.{key}"), notes).map(Some);
+    let mut value = |key: &str| machine.take(&format!("{field}.{key}"), diagnostics).map(Some);
     let none = Resource { id: None, name: None, regex: None };
     match machine.required(&path)? {
         "ID" => Ok(Resource { id: value("id")?, ..none }),

@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, fmt};
 use serde_json::Value;
 
 use crate::{
-    notes::Notes,
+    diagnostics::Diagnostics,
+    message,
     problem::{Problem, Reason},
-    text,
 };
 
 #[derive(Clone, Debug, Hash)]
@@ -35,13 +35,13 @@ impl fmt::Display for Source {
 /// The spec that the ControlPlaneMachineSet gives, or else the one that all usable Machines give.
 pub fn agreed(
     all: &[ProviderSpec],
-    notes: &mut Notes,
-    render: impl Fn(&ProviderSpec, &mut Notes) -> Result<Value, Problem>,
+    diagnostics: &mut Diagnostics,
+    render: impl Fn(&ProviderSpec, &mut Diagnostics) -> Result<Value, Problem>,
 ) -> Result<Value, Problem> {
-    let quietly = |machine| render(machine, &mut Notes::default());
+    let quietly = |machine| render(machine, &mut Diagnostics::default());
     let can_lead = |machine| is_the_set(machine) || quietly(machine).is_ok();
     let leader = all.iter().find(|&machine| can_lead(machine)).or(all.first()).ok_or_else(none)?;
-    let spec = render(leader, notes)?;
+    let spec = render(leader, diagnostics)?;
     for other in all.iter().filter(|other| other.source != leader.source) {
         match quietly(other) {
             Ok(theirs) if theirs == spec => {}
@@ -55,10 +55,10 @@ pub fn agreed(
                 if !is_the_set(leader) {
                     return Err(disagreement(&difference));
                 }
-                notes.warn(format!("{difference} The first is used."));
+                diagnostics.warn(format!("{difference} The first is used."));
             }
             Err(_) if is_the_set(leader) => {}
-            Err(problem) => notes.warn(format!("{} is ignored. {}", other.source, problem.message)),
+            Err(problem) => diagnostics.warn(format!("{} is ignored. {}", other.source, problem.message)),
         }
     }
     Ok(spec)
@@ -72,7 +72,7 @@ fn is_the_set(spec: &ProviderSpec) -> bool {
 fn differences(ours: &Value, theirs: &Value) -> String {
     let objects = [ours, theirs].into_iter().filter_map(Value::as_object);
     let fields: BTreeSet<_> = objects.flat_map(|object| object.keys()).collect();
-    text::list(fields.into_iter().filter_map(|field| {
+    message::list(fields.into_iter().filter_map(|field| {
         let [ours, theirs] = [ours, theirs].map(|spec| spec.get(field).unwrap_or(&Value::Null));
         (ours != theirs).then(|| format!("{field} ({ours} or {theirs})"))
     }))
@@ -105,18 +105,23 @@ impl ProviderSpec {
     }
 
     /// [`Self::required`], with its evidence.
-    pub fn take(&self, path: &str, notes: &mut Notes) -> Result<String, Problem> {
+    pub fn take(&self, path: &str, diagnostics: &mut Diagnostics) -> Result<String, Problem> {
         let value = self.required(path)?;
-        notes.evidence(format!("{path} {value}: the providerSpec of {}", self.source));
+        diagnostics.evidence(format!("{path} {value}: the providerSpec of {}", self.source));
         Ok(value.into())
     }
 
     /// A value from Infrastructure's platformStatus, or else that field.
-    pub fn status_or(&self, status: &str, path: &str, notes: &mut Notes) -> Result<String, Problem> {
+    pub fn status_or(
+        &self,
+        status: &str,
+        path: &str,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<String, Problem> {
         if status.is_empty() {
-            return self.take(path, notes);
+            return self.take(path, diagnostics);
         }
-        notes.evidence(format!("{path} {status}: Infrastructure's platformStatus"));
+        diagnostics.evidence(format!("{path} {status}: Infrastructure's platformStatus"));
         Ok(status.into())
     }
 

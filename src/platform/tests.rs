@@ -34,14 +34,14 @@ fn machine(name: &str, site: &Value) -> ProviderSpec {
 }
 
 fn spec(platform: &str, site: &Value) -> Result<Value, Problem> {
-    spec_from(platform, site, vec![machine("m", site)], &mut Notes::default())
+    spec_from(platform, site, vec![machine("m", site)], &mut Diagnostics::default())
 }
 
 fn spec_from(
     platform: &str,
     site: &Value,
     provider_specs: Vec<ProviderSpec>,
-    notes: &mut Notes,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Value, Problem> {
     let (name, version) = platform.split_once(' ').unwrap_or((platform, ""));
     let platform = ALL.iter().find(|platform| platform.name == name).unwrap();
@@ -55,7 +55,7 @@ fn spec_from(
         secrets: platform.needs.secrets.iter().map(|&name| (name, data.clone())).collect(),
         ..Inputs::default()
     };
-    platform.spec(&inputs, version, notes).now_or_never().unwrap()
+    platform.spec(&inputs, version, diagnostics).now_or_never().unwrap()
 }
 
 fn changed(changes: Changes<'_>) -> Value {
@@ -183,33 +183,38 @@ fn machines_that_disagree_give_no_spec_unless_the_machine_set_decides() {
         let mut machines = vec![machine("m0", &site()), machine("m1", &site()), machine("m2", &other)];
         for _ in 0..machines.len() {
             machines.rotate_left(1);
-            let problem = spec_from(platform, &site(), machines.clone(), &mut Notes::default()).unwrap_err();
+            let problem =
+                spec_from(platform, &site(), machines.clone(), &mut Diagnostics::default()).unwrap_err();
             assert!(
                 problem.reason == Reason::MachinesDisagree && problem.message.contains(field),
                 "{problem}"
             );
         }
         machines.insert(0, ProviderSpec { source: Source::ControlPlaneMachineSet, ..machine("", &other) });
-        assert_eq!(spec_from(platform, &site(), machines, &mut Notes::default()), spec(platform, &other));
+        assert_eq!(
+            spec_from(platform, &site(), machines, &mut Diagnostics::default()),
+            spec(platform, &other)
+        );
     }
 }
 
 #[test]
 fn an_unusable_machine_is_ignored_with_a_warning() {
     let machines = vec![machine("broken", &changed(&[("/machine", Value::Null)])), machine("m", &site())];
-    let mut notes = Notes::default();
-    assert_eq!(spec_from("GCP", &site(), machines, &mut notes), spec("GCP", &site()));
-    assert!(notes.warnings().any(|warning| warning.starts_with("Machine broken is ignored")));
+    let mut diagnostics = Diagnostics::default();
+    assert_eq!(spec_from("GCP", &site(), machines, &mut diagnostics), spec("GCP", &site()));
+    assert!(diagnostics.warnings().any(|warning| warning.starts_with("Machine broken is ignored")));
 }
 
 #[test]
 fn of_the_control_planes_vcenters_the_first_listed_is_used_with_a_warning() {
     for servers in [["a", "a", "b"], ["b", "a", "a"], ["b", "b", "a"]] {
         let on = |server| machine("m", &changed(&[("/machine/workspace/server", json!(server))]));
-        let mut notes = Notes::default();
-        let spec = spec_from("VSphere", &changed(&[vcenters("c a b")]), servers.map(on).into(), &mut notes);
+        let mut diagnostics = Diagnostics::default();
+        let spec =
+            spec_from("VSphere", &changed(&[vcenters("c a b")]), servers.map(on).into(), &mut diagnostics);
         assert_eq!(spec.unwrap()["server"], "a");
-        assert!(notes.warnings().any(|warning| warning.contains("vCenters a, b")));
+        assert!(diagnostics.warnings().any(|warning| warning.contains("vCenters a, b")));
     }
 }
 

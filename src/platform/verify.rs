@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{Inputs, Platform};
 use crate::{
+    diagnostics::Diagnostics,
     diff::{self, Pairing, Step},
-    notes::Notes,
     problem::{Problem, Reason},
 };
 
@@ -16,8 +16,12 @@ use crate::{
 pub const REPAIR_ADVICE: &str = "Run `infracluster-controller repair`.";
 
 /// Is given the existing spec and its API version.
-pub type Verify =
-    for<'a> fn(&'a Inputs, &'a Value, &'a str, &'a mut Notes) -> BoxFuture<'a, Result<Findings, Problem>>;
+pub type Verify = for<'a> fn(
+    &'a Inputs,
+    &'a Value,
+    &'a str,
+    &'a mut Diagnostics,
+) -> BoxFuture<'a, Result<Findings, Problem>>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
@@ -41,12 +45,12 @@ impl Platform {
         inputs: &Inputs,
         existing: &Value,
         version: &str,
-        notes: &mut Notes,
+        diagnostics: &mut Diagnostics,
     ) -> Result<Findings, Problem> {
         if let Some(verify) = self.verify {
-            return verify(inputs, existing, version, notes).await;
+            return verify(inputs, existing, version, diagnostics).await;
         }
-        let desired = self.spec(inputs, version, notes).await?;
+        let desired = self.spec(inputs, version, diagnostics).await?;
         // What only one side has is a webhook's default, or another creator's habit.
         let is_set = |value: &Value| !value.is_null() && value != "";
         let may_differ = |step: &Step| matches!(step, Step::Field(field) if field == "identityRef" || field == "controlPlaneEndpoint");

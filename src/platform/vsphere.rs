@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{
-    Companion, Inputs, Needs, Notes, Platform, Render, SecretData, SecretName, Source, provider_spec,
+    Companion, Diagnostics, Inputs, Needs, Platform, Render, SecretData, SecretName, Source, provider_spec,
 };
 use crate::{
     api::{
         NAMESPACE, Reference, machine, to_json,
         vsphere::{Spec, VSPHERE_CLUSTER, Version},
     },
+    message,
     problem::{Problem, Reason},
     release::Release,
-    text,
 };
 
 pub static PLATFORM: Platform = Platform {
@@ -37,17 +37,17 @@ const WORKSPACE: &str = "workspace.server";
 /// What the Assisted Installer writes until an administrator configures the connection.
 const PLACEHOLDER: &str = "vcenterplaceholder";
 
-fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+fn spec(inputs: &Inputs, version: &str, diagnostics: &mut Diagnostics) -> Result<Value, Problem> {
     let (Version::V1Beta1 | Version::V1Beta2) = version.parse()?;
     Ok(to_json(Spec {
-        control_plane_endpoint: inputs.endpoint(notes)?,
-        server: server(inputs, notes)?,
+        control_plane_endpoint: inputs.endpoint(diagnostics)?,
+        server: server(inputs, diagnostics)?,
         identity_ref: Reference::new("Secret", COPY),
     }))
 }
 
-fn server(inputs: &Inputs, notes: &mut Notes) -> Result<String, Problem> {
-    let server = named_server(inputs, notes)?;
+fn server(inputs: &Inputs, diagnostics: &mut Diagnostics) -> Result<String, Problem> {
+    let server = named_server(inputs, diagnostics)?;
     if server == PLACEHOLDER {
         return Err(Reason::WaitingForPlatform.because(format!(
             "No vCenter is configured: the cluster still names the installer's {PLACEHOLDER}. Configure the \
@@ -58,29 +58,29 @@ fn server(inputs: &Inputs, notes: &mut Notes) -> Result<String, Problem> {
 }
 
 /// The only vCenter, else the control plane's. Of several, the first that Infrastructure lists.
-fn named_server(inputs: &Inputs, notes: &mut Notes) -> Result<String, Problem> {
+fn named_server(inputs: &Inputs, diagnostics: &mut Diagnostics) -> Result<String, Problem> {
     let vcenters = inputs.platform_spec.vsphere.iter().flat_map(|vsphere| &vsphere.vcenters);
     let listed: Vec<_> =
         vcenters.map(|vcenter| vcenter.server.as_str()).filter(|server| !server.is_empty()).collect();
     if let [only] = *listed {
-        notes.evidence(format!("server {only}: Infrastructure's only vCenter"));
+        diagnostics.evidence(format!("server {only}: Infrastructure's only vCenter"));
         return Ok(only.into());
     }
-    let used = used_servers(inputs, &listed, notes)?;
+    let used = used_servers(inputs, &listed, diagnostics)?;
     if let Some(&only) = used.first().filter(|_| used.len() == 1) {
         return Ok(only.into());
     }
     if used.is_empty() {
         let machine = inputs.provider_specs.first().ok_or_else(provider_spec::none)?;
         let fault =
-            format!("is missing, and Infrastructure's vCenters ({}) do not settle it", text::list(listed));
+            format!("is missing, and Infrastructure's vCenters ({}) do not settle it", message::list(listed));
         return Err(machine.invalid(WORKSPACE, &fault));
     }
-    let spread = format!("The control plane's Machines are on the vCenters {}", text::list(&used));
+    let spread = format!("The control plane's Machines are on the vCenters {}", message::list(&used));
     let Some(first) = listed.into_iter().find(|server| used.contains(server)) else {
         return Err(provider_spec::disagreement(&format!("{spread}, and Infrastructure lists none.")));
     };
-    notes.warn(format!(
+    diagnostics.warn(format!(
         "{spread}. A VSphereCluster takes one, so {first} is used, which Infrastructure lists first."
     ));
     Ok(first.into())
@@ -89,18 +89,20 @@ fn named_server(inputs: &Inputs, notes: &mut Notes) -> Result<String, Problem> {
 fn used_servers<'a>(
     inputs: &'a Inputs,
     listed: &[&str],
-    notes: &mut Notes,
+    diagnostics: &mut Diagnostics,
 ) -> Result<BTreeSet<&'a str>, Problem> {
     let mut used = BTreeSet::new();
     for machine in &inputs.provider_specs {
         // A ControlPlaneMachineSet with failure domains leaves the workspace to its Machines.
         let Some(server) = machine.optional(WORKSPACE)? else { continue };
         if !listed.is_empty() && !listed.contains(&server) {
-            let fault =
-                format!("is {server}, which is not among Infrastructure's vCenters {}", text::list(listed));
+            let fault = format!(
+                "is {server}, which is not among Infrastructure's vCenters {}",
+                message::list(listed)
+            );
             return Err(machine.invalid(WORKSPACE, &fault));
         }
-        notes.evidence(format!("server {server}: {WORKSPACE} of {}", machine.source));
+        diagnostics.evidence(format!("server {server}: {WORKSPACE} of {}", machine.source));
         used.insert(server);
         if machine.source == Source::ControlPlaneMachineSet {
             break;
@@ -109,7 +111,11 @@ fn used_servers<'a>(
     Ok(used)
 }
 
-fn secret(inputs: &Inputs, standing: &Value, notes: &mut Notes) -> Result<Option<SecretData>, Problem> {
+fn secret(
+    inputs: &Inputs,
+    standing: &Value,
+    diagnostics: &mut Diagnostics,
+) -> Result<Option<SecretData>, Problem> {
     // The control plane can move, but the VSphereCluster stays with its vCenter.
     let server = match standing.get("server").and_then(Value::as_str) {
         Some(PLACEHOLDER) => {
@@ -119,11 +125,11 @@ fn secret(inputs: &Inputs, standing: &Value, notes: &mut Notes) -> Result<Option
             )));
         }
         Some(server) => server.to_owned(),
-        None => server(inputs, notes)?,
+        None => server(inputs, diagnostics)?,
     };
     // A scoped credential that is broken is reported, and never replaced by a stronger one.
     let source = if inputs.credentials(SCOPED).is_err() && inputs.credentials(ROOT).is_ok() {
-        notes.warn(format!("{SCOPED} does not exist, so the root credential is copied."));
+        diagnostics.warn(format!("{SCOPED} does not exist, so the root credential is copied."));
         ROOT
     } else {
         SCOPED
@@ -131,6 +137,6 @@ fn secret(inputs: &Inputs, standing: &Value, notes: &mut Notes) -> Result<Option
     let credentials = inputs.credentials(source)?;
     let entry = |key: &str| Ok((key.into(), credentials.value(&format!("{server}.{key}"))?.into()));
     let data = ["username", "password"].into_iter().map(entry).collect::<Result<_, Problem>>()?;
-    notes.credentials(format!("the login for {server} in {}", credentials.origin));
+    diagnostics.credentials(format!("the login for {server} in {}", credentials.origin));
     Ok(Some(data))
 }

@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::Inputs;
 use crate::{
     api::{Kind, Versioned, config::InfrastructureStatus},
+    diagnostics::Diagnostics,
     error::Error,
-    notes::Notes,
     problem::Problem,
     rendered::Rendered,
 };
@@ -41,12 +41,12 @@ pub trait Worker {
     fn check<'a>(
         &'a mut self,
         inputs: &'a Inputs,
-        notes: &'a mut Notes,
+        diagnostics: &'a mut Diagnostics,
     ) -> BoxFuture<'a, Result<Vec<String>, Problem>>;
     /// In place of `check`.
-    fn warn_of_unchecked(&self, notes: &mut Notes);
+    fn warn_of_unchecked(&self, diagnostics: &mut Diagnostics);
     /// The template, and then the MachineSet.
-    fn render(&self, set: &SetRequest, notes: &mut Notes) -> Result<[Rendered; 2], Error>;
+    fn render(&self, set: &SetRequest, diagnostics: &mut Diagnostics) -> Result<[Rendered; 2], Error>;
 }
 
 pub struct SetRequest {
@@ -63,7 +63,7 @@ pub struct Conversion<W = Box<dyn Worker>> {
     /// What is wrong in the source, a sentence each. With any, `worker` is of no use.
     pub faults: Vec<String>,
     pub losses: Vec<Loss>,
-    pub notes: Notes,
+    pub diagnostics: Diagnostics,
 }
 
 /// A field that has no equivalent.

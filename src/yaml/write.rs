@@ -6,7 +6,7 @@ use serde_saphyr::DoubleQuoted;
 pub use serde_saphyr::SerializeError as Error;
 
 use super::ambiguity;
-use crate::text;
+use crate::message;
 
 pub fn document(value: &Value) -> Result<String, Error> {
     // A folded line is harder to search and to compare.
@@ -22,7 +22,7 @@ pub fn is_unwritable(c: char) -> bool {
 /// JSON, with the characters escaped that YAML forbids or takes for the end of a line.
 pub fn compact(value: &Value) -> String {
     let needs_escape = |c| is_unwritable(c) || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}');
-    text::escape(&value.to_string(), needs_escape) + "\n"
+    message::escape(&value.to_string(), needs_escape) + "\n"
 }
 
 /// Puts quotes where Go needs them and the library would leave them out.

@@ -11,8 +11,8 @@ use crate::{
         Failure, manifests,
         tenant::{Proposal, addons},
     },
+    diagnostics::Diagnostics,
     names,
-    notes::Notes,
 };
 
 const EXAMPLES: &str = "\
@@ -53,10 +53,10 @@ impl Addons {
             default_namespace: self.default_namespace,
         };
         let management = self.delivery.management(connection).await?;
-        let mut notes = Notes::default();
-        let objects = set.render(all, &management.installed, &mut notes)?;
+        let mut diagnostics = Diagnostics::default();
+        let objects = set.render(all, &management.installed, &mut diagnostics)?;
         self.delivery
-            .deliver(&management, Proposal::checked(objects, &[], &management.installed), notes)
+            .deliver(&management, Proposal::checked(objects, &[], &management.installed), diagnostics)
             .await
     }
 }

@@ -9,8 +9,8 @@ use crate::{
     class::Setting,
     cli::Connection,
     commands::{Failure, tenant::class::ClassRequest},
+    diagnostics::Diagnostics,
     names,
-    notes::Notes,
     platform::classes::Design,
 };
 
@@ -89,9 +89,9 @@ impl Class {
         let (Choice::OpenstackKamaji { common, .. } | Choice::Metal3 { common, .. }) = self.choice;
         let Common { name, set, health_checks, delivery } = common;
         let management = delivery.management(connection).await?;
-        let mut notes = Notes::default();
+        let mut diagnostics = Diagnostics::default();
         let request = ClassRequest { design, name, defaults: set, discovers, health_checks };
-        let proposal = request.propose(&management, &mut notes).await?;
-        delivery.deliver(&management, proposal, notes).await
+        let proposal = request.propose(&management, &mut diagnostics).await?;
+        delivery.deliver(&management, proposal, diagnostics).await
     }
 }

@@ -13,13 +13,13 @@ use crate::{
     commands::{
         Failure,
         tenant::{
-            cluster::{Listed, Network, Pool, Request, Workers},
+            cluster::{ClusterRequest, Listed, Network, Pool, Workers},
             find_class::ClassSource,
         },
     },
+    diagnostics::Diagnostics,
     error::Error,
     names,
-    notes::Notes,
 };
 
 const EXAMPLES: &str = "\
@@ -111,7 +111,7 @@ impl Cluster {
     pub async fn run(self, connection: &Connection) -> Result<ExitCode, Failure> {
         let management = self.delivery.management(connection).await?;
         let name = self.name.as_deref().unwrap_or_default();
-        let mut notes = Notes::default();
+        let mut diagnostics = Diagnostics::default();
         let source = ClassSource {
             name: self.class.as_deref().unwrap_or_default(),
             namespace: self.class_namespace.clone(),
@@ -120,8 +120,8 @@ impl Cluster {
             must_exist: self.delivery.create || self.change.update,
         };
         if self.change.update {
-            let update = self.request()?.propose_update(name, source, &management, &mut notes).await?;
-            self.delivery.judge(update.findings, notes)?;
+            let update = self.request()?.propose_update(name, source, &management, &mut diagnostics).await?;
+            self.delivery.judge(update.findings, diagnostics)?;
             for change in &update.changes {
                 output::note(change);
             }
@@ -133,9 +133,9 @@ impl Cluster {
             output::objects([update.cluster], self.delivery.output)?;
             return Ok(ExitCode::SUCCESS);
         }
-        let class = source.find(&management, &mut notes).await?;
+        let class = source.find(&management, &mut diagnostics).await?;
         if self.list_variables {
-            output::notes(&notes);
+            output::diagnostics(&diagnostics);
             output::print(&list(&class.list_variables(), self.delivery.output))?;
             return Ok(ExitCode::SUCCESS);
         }
@@ -144,12 +144,12 @@ impl Cluster {
             services: self.service_cidr.clone(),
             service_domain: self.service_domain.clone(),
         };
-        let proposal = self.request()?.propose(name, &network, &class, &management, &mut notes).await?;
-        self.delivery.deliver(&management, proposal, notes).await
+        let proposal = self.request()?.propose(name, &network, &class, &management, &mut diagnostics).await?;
+        self.delivery.deliver(&management, proposal, diagnostics).await
     }
 
-    fn request(&self) -> Result<Request, Error> {
-        Ok(Request {
+    fn request(&self) -> Result<ClusterRequest, Error> {
+        Ok(ClusterRequest {
             version: self.kubernetes_version.clone(),
             settings: self.set.clone(),
             unset: self.change.unset.clone(),

@@ -16,10 +16,10 @@ use crate::{
         create::create,
         tenant::{Intent, Management, Proposal, preflight::Finding, refusals::advice},
     },
+    diagnostics::Diagnostics,
     error::Error,
     k8s::{ConnectError, Kube},
     names,
-    notes::Notes,
 };
 pub use addons::Addons;
 pub use class::Class;
@@ -74,15 +74,15 @@ impl Delivery {
         Ok(Management::read(kube, namespace, pins).await.map_err(|error| format!("{error}{hint}"))?)
     }
 
-    /// Prints the notes, and the findings as warnings. Some of those stop `--create`.
-    fn judge(&self, findings: Vec<Finding>, mut notes: Notes) -> Result<(), Error> {
+    /// Prints the diagnostics, and the findings as warnings. Some of those stop `--create`.
+    fn judge(&self, findings: Vec<Finding>, mut diagnostics: Diagnostics) -> Result<(), Error> {
         let intent = if self.create {
             Intent::Create { allows_bad_pairing: self.allow_bad_pairing }
         } else {
             Intent::Print
         };
-        let judged = intent.judge(findings, &mut notes);
-        output::notes(&notes);
+        let judged = intent.judge(findings, &mut diagnostics);
+        output::diagnostics(&diagnostics);
         judged
     }
 
@@ -90,10 +90,10 @@ impl Delivery {
         &self,
         management: &Management,
         proposal: Proposal,
-        notes: Notes,
+        diagnostics: Diagnostics,
     ) -> Result<ExitCode, Failure> {
         let Proposal { objects, findings } = proposal;
-        self.judge(findings, notes)?;
+        self.judge(findings, diagnostics)?;
         if self.create
             && let Some((kube, namespace)) = management.place()
         {

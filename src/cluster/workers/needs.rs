@@ -13,8 +13,8 @@ use crate::{
         status_patches::{self, CLUSTER_READY, ControlPlane},
         world::Target,
     },
+    diagnostics::Diagnostics,
     k8s::{Error, Query, Reader},
-    notes::Notes,
 };
 
 /// In the order in which a Machine meets them.
@@ -83,18 +83,22 @@ pub async fn unmet(reader: Reader<'_>, cluster: &Target, user_data: &str) -> Res
 }
 
 /// Warns if the two providers would give the server different user data. Neither is ever quoted.
-pub async fn compare_user_data(reader: Reader<'_>, name: &str, notes: &mut Notes) -> Result<(), Error> {
+pub async fn compare_user_data(
+    reader: Reader<'_>,
+    name: &str,
+    diagnostics: &mut Diagnostics,
+) -> Result<(), Error> {
     let (source_query, copy_query) = (secret(name, machine::NAMESPACE), secret(name, api::NAMESPACE));
     let (source, copy) = try_join!(reader.secret(&source_query), reader.secret(&copy_query))?;
     let Some(source) = source else { return Ok(()) };
     let Some(text) = source.get("userData") else { return Ok(()) };
     let is_template = !source.contains_key("disableTemplating") && text.windows(2).any(|pair| pair == b"{{");
     if is_template || source.contains_key("postprocessor") {
-        notes.warn(format!(
+        diagnostics.warn(format!(
             "The Machine API expands {source_query} as a template or postprocesses it. Cluster API's provider passes user data on as it is."
         ));
     } else if copy.as_ref().and_then(|copy| copy.get("value")).is_some_and(|value| value != text) {
-        notes.warn(format!(
+        diagnostics.warn(format!(
             "{copy_query} differs from {source_query}, so the new server gets other user data."
         ));
     }

@@ -17,8 +17,8 @@ use crate::{
         Error, Query, Reader,
         crd::{self, Served},
     },
+    message,
     platform::{Platform, workers::Support},
-    text,
 };
 
 /// A worker usually takes a few minutes to boot and join.
@@ -170,7 +170,10 @@ impl Machine {
         let what = if hooks.is_empty() {
             format!("it is being deleted. Read `{}`", self.provider_log())
         } else {
-            format!("it is being deleted, and waits for the removal of its annotations {}", text::list(hooks))
+            format!(
+                "it is being deleted, and waits for the removal of its annotations {}",
+                message::list(hooks)
+            )
         };
         since(self.object.metadata.deletion_timestamp.as_ref(), now, what)
     }

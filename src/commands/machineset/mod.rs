@@ -8,14 +8,14 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Failure;
 use crate::{
     api::{Kind, Versioned, cluster},
-    cluster::{steps::check_served, survey::Survey, workers::needs},
+    cluster::{snapshot::Snapshot, steps::check_served, workers::needs},
+    commands::Failure,
+    diagnostics::Diagnostics,
     error::Error,
     k8s::{Query, Reader, crd},
     names,
-    notes::Notes,
     platform::{
         self,
         workers::{ClusterFacts, Conversion, Loss, SetRequest, Support, Worker},
@@ -43,7 +43,7 @@ pub struct Options {
 /// A cluster whose MachineSets can be copied.
 pub struct Copier<'a> {
     reader: Reader<'a>,
-    survey: Survey,
+    snapshot: Snapshot,
     support: &'static Support,
     options: Options,
 }
@@ -65,12 +65,12 @@ pub struct NewSet {
 
 impl<'a> Copier<'a> {
     pub async fn new(reader: Reader<'a>, options: Options) -> Result<Self, Failure> {
-        let survey = Survey::take(reader).await?;
-        let support = survey.platform.workers.ok_or_else(|| {
+        let snapshot = Snapshot::take(reader).await?;
+        let support = snapshot.platform.workers.ok_or_else(|| {
             let served = platform::names_of_those(|platform| platform.workers.is_some());
-            format!("machineset serves {served}, and this cluster runs on {}.", survey.platform.name)
+            format!("machineset serves {served}, and this cluster runs on {}.", snapshot.platform.name)
         })?;
-        Ok(Self { reader, survey, support, options })
+        Ok(Self { reader, snapshot, support, options })
     }
 
     /// The cloud is not asked.
@@ -86,19 +86,19 @@ impl<'a> Copier<'a> {
     }
 
     /// Everything up to printing or creating.
-    pub async fn prepare(&self, notes: &mut Notes) -> Result<NewSet, Failure> {
-        let Self { reader, ref survey, ref options, .. } = *self;
+    pub async fn prepare(&self, diagnostics: &mut Diagnostics) -> Result<NewSet, Failure> {
+        let Self { reader, ref snapshot, ref options, .. } = *self;
         let existing = source::in_the_cluster(reader).await?;
         let taken: Vec<_> = existing.iter().map(|source| source.name.clone()).collect();
         let source = source::choose(options.source.as_deref(), options.file.as_deref(), existing)?;
         let name = options.new_name(&source, &taken)?;
-        let mut worker = options.accept(self.convert(&source), notes)?;
+        let mut worker = options.accept(self.convert(&source), diagnostics)?;
 
         let mut faults = Vec::new();
         if options.skip_cloud {
-            worker.warn_of_unchecked(notes);
+            worker.warn_of_unchecked(diagnostics);
         } else {
-            let checked = async { worker.check(survey.inputs()?, notes).await }.await;
+            let checked = async { worker.check(snapshot.inputs()?, diagnostics).await }.await;
             faults = checked
                 .map_err(|problem| format!("{problem} To go on without the cloud, add --skip-cloud."))?;
         }
@@ -106,33 +106,33 @@ impl<'a> Copier<'a> {
         let request = SetRequest {
             name,
             replicas: options.replicas,
-            cluster_name: survey.infrastructure.status.infrastructure_name.clone(),
+            cluster_name: snapshot.infrastructure.status.infrastructure_name.clone(),
             template_kind: stored_kind(reader, self.support.template, &mut unmet).await?,
             set_kind: stored_kind(reader, &cluster::MACHINE_SET, &mut unmet).await?,
         };
         let user_data_secret = worker.user_data_secret().to_owned();
-        let needs = needs::unmet(reader, &survey.pair.cluster, &user_data_secret).await?;
+        let needs = needs::unmet(reader, &snapshot.pair.cluster, &user_data_secret).await?;
         unmet.extend(needs.into_iter().map(|need| need.message));
         if options.will_create {
             faults.extend(unmet);
         } else {
             for message in unmet {
-                notes.warn(message);
+                diagnostics.warn(message);
             }
         }
         Error::unless_none(faults)?;
 
-        needs::compare_user_data(reader, &user_data_secret, notes).await?;
-        let objects = worker.render(&request, notes)?;
-        notes.warn(NO_DRAIN);
+        needs::compare_user_data(reader, &user_data_secret, diagnostics).await?;
+        let objects = worker.render(&request, diagnostics)?;
+        diagnostics.warn(NO_DRAIN);
         Ok(NewSet { objects, user_data_secret })
     }
 
     fn convert(&self, source: &Source) -> Conversion {
         let cluster = ClusterFacts {
-            infrastructure: &self.survey.infrastructure.status,
-            spec: self.survey.pair.existing_spec(),
-            release: self.survey.release_version.as_deref(),
+            infrastructure: &self.snapshot.infrastructure.status,
+            spec: self.snapshot.pair.existing_spec(),
+            release: self.snapshot.release_version.as_deref(),
         };
         (self.support.convert)(&source.object, &cluster)
     }
@@ -157,15 +157,19 @@ impl Options {
     }
 
     /// Fails with every fault, and every loss that `--ignore` does not name.
-    fn accept(&self, conversion: Conversion, notes: &mut Notes) -> Result<Box<dyn Worker>, Error> {
-        let Conversion { worker, mut faults, losses, notes: evidence } = conversion;
-        notes.extend(&evidence);
+    fn accept(
+        &self,
+        conversion: Conversion,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Box<dyn Worker>, Error> {
+        let Conversion { worker, mut faults, losses, diagnostics: evidence } = conversion;
+        diagnostics.extend(&evidence);
         for name in self.ignore.iter().filter(|name| !losses.iter().any(|loss| loss.is_named_by(name))) {
-            notes.warn(format!("--ignore {name} names no field that would be lost."));
+            diagnostics.warn(format!("--ignore {name} names no field that would be lost."));
         }
         for loss in losses {
             if self.accepts(&loss) {
-                notes.warn(format!("Ignored: {} {}.", loss.field, loss.why));
+                diagnostics.warn(format!("Ignored: {} {}.", loss.field, loss.why));
             } else {
                 faults.push(format!("{0} {1}. To accept that, add --ignore '{0}'.", loss.field, loss.why));
             }

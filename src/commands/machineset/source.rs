@@ -9,7 +9,7 @@ use crate::{
     commands::manifests,
     error::Error,
     k8s::{Query, Reader},
-    text,
+    message,
 };
 
 pub struct Source {
@@ -41,7 +41,7 @@ pub fn choose(name: Option<&str>, file: Option<&Path>, mut sources: Vec<Source>)
         sources = in_a_file(path)?;
         place = path.display().to_string();
     }
-    let names = text::list(sources.iter().map(|source| &source.name));
+    let names = message::list(sources.iter().map(|source| &source.name));
     sources.retain(|source| name.is_none_or(|name| name == source.name));
     match (sources.pop(), name) {
         (Some(source), _) if sources.is_empty() => Ok(source),

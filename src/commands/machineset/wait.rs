@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     cluster::{
-        survey::Survey,
+        snapshot::Snapshot,
         workers::{
             needs,
             progress::{self, Progress},
@@ -15,7 +15,7 @@ use crate::{
     },
     error::Error,
     k8s::Reader,
-    news::News,
+    last_reported::LastReported,
 };
 
 const INTERVAL: Duration = Duration::from_secs(2);
@@ -36,7 +36,7 @@ pub async fn until_running(
     tell: impl Fn(&str),
 ) -> Result<(), Error> {
     let deadline = Instant::now() + limit;
-    let mut told: HashMap<String, News<String>> = HashMap::new();
+    let mut told: HashMap<String, LastReported<String>> = HashMap::new();
     loop {
         // A read that fails is one more thing to wait out.
         let lines = look(reader, set, user_data).await.unwrap_or_else(|error| {
@@ -72,9 +72,9 @@ pub async fn until_running(
 }
 
 async fn look(reader: Reader<'_>, name: &str, user_data: &str) -> Result<Vec<Line>, Error> {
-    let survey = Survey::take(reader).await.map_err(|error| Error::new(error.to_string()))?;
-    let unmet = needs::unmet(reader, &survey.pair.cluster, user_data).await?;
-    let sets = progress::sets(reader, survey.platform).await?;
+    let snapshot = Snapshot::take(reader).await.map_err(|error| Error::new(error.to_string()))?;
+    let unmet = needs::unmet(reader, &snapshot.pair.cluster, user_data).await?;
+    let sets = progress::sets(reader, snapshot.platform).await?;
     let set =
         sets.iter().find(|set| set.name() == name).ok_or_else(|| Error::new("It is gone, or paused."))?;
     let now = Timestamp::now();

@@ -23,13 +23,13 @@ use crate::{
     cluster::{
         eligibility::{self, PAUSE_ANNOTATION},
         health,
-        survey::Survey,
+        snapshot::Snapshot,
         workers::members::{self, Member},
         world::Target,
     },
     k8s::{Error, Query, Reader},
+    message,
     platform::Danger,
-    text,
 };
 
 const PLATFORM_OPERATOR: &str = "cluster-capi-operator";
@@ -43,11 +43,11 @@ pub struct Creator {
 }
 
 /// A sentence for each, with what would remove it.
-pub async fn obstacles(reader: Reader<'_>, survey: &Survey) -> Result<Vec<String>, Error> {
-    let (target, cluster) = (&survey.pair.infra_cluster, &survey.pair.cluster);
+pub async fn obstacles(reader: Reader<'_>, snapshot: &Snapshot) -> Result<Vec<String>, Error> {
+    let (target, cluster) = (&snapshot.pair.infra_cluster, &snapshot.pair.cluster);
     let query = &target.query;
     let mut obstacles = Vec::new();
-    for danger in health::dangers(survey.platform, target) {
+    for danger in health::dangers(snapshot.platform, target) {
         if let Danger::Owning(effect) = danger {
             obstacles.push(format!("Do not delete {query}: {effect}."));
         }
@@ -59,7 +59,7 @@ pub async fn obstacles(reader: Reader<'_>, survey: &Survey) -> Result<Vec<String
         ));
     }
     // Only a provider that manages the object has a finalizer on it.
-    if !survey.platform.externally_managed {
+    if !snapshot.platform.externally_managed {
         let machines = members::machines(reader, cluster).await?;
         if !machines.is_empty() {
             // Nobody should give up servers for a repair that something else rules out.
@@ -70,11 +70,11 @@ pub async fn obstacles(reader: Reader<'_>, survey: &Survey) -> Result<Vec<String
             };
             obstacles.push(format!(
                 "The provider keeps the object while the Cluster has Machines, and it has {}. {remedy}",
-                text::list(machines.iter().map(|machine| &machine.name))
+                message::list(machines.iter().map(|machine| &machine.name))
             ));
         }
         for (paused, object) in
-            survey.pair.both().into_iter().filter_map(|target| Some((target, target.object.as_ref()?)))
+            snapshot.pair.both().into_iter().filter_map(|target| Some((target, target.object.as_ref()?)))
         {
             if object.metadata.annotation(PAUSED).is_some()
                 || object.spec.get("paused") == Some(&Value::Bool(true))
@@ -106,21 +106,21 @@ async fn removal(reader: Reader<'_>, infra_cluster: &Target, machines: &[Member]
         "Removing them deletes their servers. If you can spare those, and `{}` succeeds, drain their Nodes, run {}, \
          and run `repair` again.",
         oc::trial_deletion(infra_cluster),
-        text::list(commands.collect::<BTreeSet<_>>())
+        message::list(commands.collect::<BTreeSet<_>>())
     ))
 }
 
 /// What an earlier repair may have stopped, and these steps would not start again.
-pub async fn leftovers(reader: Reader<'_>, survey: &Survey) -> Result<Vec<String>, Error> {
+pub async fn leftovers(reader: Reader<'_>, snapshot: &Snapshot) -> Result<Vec<String>, Error> {
     let mut found = Vec::new();
-    if survey.operator.as_ref().is_some_and(eligibility::is_paused) {
+    if snapshot.operator.as_ref().is_some_and(eligibility::is_paused) {
         found.push(format!(
             "The manager is paused, and stays so until you remove the annotation {PAUSE_ANNOTATION}."
         ));
     }
     for entry in overrides(reader).await?.iter().flatten() {
         let name = entry.get("name").and_then(Value::as_str);
-        if let Some(name) = name.filter(|name| creators(survey).any(|creator| creator == *name)) {
+        if let Some(name) = name.filter(|name| creators(snapshot).any(|creator| creator == *name)) {
             found.push(format!(
                 "ClusterVersion has an override for {name}. If an earlier repair left it, remove it when this one is done."
             ));
@@ -168,12 +168,12 @@ async fn all<T: DeserializeOwned>(reader: Reader<'_>, kind: Kind) -> Result<Vec<
 }
 
 /// A release that ships the first leaves the InfraCluster to it.
-fn creators(survey: &Survey) -> impl Iterator<Item = &'static str> {
-    survey.platform.other_creator.into_iter().chain([PLATFORM_OPERATOR])
+fn creators(snapshot: &Snapshot) -> impl Iterator<Item = &'static str> {
+    snapshot.platform.other_creator.into_iter().chain([PLATFORM_OPERATOR])
 }
 
-pub async fn competing_creator(reader: Reader<'_>, survey: &Survey) -> Result<Option<Creator>, Error> {
-    for deployment in creators(survey) {
+pub async fn competing_creator(reader: Reader<'_>, snapshot: &Snapshot) -> Result<Option<Creator>, Error> {
+    for deployment in creators(snapshot) {
         let found: Option<Deployment> =
             reader.get(&Query::named(DEPLOYMENT, deployment).within(api::NAMESPACE)).await?;
         match found.and_then(|found| found.spec?.replicas) {

@@ -8,10 +8,10 @@ mod oc;
 mod script;
 
 use crate::{
-    cluster::{health, survey::Survey},
+    cluster::{health, snapshot::Snapshot},
     commands::{Failure, credentials},
+    diagnostics::Diagnostics,
     k8s::Reader,
-    notes::Notes,
     platform::Choice,
     problem::Problem,
 };
@@ -36,30 +36,35 @@ pub enum Error {
     Unwritable(#[from] crate::yaml::WriteError),
 }
 
-pub async fn advise(reader: Reader<'_>, choice: Choice, notes: &mut Notes) -> Result<Advice, Failure> {
-    let mut survey = Survey::take(reader).await?;
+pub async fn advise(
+    reader: Reader<'_>,
+    choice: Choice,
+    diagnostics: &mut Diagnostics,
+) -> Result<Advice, Failure> {
+    let mut snapshot = Snapshot::take(reader).await?;
     // The provider lets go of the object only if it can log in with these.
-    credentials::use_the_objects_identity(reader, &mut survey).await?;
-    Ok(advice_on(reader, &survey, choice, notes).await?)
+    credentials::use_the_objects_identity(reader, &mut snapshot).await?;
+    Ok(advice_on(reader, &snapshot, choice, diagnostics).await?)
 }
 
 async fn advice_on(
     reader: Reader<'_>,
-    survey: &Survey,
+    snapshot: &Snapshot,
     choice: Choice,
-    notes: &mut Notes,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Advice, Error> {
-    let query = &survey.pair.infra_cluster.query;
-    hazards::leftovers(reader, survey).await?.iter().for_each(|leftover| notes.warn(leftover));
-    if survey.pair.infra_cluster.object.is_none() {
+    let query = &snapshot.pair.infra_cluster.query;
+    hazards::leftovers(reader, snapshot).await?.iter().for_each(|leftover| diagnostics.warn(leftover));
+    if snapshot.pair.infra_cluster.object.is_none() {
         return Ok(Advice::NothingToDo(format!(
             "{query} does not exist, so there is nothing to replace. `infracluster-controller status` says why."
         )));
     }
-    let fault = fault::find(survey, choice, notes).await?;
+    let fault = fault::find(snapshot, choice, diagnostics).await?;
     if fault.causes.is_empty() {
-        if let Some(unready) = health::infra_cluster_problem(survey.platform, &survey.pair.infra_cluster) {
-            notes.warn(unready.message);
+        if let Some(unready) = health::infra_cluster_problem(snapshot.platform, &snapshot.pair.infra_cluster)
+        {
+            diagnostics.warn(unready.message);
         }
         return Ok(Advice::NothingToDo(format!(
             "No wrong value was found in {query}, so there is nothing to repair."
@@ -67,12 +72,12 @@ async fn advice_on(
     }
     let mut creator = None;
     if fault.replacement.is_some() {
-        let obstacles = hazards::obstacles(reader, survey).await?;
+        let obstacles = hazards::obstacles(reader, snapshot).await?;
         if !obstacles.is_empty() {
-            fault.causes.iter().for_each(|cause| notes.warn(cause));
+            fault.causes.iter().for_each(|cause| diagnostics.warn(cause));
             return Err(Error::Unsafe(obstacles));
         }
-        creator = hazards::competing_creator(reader, survey).await?;
+        creator = hazards::competing_creator(reader, snapshot).await?;
     }
-    Ok(Advice::Steps(script::write(survey, &fault, creator.as_ref())?))
+    Ok(Advice::Steps(script::write(snapshot, &fault, creator.as_ref())?))
 }

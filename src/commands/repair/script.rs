@@ -14,10 +14,10 @@ use crate::{
     api::NAMESPACE,
     cluster::{
         eligibility::{self, PAUSE_ANNOTATION},
-        survey::Survey,
+        snapshot::Snapshot,
         world::Target,
     },
-    text, yaml,
+    message, yaml,
 };
 
 struct Step {
@@ -29,23 +29,27 @@ fn step(purpose: impl Into<String>, commands: impl IntoIterator<Item = String>) 
     Step { purpose: purpose.into(), commands: commands.into_iter().collect() }
 }
 
-pub fn write(survey: &Survey, fault: &Fault, creator: Option<&Creator>) -> Result<String, yaml::WriteError> {
+pub fn write(
+    snapshot: &Snapshot,
+    fault: &Fault,
+    creator: Option<&Creator>,
+) -> Result<String, yaml::WriteError> {
     let mut steps = match &fault.replacement {
-        Some(object) => replace(survey, object, creator)?,
+        Some(object) => replace(snapshot, object, creator)?,
         None => Vec::new(),
     };
     steps.extend(fault.cluster_endpoint.iter().map(|endpoint| {
         let patch = json!({"spec": {"controlPlaneEndpoint": endpoint}});
         step(
             "Correct the Cluster's endpoint. Never delete the Cluster.",
-            [merge(&named(&survey.pair.cluster), &patch)],
+            [merge(&named(&snapshot.pair.cluster), &patch)],
         )
     }));
     steps.push(step("Verify.", [format!("{NAME} status --wait 10m")]));
 
     let mut script = String::new();
     for cause in &fault.causes {
-        let _ = writeln!(script, "# {}", text::line(cause, 2000));
+        let _ = writeln!(script, "# {}", message::line(cause, 2000));
     }
     script.push_str(
         "#\n# Nothing has been changed. Read the steps, then run them in order, and stop if one fails.\n",
@@ -57,11 +61,11 @@ pub fn write(survey: &Survey, fault: &Fault, creator: Option<&Creator>) -> Resul
 }
 
 fn replace(
-    survey: &Survey,
+    snapshot: &Snapshot,
     object: &Value,
     creator: Option<&Creator>,
 ) -> Result<Vec<Step>, yaml::WriteError> {
-    let target = &survey.pair.infra_cluster;
+    let target = &snapshot.pair.infra_cluster;
     let (kind, name) = (&target.query.kind, target.query.object_name());
     let (old, new) = (format!("{name}-old.yaml"), format!("{name}-new.yaml"));
     let it = named(target);
@@ -78,13 +82,13 @@ fn replace(
         ),
         step("Check that no webhook or policy refuses the deletion.", [trial_deletion(target)]),
     ];
-    let precaution = (survey.platform.before_deletion)(name, &kind.version);
+    let precaution = (snapshot.platform.before_deletion)(name, &kind.version);
     steps.extend(precaution.map(|precaution| step(precaution.purpose, precaution.commands)));
-    steps.extend(disown(&survey.pair.cluster, kind.name));
+    steps.extend(disown(&snapshot.pair.cluster, kind.name));
 
     // What is stopped first is started last.
     let (before, after): (Vec<_>, Vec<_>) =
-        pause(survey).into_iter().chain(creator.map(stop_creator)).unzip();
+        pause(snapshot).into_iter().chain(creator.map(stop_creator)).unzip();
     steps.extend(before);
     steps.push(step(
         format!(
@@ -123,8 +127,8 @@ fn disown(cluster: &Target, infra_kind: &str) -> Option<Step> {
 }
 
 /// A pause that is there already is the administrator's, and stays.
-fn pause(survey: &Survey) -> Option<(Step, Step)> {
-    survey.operator.as_ref().filter(|operator| !eligibility::is_paused(operator))?;
+fn pause(snapshot: &Snapshot) -> Option<(Step, Step)> {
+    snapshot.operator.as_ref().filter(|operator| !eligibility::is_paused(operator))?;
     let annotate = format!("oc annotate clusteroperator cluster-api --overwrite {PAUSE_ANNOTATION}");
     Some((
         step("Pause the manager.", [format!("{annotate}=true")]),

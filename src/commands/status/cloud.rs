@@ -3,17 +3,17 @@
 use serde_json::Value;
 
 use super::{
-    Check, Level, Scene,
+    Check, CheckContext, Level,
     drift::{self, Drift},
 };
 use crate::{
     cluster::{
         companions::{self, Standing},
         desired,
-        survey::Survey,
+        snapshot::Snapshot,
         world::CompanionTarget,
     },
-    notes::{Note, Notes},
+    diagnostics::{Diagnostic, Diagnostics},
     platform::{Choice, Findings},
     problem::{Problem, Reason},
 };
@@ -33,21 +33,21 @@ pub struct Examined {
     pub findings: Option<Result<Vec<Problem>, Problem>>,
 }
 
-pub(super) async fn examine(scene: &Scene<'_>, access: Access) -> Examined {
-    let survey = scene.survey;
-    let mut notes = Notes::default();
+pub(super) async fn examine(context: &CheckContext<'_>, access: Access) -> Examined {
+    let snapshot = context.snapshot;
+    let mut diagnostics = Diagnostics::default();
     let desired = match access {
         Access::Skipped(why) => {
             let checks = ["credentials", "cloud"].map(|name| Check::not_checked(name, why)).into();
             return Examined { checks, drift: Drift::not_compared(), findings: None };
         }
         Access::Lacking(problem) => Err(problem),
-        Access::Available => survey.desired(Choice::default(), &mut notes).await,
+        Access::Available => snapshot.desired(Choice::default(), &mut diagnostics).await,
     };
-    let mut checks = inputs(survey, desired.as_ref().err(), &notes);
+    let mut checks = inputs(snapshot, desired.as_ref().err(), &diagnostics);
     // A failure here has failed `desired` too.
-    let companions = survey.companions(&mut notes).unwrap_or_default();
-    checks.extend(companions.iter().filter_map(|(target, object)| companion(scene, target, object)));
+    let companions = snapshot.companions(&mut diagnostics).unwrap_or_default();
+    checks.extend(companions.iter().filter_map(|(target, object)| companion(context, target, object)));
 
     let desired = match desired {
         Ok(desired) => desired,
@@ -56,21 +56,21 @@ pub(super) async fn examine(scene: &Scene<'_>, access: Access) -> Examined {
             return Examined { checks, drift: Drift::not_compared(), findings: Some(Err(problem)) };
         }
     };
-    let differences = drift::differences(scene, &desired).await;
-    let kind = survey.pair.infra_cluster.query.kind.name;
+    let differences = drift::differences(context, &desired).await;
+    let kind = snapshot.pair.infra_cluster.query.kind.name;
     let findings = if differences.iter().any(|difference| difference.kind == kind) {
-        survey.verify(Choice::default(), &mut notes).await
+        snapshot.verify(Choice::default(), &mut diagnostics).await
     } else {
         Ok(Findings::default())
     };
-    let drift = Drift::new(survey, differences, findings.as_ref().ok());
+    let drift = Drift::new(snapshot, differences, findings.as_ref().ok());
     Examined { checks, drift, findings: Some(findings.map(|findings| findings.problems)) }
 }
 
 /// The credentials, and what the platform made of them.
-fn inputs(survey: &Survey, problem: Option<&Problem>, notes: &Notes) -> Vec<Check> {
-    let exists = survey.pair.infra_cluster.object.is_some();
-    let credentials = credentials(survey, notes);
+fn inputs(snapshot: &Snapshot, problem: Option<&Problem>, diagnostics: &Diagnostics) -> Vec<Check> {
+    let exists = snapshot.pair.infra_cluster.object.is_some();
+    let credentials = credentials(snapshot, diagnostics);
     let mut checks = match problem.map(|problem| (problem, problem.reason)) {
         None => vec![credentials, Level::Ok.of("cloud", "every value of the spec was found")],
         Some((problem, reason)) if reason.is_about_credentials() || reason == Reason::UnsupportedAuthType => {
@@ -82,15 +82,17 @@ fn inputs(survey: &Survey, problem: Option<&Problem>, notes: &Notes) -> Vec<Chec
         }
         Some((problem, _)) => vec![credentials, Level::Fail.problem("cloud", problem)],
     };
-    checks.extend(notes.warnings().map(|warning| Level::Warn.of("configuration", warning)));
+    checks.extend(diagnostics.warnings().map(|warning| Level::Warn.of("configuration", warning)));
     checks
 }
 
-fn credentials(survey: &Survey, notes: &Notes) -> Check {
+fn credentials(snapshot: &Snapshot, diagnostics: &Diagnostics) -> Check {
     const NAME: &str = "credentials";
-    let read =
-        notes.0.iter().find_map(|note| if let Note::Credentials(text) = note { Some(text) } else { None });
-    let identity = survey.inputs().ok().and_then(|inputs| inputs.identity.as_ref());
+    let read = diagnostics
+        .0
+        .iter()
+        .find_map(|note| if let Diagnostic::Credentials(text) = note { Some(text) } else { None });
+    let identity = snapshot.inputs().ok().and_then(|inputs| inputs.identity.as_ref());
     match read {
         None => Level::Skipped.of(NAME, "not used"),
         Some(text) if identity.is_some_and(|identity| identity.is_file) => {
@@ -100,13 +102,13 @@ fn credentials(survey: &Survey, notes: &Notes) -> Check {
     }
 }
 
-fn companion(scene: &Scene<'_>, target: &CompanionTarget, wanted: &Value) -> Option<Check> {
-    let (survey, query) = (scene.survey, &target.query);
+fn companion(context: &CheckContext<'_>, target: &CompanionTarget, wanted: &Value) -> Option<Check> {
+    let (snapshot, query) = (context.snapshot, &target.query);
     let is_needed =
-        survey.pair.infra_cluster.object.as_ref().is_none_or(|object| desired::is_ours(&object.metadata));
+        snapshot.pair.infra_cluster.object.as_ref().is_none_or(|object| desired::is_ours(&object.metadata));
     Some(match companions::standing(target, wanted) {
         Standing::Current => Level::Ok.of("companion", format!("{query} matches the credentials")),
-        Standing::Missing if scene.is_trial => {
+        Standing::Missing if context.is_trial => {
             Level::Skipped.of("companion", format!("the manager will create {query}"))
         }
         Standing::Missing if is_needed => Level::Fail.of("companion", format!("{query} does not exist")),

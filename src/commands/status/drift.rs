@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Check, Level, Scene};
+use super::{Check, CheckContext, Level};
 use crate::{
     api::{Metadata, cluster::CLUSTER, crd::Crd},
     cluster::{
-        drift::{Defaults, Difference, compare},
-        survey::{Desired, Survey},
+        drift::{Defaults, DriftedField, compare},
+        snapshot::{Desired, Snapshot},
         world::Target,
     },
     k8s::{Reader, crd},
@@ -18,7 +18,7 @@ const NAME: &str = "drift";
 
 pub struct Drift {
     pub checks: Vec<Check>,
-    pub differences: Vec<Difference>,
+    pub differences: Vec<DriftedField>,
 }
 
 impl Drift {
@@ -26,12 +26,12 @@ impl Drift {
         Self { checks: vec![Level::Skipped.of(NAME, "nothing to compare")], differences: Vec::new() }
     }
 
-    pub fn new(survey: &Survey, differences: Vec<Difference>, findings: Option<&Findings>) -> Self {
-        if differences.is_empty() && survey.pair.infra_cluster.object.is_none() {
+    pub fn new(snapshot: &Snapshot, differences: Vec<DriftedField>, findings: Option<&Findings>) -> Self {
+        if differences.is_empty() && snapshot.pair.infra_cluster.object.is_none() {
             return Self::not_compared();
         }
         let mut checks: Vec<_> =
-            differences.iter().map(|difference| check(difference, survey, findings)).collect();
+            differences.iter().map(|difference| check(difference, snapshot, findings)).collect();
         if checks.is_empty() {
             checks.push(Level::Ok.of(NAME, "none"));
         }
@@ -39,14 +39,14 @@ impl Drift {
     }
 }
 
-pub async fn differences(scene: &Scene<'_>, desired: &Desired) -> Vec<Difference> {
-    let webhook = (scene.survey.platform.webhook_defaults)();
+pub async fn differences(context: &CheckContext<'_>, desired: &Desired) -> Vec<DriftedField> {
+    let webhook = (context.snapshot.platform.webhook_defaults)();
     let mut differences = Vec::new();
     for (target, desired) in
-        scene.survey.pair.both().into_iter().zip([&desired.infra_cluster, &desired.cluster])
+        context.snapshot.pair.both().into_iter().zip([&desired.infra_cluster, &desired.cluster])
     {
         if let Some((existing, desired)) = target.object.as_ref().zip(desired.get("spec")) {
-            let schema = spec_schema(scene.reader, target).await;
+            let schema = spec_schema(context.reader, target).await;
             let defaults = Defaults { schema: schema.as_ref(), webhook: Some(&webhook) };
             differences.extend(compare(target.query.kind.name, &existing.spec, desired, defaults));
         }
@@ -60,12 +60,12 @@ async fn spec_schema(reader: Reader<'_>, target: &Target) -> Option<Value> {
     crd::schema(&crd, &kind.version)?.pointer("/properties/spec").cloned()
 }
 
-fn check(difference: &Difference, survey: &Survey, findings: Option<&Findings>) -> Check {
+fn check(difference: &DriftedField, snapshot: &Snapshot, findings: Option<&Findings>) -> Check {
     let message = difference.describe(findings);
-    if !difference.is_a_conflict(survey, findings) {
+    if !difference.is_a_conflict(snapshot, findings) {
         return Level::Warn.of(NAME, message);
     }
-    let author = difference.object(survey).and_then(|object| object.metadata.author());
+    let author = difference.object(snapshot).and_then(|object| object.metadata.author());
     let author = author.map(|author| format!(" It was written by {author}.")).unwrap_or_default();
     let advice = if difference.kind == CLUSTER.kind.name && !difference.is_in_the_endpoint() {
         "Edit the Cluster, and never delete it."

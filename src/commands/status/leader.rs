@@ -6,21 +6,21 @@ use std::ops::RangeInclusive;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Check, Level, Scene};
+use super::{Check, CheckContext, Level};
 use crate::{
     NAME,
     api::{self, Metadata, core::LEASE, lease::Lease},
     k8s::{self, Query, Raw, Reader},
-    text,
+    message,
 };
 
-pub async fn check(scene: &Scene<'_>) -> Check {
+pub async fn check(context: &CheckContext<'_>) -> Check {
     let own = Query::named(LEASE, NAME).within(api::NAMESPACE);
-    match (leases(scene.reader, &own).await, &scene.period) {
-        (Ok(leases), _) if leases.is_empty() && scene.is_trial => {
+    match (leases(context.reader, &own).await, &context.period) {
+        (Ok(leases), _) if leases.is_empty() && context.is_trial => {
             Level::Skipped.of("leader", "no manager has run yet")
         }
-        (Ok(leases), _) if leases.is_empty() && scene.reader.lacks(&own) => {
+        (Ok(leases), _) if leases.is_empty() && context.reader.lacks(&own) => {
             Check::not_gathered("leader", &own)
         }
         (Ok(leases), Some(period)) => judge(&leases, period),
@@ -65,12 +65,12 @@ fn judge(leases: &[Lease], period: &RangeInclusive<Timestamp>) -> Check {
         }
     }
     if !held.is_empty() {
-        Level::Ok.of("leader", text::list(held))
+        Level::Ok.of("leader", message::list(held))
     } else if !doubtful.is_empty() {
-        let claims = text::list(doubtful);
+        let claims = message::list(doubtful);
         Level::Warn.of("leader", format!("{claims}. Check the clocks and the manager's pods."))
     } else {
-        let names = text::list(leases.iter().map(|lease| lease.metadata.name()));
+        let names = message::list(leases.iter().map(|lease| lease.metadata.name()));
         Level::Fail.of("leader", format!("nobody holds {names}. Check the manager's pods."))
     }
 }

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-use super::{Access, Report, Scene, without_a_survey};
+use super::{Access, CheckContext, Report, without_a_snapshot};
 use crate::{
-    cluster::survey::Survey,
+    cluster::snapshot::Snapshot,
     commands::credentials::{self, OwnCredentials},
+    diagnostics::Diagnostics,
     k8s::Reader,
-    notes::Notes,
     problem::Reason,
 };
 
@@ -54,29 +54,34 @@ impl Options {
         if self.skip_cloud {
             return self.look_without_the_cloud(reader, "--skip-cloud was given").await;
         }
-        let mut survey = match Survey::take(reader).await {
-            Ok(survey) => survey,
-            Err(error) => return without_a_survey(reader, &error),
+        let mut snapshot = match Snapshot::take(reader).await {
+            Ok(snapshot) => snapshot,
+            Err(error) => return without_a_snapshot(reader, &error),
         };
         let chosen = async {
-            Box::pin(credentials::choose(&self.credentials, reader, &mut survey, &mut Notes::default()))
-                .await?;
-            credentials::use_the_objects_identity(reader, &mut survey).await
+            Box::pin(credentials::choose(
+                &self.credentials,
+                reader,
+                &mut snapshot,
+                &mut Diagnostics::default(),
+            ))
+            .await?;
+            credentials::use_the_objects_identity(reader, &mut snapshot).await
         };
         let access = chosen.await.map_or_else(Access::Lacking, |()| Access::Available);
-        self.examine(reader, &survey, access).await
+        self.examine(reader, &snapshot, access).await
     }
 
     async fn look_without_the_cloud(&self, reader: Reader<'_>, why: &'static str) -> Report {
-        match Survey::take_without_inputs(reader).await {
-            Ok(survey) => self.examine(reader, &survey, Access::Skipped(why)).await,
-            Err(error) => without_a_survey(reader, &error),
+        match Snapshot::take_without_inputs(reader).await {
+            Ok(snapshot) => self.examine(reader, &snapshot, Access::Skipped(why)).await,
+            Err(error) => without_a_snapshot(reader, &error),
         }
     }
 
-    async fn examine(&self, reader: Reader<'_>, survey: &Survey, access: Access) -> Report {
-        let scene = Scene::new(reader, survey);
-        let scene = if self.wait.is_some() { scene.without_a_trial() } else { scene };
-        Box::pin(scene.examine(access)).await
+    async fn examine(&self, reader: Reader<'_>, snapshot: &Snapshot, access: Access) -> Report {
+        let context = CheckContext::new(reader, snapshot);
+        let context = if self.wait.is_some() { context.without_a_trial() } else { context };
+        Box::pin(context.examine(access)).await
     }
 }

@@ -2,25 +2,25 @@
 
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
 
-use super::{Check, Level, Scene};
+use super::{Check, CheckContext, Level};
 use crate::{
     api::{
         self, Metadata,
         core::{DEPLOYMENT, POD},
     },
     k8s::{Query, Reader},
-    text,
+    message,
 };
 
 const NAME: &str = "manager";
 const PODS: &str = concat!("app.kubernetes.io/name=", env!("CARGO_PKG_NAME"));
 
-pub async fn check(scene: &Scene<'_>) -> Check {
+pub async fn check(context: &CheckContext<'_>) -> Check {
     let query = Query::named(DEPLOYMENT, crate::NAME).within(api::NAMESPACE);
-    let deployment: Deployment = match scene.reader.get(&query).await {
+    let deployment: Deployment = match context.reader.get(&query).await {
         Ok(Some(deployment)) => deployment,
-        Ok(None) if scene.reader.lacks(&query) => return Check::not_gathered(NAME, &query),
-        Ok(None) if scene.is_trial => return Level::Skipped.of(NAME, "it is not installed yet"),
+        Ok(None) if context.reader.lacks(&query) => return Check::not_gathered(NAME, &query),
+        Ok(None) if context.is_trial => return Level::Skipped.of(NAME, "it is not installed yet"),
         Ok(None) => {
             return Level::Warn.of(NAME, format!("{query} does not exist, so any manager runs elsewhere"));
         }
@@ -40,7 +40,7 @@ pub async fn check(scene: &Scene<'_>) -> Check {
     let refusal =
         conditions.find(|condition| condition.type_ == "ReplicaFailure" && condition.status == "True");
     let mut causes = Vec::from_iter(refusal.and_then(|condition| condition.message));
-    causes.extend(pods(scene.reader).await.iter().filter_map(why_not_ready));
+    causes.extend(pods(context.reader).await.iter().filter_map(why_not_ready));
     causes.insert(0, summary);
     let level = if ready == 0 { Level::Fail } else { Level::Warn };
     level.of(NAME, causes.join(". "))
@@ -74,7 +74,7 @@ fn why_not_ready(pod: &Pod) -> Option<String> {
     let unscheduled = condition("PodScheduled", "False").and_then(|condition| condition.message.as_ref());
     let phase = status.phase.as_deref().unwrap_or("Pending");
     Some(if let Some((reason, message)) = stopped {
-        let message = text::line(&message.unwrap_or_default(), 300);
+        let message = message::line(&message.unwrap_or_default(), 300);
         format!("Pod {name} is in {}: {message}. {log}", reason.unwrap_or_default())
     } else if let Some(why) = unscheduled {
         format!("Pod {name} has no node: {why}")

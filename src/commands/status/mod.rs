@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use crate::{
     cluster::{
         gate::GateState,
-        survey::{self, Survey},
+        snapshot::{self, Snapshot},
     },
     k8s::Reader,
 };
@@ -27,23 +27,23 @@ pub use look::Options;
 pub use report::{Check, Level, Report, Verdict};
 
 /// What every check looks at.
-pub struct Scene<'a> {
+pub struct CheckContext<'a> {
     reader: Reader<'a>,
-    survey: &'a Survey,
+    snapshot: &'a Snapshot,
     /// When the objects were read. A dump may not say.
     period: Option<RangeInclusive<Timestamp>>,
     /// What TechPreview brings is not expected yet.
     is_trial: bool,
 }
 
-impl<'a> Scene<'a> {
-    pub fn new(reader: Reader<'a>, survey: &'a Survey) -> Self {
-        let is_untouched = survey.pair.both().iter().all(|target| target.object.is_none());
+impl<'a> CheckContext<'a> {
+    pub fn new(reader: Reader<'a>, snapshot: &'a Snapshot) -> Self {
+        let is_untouched = snapshot.pair.both().iter().all(|target| target.object.is_none());
         let period = match reader {
             Reader::Dump(dump) => dump.period(),
             _ => Some(Timestamp::now()..=Timestamp::now()),
         };
-        Self { reader, survey, period, is_trial: survey.gate.state == GateState::Off && is_untouched }
+        Self { reader, snapshot, period, is_trial: snapshot.gate.state == GateState::Off && is_untouched }
     }
 
     /// For whoever waits for the objects, a gate that is still off is no success.
@@ -73,9 +73,9 @@ impl<'a> Scene<'a> {
         let mut report = Report::new(checks, self.now(), self.is_trial);
         report.drift = cloud.drift.differences;
         report.cluster = Some(report::Cluster {
-            name: self.survey.infrastructure.status.infrastructure_name.clone(),
-            platform: self.survey.platform.name,
-            release: self.survey.release_version.clone(),
+            name: self.snapshot.infrastructure.status.infrastructure_name.clone(),
+            platform: self.snapshot.platform.name,
+            release: self.snapshot.release_version.clone(),
         });
         report
     }
@@ -86,6 +86,6 @@ impl<'a> Scene<'a> {
 }
 
 /// For when not even the platform is known.
-pub fn without_a_survey(reader: Reader<'_>, error: &survey::Error) -> Report {
-    Report::new(vec![platform::no_survey(reader, error)], Timestamp::now(), false)
+pub fn without_a_snapshot(reader: Reader<'_>, error: &snapshot::Error) -> Report {
+    Report::new(vec![platform::no_snapshot(reader, error)], Timestamp::now(), false)
 }

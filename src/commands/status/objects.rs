@@ -1,6 +1,6 @@
 //! The checklist's lines on the InfraCluster and the Cluster, as far as they need no cloud.
 
-use super::{Check, Level, Scene};
+use super::{Check, CheckContext, Level};
 use crate::{
     NAME,
     api::MANAGED_BY,
@@ -11,17 +11,17 @@ use crate::{
         workers::members,
         world::Target,
     },
+    message,
     platform::Danger,
     problem::Problem,
-    text,
 };
 
-pub async fn checks(scene: &Scene<'_>) -> Vec<Check> {
-    let survey = scene.survey;
-    let (infra, cluster) = (&survey.pair.infra_cluster, &survey.pair.cluster);
+pub async fn checks(context: &CheckContext<'_>) -> Vec<Check> {
+    let snapshot = context.snapshot;
+    let (infra, cluster) = (&snapshot.pair.infra_cluster, &snapshot.pair.cluster);
     let mut checks = vec![
-        object(scene, "infracluster", infra, health::infra_cluster_problem(survey.platform, infra)).await,
-        object(scene, "cluster", cluster, health::cluster_problem(cluster)).await,
+        object(context, "infracluster", infra, health::infra_cluster_problem(snapshot.platform, infra)).await,
+        object(context, "cluster", cluster, health::cluster_problem(cluster)).await,
     ];
     checks.extend(control_plane(cluster));
     let warn = |target: &Target, danger: &str| {
@@ -34,7 +34,7 @@ pub async fn checks(scene: &Scene<'_>) -> Vec<Check> {
             checks.push(warn(target, danger));
         }
     }
-    for Danger::Owning(danger) | Danger::Fragile(danger) in health::dangers(survey.platform, infra) {
+    for Danger::Owning(danger) | Danger::Fragile(danger) in health::dangers(snapshot.platform, infra) {
         checks.push(warn(infra, &danger));
     }
     checks
@@ -64,17 +64,22 @@ fn control_plane(cluster: &Target) -> Option<Check> {
     ))
 }
 
-async fn object(scene: &Scene<'_>, name: &'static str, target: &Target, problem: Option<Problem>) -> Check {
+async fn object(
+    context: &CheckContext<'_>,
+    name: &'static str,
+    target: &Target,
+    problem: Option<Problem>,
+) -> Check {
     let query = &target.query;
     match problem {
-        _ if scene.is_trial => Level::Skipped.of(name, format!("the manager will create {query}")),
-        _ if scene.reader.lacks(query) => Check::not_gathered(name, query),
+        _ if context.is_trial => Level::Skipped.of(name, format!("the manager will create {query}")),
+        _ if context.reader.lacks(query) => Check::not_gathered(name, query),
         _ if target.is_terminating() => {
             let mut problem = steps::terminating(target);
             let machines =
-                members::machines(scene.reader, &scene.survey.pair.cluster).await.unwrap_or_default();
+                members::machines(context.reader, &context.snapshot.pair.cluster).await.unwrap_or_default();
             if !machines.is_empty() {
-                let names = text::list(machines.iter().map(|machine| &machine.name));
+                let names = message::list(machines.iter().map(|machine| &machine.name));
                 problem.message = format!("{} It waits for the Machines {names}.", problem.message);
             }
             Level::Fail.problem(name, &problem)

@@ -2,12 +2,12 @@
 //!
 //! A condition that nobody maintains is no evidence of health.
 
-use super::{Check, Level, Scene};
+use super::{Check, CheckContext, Level};
 use crate::{
     api::config::Condition,
     cluster::{
         eligibility::{self, PAUSE_ANNOTATION},
-        health::{self, Verdict},
+        health::{self, ConditionState},
         operator::{self, AVAILABLE, DEGRADED, PROGRESSING, READY, VERIFIED},
     },
     problem::Problem,
@@ -16,31 +16,32 @@ use crate::{
 const UNMAINTAINED: &str = "but nothing shows that a working manager maintains its conditions";
 
 /// What the manager itself last said, which may differ from what a workstation sees.
-pub fn check(scene: &Scene<'_>, is_maintained: bool) -> Check {
+pub fn check(context: &CheckContext<'_>, is_maintained: bool) -> Check {
     const NAME: &str = "operator";
     let query = operator::query();
-    if scene.is_trial {
+    if context.is_trial {
         return Level::Skipped.of(NAME, "the manager reports once the gate is on");
     }
-    let Some(operator) = &scene.survey.operator else {
-        if scene.reader.lacks(&query) {
+    let Some(operator) = &context.snapshot.operator else {
+        if context.reader.lacks(&query) {
             return Check::not_gathered(NAME, &query);
         }
         return Level::Fail.of(NAME, format!("{query} does not exist"));
     };
     // Where the objects can be seen, their own lines say more.
-    let lacks_an_object = scene.survey.pair.both().iter().any(|target| scene.reader.lacks(&target.query));
-    let unready = stored(scene, READY, "False").filter(|_| lacks_an_object);
-    if let Some(condition) = stored(scene, DEGRADED, "True").or(unready) {
+    let lacks_an_object =
+        context.snapshot.pair.both().iter().any(|target| context.reader.lacks(&target.query));
+    let unready = stored(context, READY, "False").filter(|_| lacks_an_object);
+    if let Some(condition) = stored(context, DEGRADED, "True").or(unready) {
         quote(Level::Fail, NAME, condition)
     } else if eligibility::is_paused(operator) {
         Level::Warn.of(NAME, format!("creation is paused by the annotation {PAUSE_ANNOTATION}"))
     } else if let Some(condition) = [(PROGRESSING, "True"), (AVAILABLE, "Unknown"), (VERIFIED, "False")]
         .into_iter()
-        .find_map(|(kind, status)| stored(scene, kind, status))
+        .find_map(|(kind, status)| stored(context, kind, status))
     {
         quote(Level::Warn, NAME, condition)
-    } else if stored(scene, AVAILABLE, "True").is_none() {
+    } else if stored(context, AVAILABLE, "True").is_none() {
         Level::Warn
             .of(NAME, "no manager has reported. Check that one runs, and that its --platforms has this one.")
     } else if is_maintained {
@@ -52,41 +53,42 @@ pub fn check(scene: &Scene<'_>, is_maintained: bool) -> Check {
 
 /// `findings` is `None` if the cloud was not asked. The manager's last answer then stands in.
 pub fn verified(
-    scene: &Scene<'_>,
+    context: &CheckContext<'_>,
     findings: Option<Result<Vec<Problem>, Problem>>,
     is_maintained: bool,
 ) -> Check {
     const NAME: &str = "verified";
-    let survey = scene.survey;
-    if !survey.pair.infra_cluster.is_live() && !scene.reader.lacks(&survey.pair.infra_cluster.query) {
+    let snapshot = context.snapshot;
+    if !snapshot.pair.infra_cluster.is_live() && !context.reader.lacks(&snapshot.pair.infra_cluster.query) {
         return Level::Skipped.of(NAME, "there is no InfraCluster to verify");
     }
-    let evident = health::evident_problems(survey.platform, &survey.infrastructure.status, &survey.pair);
+    let evident =
+        health::evident_problems(snapshot.platform, &snapshot.infrastructure.status, &snapshot.pair);
     // An administrator's own credentials may work where the cluster's do not.
-    let identity = survey.inputs().ok().and_then(|inputs| inputs.identity.as_ref());
+    let identity = snapshot.inputs().ok().and_then(|inputs| inputs.identity.as_ref());
     let is_first_hand = matches!(findings, Some(Ok(_))) && !identity.is_some_and(|identity| identity.is_file);
     let was_asked = findings.is_some();
-    let verdict = health::verified(evident, findings.unwrap_or(Ok(Vec::new())));
+    let state = health::verified(evident, findings.unwrap_or(Ok(Vec::new())));
     if !is_first_hand
-        && !matches!(verdict, Verdict::False(_))
-        && let Some(condition) = stored(scene, VERIFIED, "False")
+        && !matches!(state, ConditionState::False(_))
+        && let Some(condition) = stored(context, VERIFIED, "False")
     {
         return quote(Level::Fail, NAME, condition);
     }
-    match verdict {
-        Verdict::True if was_asked => {
-            Level::Ok.of(NAME, format!("{} is right for this cluster", survey.pair.infra_cluster.query))
+    match state {
+        ConditionState::True if was_asked => {
+            Level::Ok.of(NAME, format!("{} is right for this cluster", snapshot.pair.infra_cluster.query))
         }
-        Verdict::True => match stored(scene, VERIFIED, "True") {
+        ConditionState::True => match stored(context, VERIFIED, "True") {
             Some(_) if is_maintained => Level::Ok.of(NAME, format!("the manager reports {VERIFIED}")),
             Some(_) => Check::not_checked(NAME, format!("{VERIFIED} is True, {UNMAINTAINED}")),
             None => Check::not_checked(NAME, format!("the cloud was not asked, and {VERIFIED} does not say")),
         },
-        Verdict::Unknown(problem) if problem.reason.is_settled_by_an_existing_object() => {
+        ConditionState::Unknown(problem) if problem.reason.is_settled_by_an_existing_object() => {
             Level::Warn.problem(NAME, &problem).unseen()
         }
-        Verdict::Unknown(problem) => Level::Fail.problem(NAME, &problem).unseen(),
-        Verdict::False(problems) => {
+        ConditionState::Unknown(problem) => Level::Fail.problem(NAME, &problem).unseen(),
+        ConditionState::False(problems) => {
             let messages: Vec<_> = problems.iter().map(|problem| problem.message.as_str()).collect();
             let reason = problems.first().map(|problem| problem.reason.to_string());
             Check { reason, ..Level::Fail.of(NAME, messages.join(" ")) }
@@ -94,8 +96,8 @@ pub fn verified(
     }
 }
 
-fn stored<'a>(scene: &Scene<'a>, kind: &str, status: &str) -> Option<&'a Condition> {
-    let all = &scene.survey.operator.as_ref()?.status.conditions;
+fn stored<'a>(context: &CheckContext<'a>, kind: &str, status: &str) -> Option<&'a Condition> {
+    let all = &context.snapshot.operator.as_ref()?.status.conditions;
     operator::find(all, kind).filter(|condition| condition.status == status)
 }
 

@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
-    cluster::drift::Difference,
+    cluster::drift::DriftedField,
     k8s::Query,
+    message,
     problem::{Problem, Reason},
-    text,
 };
 
 /// A failure of one often explains those of the ones after it.
@@ -40,7 +40,7 @@ pub struct Report {
     time: String,
     pub cluster: Option<Cluster>,
     pub checks: Vec<Check>,
-    pub drift: Vec<Difference>,
+    pub drift: Vec<DriftedField>,
 }
 
 #[derive(Serialize)]
@@ -113,7 +113,7 @@ impl Report {
 
 impl Level {
     pub fn of(self, name: &'static str, message: impl AsRef<str>) -> Check {
-        let message = text::line(message.as_ref(), 2000);
+        let message = message::line(message.as_ref(), 2000);
         Check { name, level: self, reason: None, message, could_not_look: false }
     }
 

@@ -2,14 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::{Check, Level, Scene};
+use super::{Check, CheckContext, Level};
 use crate::{
     api::{
         self, Versioned,
         cluster::{MACHINE, MACHINE_SET},
     },
     cluster::{
-        survey::Survey,
+        snapshot::Snapshot,
         workers::{
             needs,
             progress::{self, Progress, Set},
@@ -23,36 +23,36 @@ const NAME: &str = "workers";
 /// One cause usually holds up a whole set.
 const MACHINES_SHOWN: usize = 3;
 
-pub async fn checks(scene: &Scene<'_>) -> Vec<Check> {
-    if scene.survey.platform.workers.is_none() || scene.is_trial {
+pub async fn checks(context: &CheckContext<'_>) -> Vec<Check> {
+    if context.snapshot.platform.workers.is_none() || context.is_trial {
         return Vec::new();
     }
-    examine(scene).await.unwrap_or_else(|error| match error.code() {
+    examine(context).await.unwrap_or_else(|error| match error.code() {
         Some(403) => vec![Check::not_checked(NAME, error)],
         _ => vec![Level::Warn.problem(NAME, &error.into())],
     })
 }
 
-async fn examine(scene: &Scene<'_>) -> Result<Vec<Check>, Error> {
-    let &Scene { reader, survey, .. } = scene;
+async fn examine(context: &CheckContext<'_>) -> Result<Vec<Check>, Error> {
+    let &CheckContext { reader, snapshot, .. } = context;
     let all = |versioned: &Versioned| Query::all(versioned.kind.clone()).within(api::NAMESPACE);
-    let needed = [survey.pair.cluster.query.clone(), all(&MACHINE_SET), all(&MACHINE)];
+    let needed = [snapshot.pair.cluster.query.clone(), all(&MACHINE_SET), all(&MACHINE)];
     if let Some(query) = needed.iter().find(|query| reader.lacks(query)) {
         return Ok(vec![Check::not_gathered(NAME, query)]);
     }
-    let sets = progress::sets(reader, survey.platform).await?;
+    let sets = progress::sets(reader, snapshot.platform).await?;
     if sets.is_empty() {
-        return Ok(vec![without_a_set(reader, survey).await?]);
+        return Ok(vec![without_a_set(reader, snapshot).await?]);
     }
     let mut checks = Vec::new();
     for set in &sets {
-        checks.extend(of_set(reader, survey, set, scene.now()).await?);
+        checks.extend(of_set(reader, snapshot, set, context.now()).await?);
     }
     Ok(checks)
 }
 
-async fn without_a_set(reader: Reader<'_>, survey: &Survey) -> Result<Check, Error> {
-    let unmet = needs::unmet(reader, &survey.pair.cluster, USUAL_USER_DATA).await?;
+async fn without_a_set(reader: Reader<'_>, snapshot: &Snapshot) -> Result<Check, Error> {
+    let unmet = needs::unmet(reader, &snapshot.pair.cluster, USUAL_USER_DATA).await?;
     if unmet.is_empty() {
         return Ok(
             Level::Ok.of(NAME, "there is no Cluster API MachineSet yet, and a Machine has all that it needs")
@@ -63,10 +63,16 @@ async fn without_a_set(reader: Reader<'_>, survey: &Survey) -> Result<Check, Err
         .of(NAME, format!("there is no Cluster API MachineSet. Before you make one: {}", unmet.join(" "))))
 }
 
-async fn of_set(reader: Reader<'_>, survey: &Survey, set: &Set, now: Timestamp) -> Result<Vec<Check>, Error> {
+async fn of_set(
+    reader: Reader<'_>,
+    snapshot: &Snapshot,
+    set: &Set,
+    now: Timestamp,
+) -> Result<Vec<Check>, Error> {
     let name = set.name();
     let unmet =
-        needs::unmet(reader, &survey.pair.cluster, set.user_data_secret().unwrap_or(USUAL_USER_DATA)).await?;
+        needs::unmet(reader, &snapshot.pair.cluster, set.user_data_secret().unwrap_or(USUAL_USER_DATA))
+            .await?;
     let line = |subject: String, progress| match progress {
         Progress::Running => None,
         Progress::Starting(what) => Some(Level::Warn.of(NAME, format!("{subject}: {what}"))),

@@ -8,8 +8,8 @@ use crate::{
     },
     class::Setting,
     commands::Failure,
+    diagnostics::Diagnostics,
     k8s::{ConnectError, Query, Reader},
-    notes::Notes,
     platform::classes::Design,
 };
 
@@ -24,21 +24,25 @@ pub struct ClassRequest {
 }
 
 impl ClassRequest {
-    pub async fn propose(self, management: &Management, notes: &mut Notes) -> Result<Proposal, Failure> {
+    pub async fn propose(
+        self,
+        management: &Management,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Proposal, Failure> {
         let (design, mut set) = (self.design, self.defaults);
         if let Some(wanted) = design.discoverable().filter(|_| self.discovers) {
             let kube = management.kube.as_ref().ok_or(ConnectError::NoCluster)?;
-            set.extend(Box::pin(discover::defaults(wanted, kube, &set, notes)).await?);
+            set.extend(Box::pin(discover::defaults(wanted, kube, &set, diagnostics)).await?);
         }
-        let mut class = design.blueprint(&management.installed)?;
-        class.set_defaults(&set, notes)?;
+        let mut class = design.builder(&management.installed)?;
+        class.set_defaults(&set, diagnostics)?;
         class.health_check = class.health_check.filter(|_| self.health_checks);
         let name = self.name.as_deref().unwrap_or(design.name());
         let objects = class.render(name, &management.installed)?;
         let existing = existing_variables(management, name).await;
         let is_named = |variable: &str| set.iter().any(|setting| setting.path == variable);
         for variable in class.lost_defaults(&existing).filter(|variable| !is_named(variable)) {
-            notes.warn(format!(
+            diagnostics.warn(format!(
                 "The class in the cluster has another default for {variable}. To keep that, add --set {variable}=VALUE."
             ));
         }

@@ -7,10 +7,10 @@ use serde_json::Value;
 use crate::{
     api::machine::{self, Machine},
     class::Setting,
-    cluster::survey::Survey,
+    cluster::snapshot::Snapshot,
+    diagnostics::Diagnostics,
     error::Error,
     k8s::{Kube, Query, Reader},
-    notes::Notes,
     platform::{Choice, classes::Discoverable},
 };
 
@@ -19,18 +19,18 @@ pub async fn defaults(
     wanted: &Discoverable,
     kube: &Kube,
     given: &[Setting],
-    notes: &mut Notes,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Vec<Setting>, Error> {
-    let survey = Survey::take(Reader::Live(kube))
+    let snapshot = Snapshot::take(Reader::Live(kube))
         .await
         .map_err(|error| Error::new(format!("Cannot discover: {error}")))?;
-    if survey.platform.name != wanted.platform.name {
-        return Err(Error::new(format!("Cannot discover: this cluster runs on {}.", survey.platform.name)));
+    if snapshot.platform.name != wanted.platform.name {
+        return Err(Error::new(format!("Cannot discover: this cluster runs on {}.", snapshot.platform.name)));
     }
     let is_open = |variable: &str| given.iter().all(|setting| setting.path != variable);
     let mut found = Vec::new();
     if is_open(wanted.network_variable) {
-        found.push((wanted.network_variable, external_network(wanted, &survey).await?));
+        found.push((wanted.network_variable, external_network(wanted, &snapshot).await?));
     }
     // A flavor may have no disk of its own, so the two go together.
     if is_open(wanted.flavor_variable) {
@@ -45,24 +45,28 @@ pub async fn defaults(
     }
     let settings = found.into_iter().filter_map(|(variable, found)| {
         let Some((text, source)) = found else {
-            notes.warn(format!("This cluster tells nothing about {variable}."));
+            diagnostics.warn(format!("This cluster tells nothing about {variable}."));
             return None;
         };
-        notes.evidence(format!("{variable} {text}: {source}"));
+        diagnostics.evidence(format!("{variable} {text}: {source}"));
         Some(Setting { path: variable.into(), text })
     });
     Ok(settings.collect())
 }
 
 /// From the InfraCluster if it exists, and else from the cloud. With its source.
-async fn external_network(wanted: &Discoverable, survey: &Survey) -> Result<Option<(String, String)>, Error> {
+async fn external_network(
+    wanted: &Discoverable,
+    snapshot: &Snapshot,
+) -> Result<Option<(String, String)>, Error> {
     let id = |spec: &Value| (wanted.network_in)(spec).map(String::from);
-    if let Some(id) = id(survey.pair.existing_spec()) {
-        return Ok(Some((id, survey.pair.infra_cluster.query.to_string())));
+    if let Some(id) = id(snapshot.pair.existing_spec()) {
+        return Ok(Some((id, snapshot.pair.infra_cluster.query.to_string())));
     }
-    let desired = survey.desired(Choice::default(), &mut Notes::default()).await.map_err(|problem| {
-        Error::new(format!("Cannot discover: {problem} Or add --set {}=ID.", wanted.network_variable))
-    })?;
+    let desired =
+        snapshot.desired(Choice::default(), &mut Diagnostics::default()).await.map_err(|problem| {
+            Error::new(format!("Cannot discover: {problem} Or add --set {}=ID.", wanted.network_variable))
+        })?;
     Ok(desired
         .infra_cluster
         .get("spec")

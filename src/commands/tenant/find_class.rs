@@ -6,12 +6,11 @@ use super::{Management, cluster::Class};
 use crate::{
     api::providers::CLUSTER_CLASS,
     commands::{Failure, manifests},
+    diagnostics::Diagnostics,
     error::Error,
     k8s::{Query, Raw},
-    names,
-    notes::Notes,
+    message, names,
     platform::classes::Design,
-    text,
 };
 
 pub struct ClassSource<'a> {
@@ -26,10 +25,14 @@ pub struct ClassSource<'a> {
 }
 
 impl ClassSource<'_> {
-    pub async fn find(self, management: &Management, notes: &mut Notes) -> Result<Class, Failure> {
-        let class = self.read(management, notes).await?;
+    pub async fn find(
+        self,
+        management: &Management,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Class, Failure> {
+        let class = self.read(management, diagnostics).await?;
         if class.has_hidden_variables() {
-            notes.warn(
+            diagnostics.warn(
                 "An extension defines variables of this class, and only the class's status would list them. A value \
                  for one is read as JSON where it can be, and only Cluster API checks it.",
             );
@@ -37,9 +40,9 @@ impl ClassSource<'_> {
         Ok(class)
     }
 
-    async fn read(self, management: &Management, notes: &mut Notes) -> Result<Class, Failure> {
+    async fn read(self, management: &Management, diagnostics: &mut Diagnostics) -> Result<Class, Failure> {
         let Some(path) = self.file else {
-            let json = self.in_the_cluster(management, notes).await?;
+            let json = self.in_the_cluster(management, diagnostics).await?;
             return Ok(Class::new(self.name, self.namespace, &json)?);
         };
         let is_it = |manifest: &manifests::Manifest| {
@@ -54,7 +57,7 @@ impl ClassSource<'_> {
             (Some(named), ..) => Some(named),
             (None, Some(its_own), Some(clusters)) => Some(its_own).filter(|its_own| its_own != clusters),
             (None, Some(its_own), None) => {
-                notes.warn(format!(
+                diagnostics.warn(format!(
                     "The class is in the namespace {its_own}. For a Cluster in another, add --namespace."
                 ));
                 None
@@ -64,7 +67,11 @@ impl ClassSource<'_> {
         Ok(Class::new(self.name, namespace, &manifest.json)?)
     }
 
-    async fn in_the_cluster(&self, management: &Management, notes: &mut Notes) -> Result<String, Failure> {
+    async fn in_the_cluster(
+        &self,
+        management: &Management,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<String, Failure> {
         let name = self.name;
         let mut absence = format!("There is no cluster to read the class {name} from.");
         if let (Some(kube), Some(namespace)) =
@@ -75,19 +82,19 @@ impl ClassSource<'_> {
             if let Some(class) = classes.iter().find(|class| class.name() == name) {
                 return Ok(class.text().into());
             }
-            let others = text::list(classes.iter().map(Raw::name));
+            let others = message::list(classes.iter().map(Raw::name));
             absence = format!("The namespace {namespace} has no ClusterClass {name}. It has {others}.");
         }
         if self.must_exist {
             return Err(format!("{absence} Create it first, with `class --create`.").into());
         }
         let Some(design) = Design::ALL.into_iter().find(|design| design.name() == name) else {
-            let ours = text::list(Design::ALL.map(Design::name));
+            let ours = message::list(Design::ALL.map(Design::name));
             return Err(format!("{absence} Add --class-file, or name one of {ours}.").into());
         };
-        let objects = design.blueprint(&management.installed)?.render(name, &management.installed)?;
+        let objects = design.builder(&management.installed)?.render(name, &management.installed)?;
         if management.kube.is_some() {
-            notes.warn(format!("{absence} The values were checked against what `class` prints."));
+            diagnostics.warn(format!("{absence} The values were checked against what `class` prints."));
         }
         Ok(objects.last().map(|class| class.json(None).to_string()).unwrap_or_default())
     }

@@ -12,9 +12,9 @@ pub mod refusals;
 
 use crate::{
     class::{Installed, Pin},
+    diagnostics::Diagnostics,
     error::Error,
     k8s::{self, Kube},
-    notes::Notes,
     rendered::Rendered,
 };
 use preflight::{Finding, Severity};
@@ -68,7 +68,7 @@ pub enum Intent {
 
 impl Intent {
     /// Fails with the findings that stop it. The others become warnings.
-    pub fn judge(self, findings: Vec<Finding>, notes: &mut Notes) -> Result<(), Error> {
+    pub fn judge(self, findings: Vec<Finding>, diagnostics: &mut Diagnostics) -> Result<(), Error> {
         let mut faults = Vec::new();
         for Finding { severity, message } in findings {
             match (severity, self) {
@@ -78,7 +78,7 @@ impl Intent {
                         "{message} If your releases have mended this, add --allow-bad-pairing."
                     ));
                 }
-                _ => notes.warn(message),
+                _ => diagnostics.warn(message),
             }
         }
         Error::unless_none(faults)

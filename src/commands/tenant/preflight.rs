@@ -11,9 +11,9 @@ use crate::{
         providers::{CLUSTER_API, CONTRACT_LABEL, KAMAJI_TEMPLATE, MACHINE_DEPLOYMENT, kamaji},
     },
     class::{Installed, installed::find},
+    message,
     platform::classes,
     rendered::Rendered,
-    text,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,7 +68,7 @@ pub fn check(objects: &[Rendered], templates: &[&str], installed: &Installed) ->
         }
     }
     if !needed_later.is_empty() {
-        let crds = text::list(needed_later);
+        let crds = message::list(needed_later);
         add(Severity::Warning, format!("No cluster comes up until these CRDs are installed: {crds}."));
     }
     findings
@@ -92,7 +92,7 @@ fn unwritable(object: &Rendered, installed: &Installed) -> Option<String> {
             [] => not_installed(&object.kind)?,
             served => format!(
                 "The CRD {crd} serves {} and not {}. Install {release}, at a release that serves {}.",
-                text::list(served),
+                message::list(served),
                 object.kind.version,
                 provider.versions.join(" or ")
             ),
@@ -109,7 +109,7 @@ fn unwritable(object: &Rendered, installed: &Installed) -> Option<String> {
             "The CRD {crd} is stale: {} lacks {}. Install {release}, and apply its CRDs too, since Helm never \
              upgrades them.",
             object.kind.version,
-            text::list(unknown)
+            message::list(unknown)
         )
     })
 }
@@ -158,8 +158,8 @@ fn pairings(templates: &[&Kind], installed: &Installed) -> Vec<String> {
                 "The provider of {} keeps Cluster API's contract {}, but Cluster API has {}. Install a Cluster API \
                  that has both (v1.11 does), or another release of that provider.",
                 template.name,
-                text::list(contracts),
-                text::list(&core)
+                message::list(contracts),
+                message::list(&core)
             ));
         }
     }

@@ -9,7 +9,7 @@ use crate::{
         world::{CompanionTarget, Pair},
     },
     controller::decision::{Change, Step, Write},
-    notes::Notes,
+    diagnostics::Diagnostics,
     platform::Inputs,
     problem::Problem,
 };
@@ -18,11 +18,11 @@ pub fn next_write(
     targets: &[&CompanionTarget],
     pair: &Pair,
     inputs: &Inputs,
-    notes: &mut Notes,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Option<Write>, Problem> {
     let mut behind = Vec::new();
     for &target in targets {
-        let Some(desired) = desired(target, pair, inputs, notes)? else { continue };
+        let Some(desired) = desired(target, pair, inputs, diagnostics)? else { continue };
         match standing(target, &desired) {
             Standing::Current => {}
             // This stops the Secret's write too: the old account must not get the new one's password.

@@ -8,7 +8,7 @@ use crate::{
     api::config::Condition,
     cluster::{
         eligibility::PAUSE_ANNOTATION,
-        health::Verdict,
+        health::ConditionState,
         operator::{AVAILABLE, DEGRADED, PROGRESSING, READY, VERIFIED, find, true_condition},
     },
     controller::decision::{Outcome, Presence},
@@ -54,11 +54,11 @@ pub fn desired(outcome: &Outcome, problems: &[Problem], objects: &[Presence]) ->
     vec![available, progressing, degraded]
 }
 
-pub fn of_verdict(kind: &str, verdict: &Verdict) -> Condition {
-    let (status, problems) = match verdict {
-        Verdict::True => ("True", [].as_slice()),
-        Verdict::False(problems) => ("False", problems.as_slice()),
-        Verdict::Unknown(problem) => ("Unknown", std::slice::from_ref(problem)),
+pub fn of_state(kind: &str, state: &ConditionState) -> Condition {
+    let (status, problems) = match state {
+        ConditionState::True => ("True", [].as_slice()),
+        ConditionState::False(problems) => ("False", problems.as_slice()),
+        ConditionState::Unknown(problem) => ("Unknown", std::slice::from_ref(problem)),
     };
     match problems.first() {
         Some(lead) => condition(kind, status, &lead.reason.to_string(), Some(message(lead, problems))),
@@ -72,7 +72,7 @@ pub fn taken_back(stored: &[Condition], problem: &Problem) -> Vec<Condition> {
     let ours = [AVAILABLE, PROGRESSING, DEGRADED, READY, VERIFIED]
         .into_iter()
         .filter(|kind| find(stored, kind).is_some());
-    ours.map(|kind| of_verdict(kind, &Verdict::Unknown(problem.clone()))).collect()
+    ours.map(|kind| of_state(kind, &ConditionState::Unknown(problem.clone()))).collect()
 }
 
 /// A condition has one reason, so the other problems follow in its message, a line each.

@@ -24,7 +24,7 @@ use super::{
     client::List,
     reader::{first, none_if_not_served},
 };
-use crate::{backoff, news::News};
+use crate::{backoff, last_reported::LastReported};
 
 const WATCH_SECONDS: u32 = 290;
 /// A watch that lasted this long worked, and its end is no failure.
@@ -36,7 +36,7 @@ pub struct Watch {
     query: Query,
     /// `None` until the first list has returned.
     answer: watch::Receiver<Option<Answer>>,
-    last_error: News<Error>,
+    last_error: LastReported<Error>,
     _task: JoinSet<()>,
 }
 
@@ -55,7 +55,7 @@ impl Watch {
         let (sender, answer) = watch::channel(listed.as_ref().map(answer_of));
         let mut task = JoinSet::new();
         task.spawn(WatchTask { kube: kube.clone(), query: query.clone(), sender, changed }.run(listed));
-        Self { query, answer, last_error: News::default(), _task: task }
+        Self { query, answer, last_error: LastReported::default(), _task: task }
     }
 
     /// The latest answer. Only the first call waits, for one list.
@@ -105,7 +105,7 @@ struct WatchTask {
 impl WatchTask {
     async fn run(self, mut given: Option<Result<List, Error>>) {
         let mut tries: u32 = 0;
-        let mut refusal = News::default();
+        let mut refusal = LastReported::default();
         loop {
             let listed = match given.take() {
                 Some(listed) => listed,

@@ -24,8 +24,8 @@ use crate::{
     },
     backoff,
     k8s::{Error, Event, Fence, Kube, Publisher, Query, Reader, Watch},
+    last_reported::LastReported,
     metrics,
-    news::News,
 };
 use candidate::{Candidate, Move};
 pub use candidate::{Lost, Timings};
@@ -43,7 +43,7 @@ pub struct Elector {
     lease: Option<Lease>,
     /// Claims in a row that did not succeed.
     failed_claims: u32,
-    last_error: News<Error>,
+    last_error: LastReported<Error>,
     /// Whether we ever sent a claim, which may have landed even if no answer came.
     has_claimed: bool,
     events: Publisher,
@@ -59,7 +59,7 @@ impl Elector {
             candidate: Candidate::new(identity, timings, Instant::now()),
             lease: None,
             failed_claims: 0,
-            last_error: News::default(),
+            last_error: LastReported::default(),
             has_claimed: false,
             events: Publisher::new(kube.clone()),
         }

@@ -11,8 +11,8 @@ use crate::{
         },
     },
     class::{
-        Blueprint, Installed,
-        blueprint::{PATCHED, Role, Source, Template},
+        ClassBuilder, Installed,
+        builder::{PATCHED, Role, Source, Template},
         health::HealthCheck,
         kamaji::{self, SERVICE_ANNOTATIONS},
         kubeadm::Node,
@@ -49,7 +49,7 @@ const NODE: Node = Node {
     kubelet_flags: &[("node-labels", "metal3.io/uuid={{ ds.meta_data.uuid }}")],
 };
 
-pub fn with_kubeadm(installed: &Installed) -> Result<Blueprint, Error> {
+pub fn with_kubeadm(installed: &Installed) -> Result<ClassBuilder, Error> {
     let host = host().about("A name or address that something, such as kube-vip, leads to the API servers.");
     let mut class = workers(installed, host)?;
     class
@@ -83,7 +83,7 @@ pub fn with_kubeadm(installed: &Installed) -> Result<Blueprint, Error> {
     Ok(class)
 }
 
-pub fn with_kamaji(installed: &Installed) -> Result<Blueprint, Error> {
+pub fn with_kamaji(installed: &Installed) -> Result<ClassBuilder, Error> {
     let mut class =
         workers(installed, address().about("The IP address that Kamaji's LoadBalancer Service asks for."))?;
     // Kamaji writes no endpoint into a Metal3Cluster. It only insists that the two agree.
@@ -111,8 +111,8 @@ pub fn data_template(installed: &Installed, cluster: &str, name: &str) -> Result
     Ok(Rendered { labels, ..Rendered::new(kind, name, content) })
 }
 
-fn workers(installed: &Installed, host: Schema) -> Result<Blueprint, Error> {
-    let mut class = Blueprint::default();
+fn workers(installed: &Installed, host: Schema) -> Result<ClassBuilder, Error> {
+    let mut class = ClassBuilder::default();
     class.health_check = Some(HealthCheck::PHYSICAL);
     let endpoint = [("host", host), ("port", integer(1, Some(65535)).about("Its port.").or(6443))];
     class.required(

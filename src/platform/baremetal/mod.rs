@@ -4,7 +4,7 @@ pub mod class;
 
 use serde_json::{Value, json};
 
-use super::{Inputs, Needs, Notes, Platform, Render};
+use super::{Diagnostics, Inputs, Needs, Platform, Render};
 use crate::{
     api::{
         metal3::{METAL3_CLUSTER, Spec, Version},
@@ -20,7 +20,7 @@ pub static PLATFORM: Platform = Platform {
     ..Platform::external("BareMetal", &METAL3_CLUSTER, Needs::NOTHING, Render::Pure(spec))
 };
 
-fn spec(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
+fn spec(inputs: &Inputs, version: &str, diagnostics: &mut Diagnostics) -> Result<Value, Problem> {
     let (Version::V1Beta1 | Version::V1Beta2) = version.parse()?;
-    Ok(to_json(Spec { control_plane_endpoint: inputs.endpoint(notes)?, cloud_provider_enabled: false }))
+    Ok(to_json(Spec { control_plane_endpoint: inputs.endpoint(diagnostics)?, cloud_provider_enabled: false }))
 }

@@ -11,8 +11,8 @@ use crate::{
         },
     },
     class::{
-        Blueprint, Installed,
-        blueprint::{PATCHED, Role, Source, Template},
+        ClassBuilder, Installed,
+        builder::{PATCHED, Role, Source, Template},
         health::HealthCheck,
         kamaji,
         kubeadm::Node,
@@ -20,8 +20,8 @@ use crate::{
     },
     error::Error,
     k8s::Query,
+    message,
     platform::{SecretData, classes::Discoverable},
-    text,
 };
 
 const SECRET_NAME: &str = "secret_name";
@@ -37,8 +37,8 @@ const NODE: Node = Node {
     kubelet_flags: &[("cloud-provider", "external"), ("provider-id", "openstack:///{{ instance_id }}")],
 };
 
-pub fn with_kamaji(installed: &Installed) -> Result<Blueprint, Error> {
-    let mut class = Blueprint::default();
+pub fn with_kamaji(installed: &Installed) -> Result<ClassBuilder, Error> {
+    let mut class = ClassBuilder::default();
     let control_plane = kamaji::control_plane(&mut class, installed, true)?;
     class.add(Role::ControlPlane, control_plane);
     declare(&mut class);
@@ -49,7 +49,7 @@ pub fn with_kamaji(installed: &Installed) -> Result<Blueprint, Error> {
     Ok(class)
 }
 
-fn declare(class: &mut Blueprint) {
+fn declare(class: &mut ClassBuilder) {
     for (name, schema) in [
         (
             SECRET_NAME,
@@ -190,7 +190,7 @@ pub fn secret_fault(values: &Value, query: &Query, secret: Option<&SecretData>) 
     clouds.iter().all(|name| name != cloud).then(|| {
         format!(
             "The clouds.yaml in {query} has no cloud {cloud}. It has {}: set {CLOUD_NAME}.",
-            text::list(&clouds)
+            message::list(&clouds)
         )
     })
 }

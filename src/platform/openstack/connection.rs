@@ -6,7 +6,7 @@ use super::{
     service::{Service, ServiceType},
     transport::Transport,
 };
-use crate::{notes::Notes, platform::Inputs, problem::Problem};
+use crate::{diagnostics::Diagnostics, platform::Inputs, problem::Problem};
 
 pub struct Connection {
     cloud: Cloud,
@@ -15,11 +15,11 @@ pub struct Connection {
 
 impl Connection {
     /// Reads the credentials, the CA and the proxy. Nothing is sent yet.
-    pub fn new(inputs: &Inputs, notes: &mut Notes) -> Result<Self, Problem> {
-        let cloud = Cloud::from_inputs(inputs, notes)?;
-        let transport = Transport::new(inputs, &cloud, notes)?;
+    pub fn new(inputs: &Inputs, diagnostics: &mut Diagnostics) -> Result<Self, Problem> {
+        let cloud = Cloud::from_inputs(inputs, diagnostics)?;
+        let transport = Transport::new(inputs, &cloud, diagnostics)?;
         let Cloud { name, origin, login, auth_url, .. } = &cloud;
-        notes.credentials(format!("cloud {name:?} of {origin}, {} at {auth_url}", login.method()));
+        diagnostics.credentials(format!("cloud {name:?} of {origin}, {} at {auth_url}", login.method()));
         Ok(Self { cloud, transport })
     }
 
@@ -36,8 +36,8 @@ impl Connection {
         &self,
         kind: &ServiceType,
         session: &Session<'_>,
-        notes: &mut Notes,
+        diagnostics: &mut Diagnostics,
     ) -> Result<Service<'_>, Problem> {
-        Service::new(kind, &self.transport, session, notes)
+        Service::new(kind, &self.transport, session, diagnostics)
     }
 }

@@ -19,9 +19,9 @@ use super::{
     service::Get,
 };
 use crate::{
-    notes::Notes,
+    diagnostics::Diagnostics,
+    message,
     problem::{Problem, Reason},
-    text,
 };
 
 pub const BETWEEN_LOOKS: Duration = Duration::from_secs(3);
@@ -51,19 +51,19 @@ struct Attached {
 }
 
 impl<S: Get> Discovery<'_, S> {
-    /// `notes` get the evidence of the last look only.
-    pub async fn layout(&self, notes: &mut Notes) -> Result<Layout, Problem> {
-        let before = notes.clone();
+    /// `diagnostics` get the evidence of the last look only.
+    pub async fn layout(&self, diagnostics: &mut Diagnostics) -> Result<Layout, Problem> {
+        let before = diagnostics.clone();
         let mut previous = None;
         for look in 1..=LOOKS {
             if look > 1 {
                 tokio::time::sleep(BETWEEN_LOOKS).await;
-                notes.clone_from(&before);
+                diagnostics.clone_from(&before);
             }
-            match self.look(notes).await {
+            match self.look(diagnostics).await {
                 Ok((layout, Basis::Presence)) => return Ok(layout),
                 Ok((layout, Basis::Absence)) if previous.as_ref() == Some(&layout) => {
-                    notes.evidence(format!(
+                    diagnostics.evidence(format!(
                         "confirmed: a second look, {BETWEEN_LOOKS:?} later, gave the same"
                     ));
                     return Ok(layout);
@@ -79,7 +79,7 @@ impl<S: Get> Discovery<'_, S> {
         )))
     }
 
-    async fn look(&self, notes: &mut Notes) -> Result<(Layout, Basis), Problem> {
+    async fn look(&self, diagnostics: &mut Diagnostics) -> Result<(Layout, Basis), Problem> {
         let neutron = &self.neutron;
         // The router is nearly always the project's own, so asking for those early saves a round.
         let (attached, routers, external_networks) =
@@ -88,13 +88,13 @@ impl<S: Get> Discovery<'_, S> {
         let Attached { mut fetched, interfaces } = attached?;
         let mut routing = Routing { interfaces, routers: routers?, external_networks: external_networks? };
 
-        let chosen = self.network(&mut fetched, notes).await?;
+        let chosen = self.network(&mut fetched, diagnostics).await?;
         if fetched.nics.iter().all(|nic| nic.port.network_id != chosen.network) {
             routing.interfaces = neutron.router_interfaces([chosen.network.as_str()].into()).await?;
         }
         self.follow_gateways(&chosen, &mut routing).await?;
         let (route, route_basis) =
-            routing.choose(&chosen.subnets, neutron.project_id, &self.hints.choice, notes)?;
+            routing.choose(&chosen.subnets, neutron.project_id, &self.hints.choice, diagnostics)?;
 
         let layout = Layout {
             network: chosen.network,
@@ -145,24 +145,24 @@ impl<S: Get> Discovery<'_, S> {
     }
 
     /// Looks beyond the servers' ports only if told to, or if the cluster contradicts them all.
-    async fn network(&self, fetched: &mut Fetched, notes: &mut Notes) -> Result<Chosen, Problem> {
+    async fn network(&self, fetched: &mut Fetched, diagnostics: &mut Diagnostics) -> Result<Chosen, Problem> {
         if self.hints.choice.names_a_network() {
             self.fetch_named(fetched).await?;
         }
-        let mut chosen = choose(self.servers, fetched, self.hints, notes);
+        let mut chosen = choose(self.servers, fetched, self.hints, diagnostics);
         if is_contradicted(&chosen) && self.hints.locates_the_nodes() {
             let (vip_ports, subnets) =
                 join!(self.neutron.ports_with(&self.hints.vips), self.neutron.all_subnets());
             fetched.vip_ports = vip_ports?;
             fetched.subnets.extend(subnets?);
-            chosen = choose(self.servers, fetched, self.hints, notes);
+            chosen = choose(self.servers, fetched, self.hints, diagnostics);
         }
         if is_contradicted(&chosen) && fetched.nics.is_empty() {
             return Err(Reason::ServerPortsNotFound.because(format!(
                 "Neutron in region {:?} shows no port with an address for {}. Check that the project and region \
                  are the cluster's in {}.",
                 self.neutron.region,
-                text::list(self.servers.iter().filter(|server| server.id.is_some())),
+                message::list(self.servers.iter().filter(|server| server.id.is_some())),
                 self.hints.credentials.editable(),
             )));
         }
@@ -171,7 +171,7 @@ impl<S: Get> Discovery<'_, S> {
             let on_ports = fetched.nics.iter().map(|nic| nic.port.network_id.as_str());
             let ids = on_ports.chain(fetched.subnets.values().map(|subnet| subnet.network_id.as_str()));
             fetched.network_names = self.neutron.network_names(ids.collect()).await;
-            return choose(self.servers, fetched, self.hints, notes);
+            return choose(self.servers, fetched, self.hints, diagnostics);
         }
         chosen
     }

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use super::origin::Origin;
 use crate::{
     api::Endpoint,
-    notes::Notes,
+    diagnostics::Diagnostics,
     platform::{Choice, Inputs, internal_endpoint},
     problem::{Problem, Reason},
 };
@@ -64,7 +64,7 @@ impl fmt::Display for Family {
 }
 
 impl Hints {
-    pub fn new(inputs: &Inputs, notes: &mut Notes) -> Result<Self, Problem> {
+    pub fn new(inputs: &Inputs, diagnostics: &mut Diagnostics) -> Result<Self, Problem> {
         let status = inputs.infrastructure.platform_status.openstack.clone().unwrap_or_default();
         let mut vips = parse::<IpAddr>("apiServerInternalIPs", &status.api_server_internal_ips)?;
         if vips.is_empty() {
@@ -76,7 +76,7 @@ impl Hints {
                 (internal_endpoint(&inputs.infrastructure)?, "apiServerInternalURI, as there is no API VIP")
             }
         };
-        notes.evidence(format!("endpoint {} port {}: {source}", endpoint.host, endpoint.port));
+        diagnostics.evidence(format!("endpoint {} port {}: {source}", endpoint.host, endpoint.port));
         let load_balancer = match status.load_balancer.unwrap_or_default().r#type.as_str() {
             "UserManaged" => LoadBalancer::UserManaged,
             _ => LoadBalancer::OpenShift,

@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::{clouds::OwnEntry, verify::IdentityRef};
 use crate::{
+    file, message,
     platform::{Identity, Inputs, SecretData},
     problem::{Problem, Reason},
-    text,
 };
 
 /// What a Secret can hold.
@@ -25,7 +25,7 @@ pub fn named_by(spec: &Value, inputs: &Inputs) -> Option<(String, Identity)> {
 pub fn own(file: Option<&Path>, entry: Option<&str>) -> Result<Identity, Problem> {
     let path = file.map(PathBuf::from).map_or_else(find_clouds_yaml, Ok)?;
     let origin = path.display().to_string();
-    let file = text::read_file(&path, FILE_LIMIT).map_err(|error| {
+    let file = file::read(&path, FILE_LIMIT).map_err(|error| {
         Reason::CredentialsMissing
             .because(format!("{origin} cannot be read: {error}. Correct --clouds-yaml."))
     })?;
@@ -34,7 +34,7 @@ pub fn own(file: Option<&Path>, entry: Option<&str>) -> Result<Identity, Problem
 
     let mut data = SecretData::from([("clouds.yaml".into(), file)]);
     if let Some(cacert) = cacert {
-        let pem = text::read_file(&expand_home(&cacert), FILE_LIMIT).map_err(|error| {
+        let pem = file::read(&expand_home(&cacert), FILE_LIMIT).map_err(|error| {
             Reason::CABundleInvalid
                 .because(format!("{cacert} cannot be read: {error}. Correct cacert in {origin}."))
         })?;
@@ -49,7 +49,7 @@ fn find_clouds_yaml() -> Result<PathBuf, Problem> {
     let usual = ["./clouds.yaml", "~/.config/openstack/clouds.yaml", "/etc/openstack/clouds.yaml"];
     named.or_else(|| usual.into_iter().map(expand_home).find(|path| path.exists())).ok_or_else(|| {
         Reason::CredentialsMissing
-            .because(format!("None of {} exists. Pass --clouds-yaml FILE.", text::list(usual)))
+            .because(format!("None of {} exists. Pass --clouds-yaml FILE.", message::list(usual)))
     })
 }
 

@@ -10,9 +10,9 @@ use super::{
     transport::{Call, Reply, Transport},
 };
 use crate::{
-    platform::Notes,
+    message,
+    platform::Diagnostics,
     problem::{Problem, Reason},
-    text,
 };
 
 pub struct Session<'a> {
@@ -161,7 +161,7 @@ fn refusal(reply: &Reply, cloud: &Cloud) -> Problem {
 
 impl Session<'_> {
     /// The one that clouds.yaml selects for a type of service, such as "network".
-    pub fn endpoint(&self, kinds: &[&str], notes: &mut Notes) -> Result<&Endpoint, Problem> {
+    pub fn endpoint(&self, kinds: &[&str], diagnostics: &mut Diagnostics) -> Result<&Endpoint, Problem> {
         let cloud = self.cloud;
         let of_kind =
             |&kind| self.catalog.iter().filter(move |service| service.r#type.as_deref() == Some(kind));
@@ -186,13 +186,13 @@ impl Session<'_> {
                 "The catalog has no {} {kind} endpoint{region}. It has: {}. Correct region_name or \
                  endpoint_type in {}. {}",
                 cloud.interface,
-                text::list(offered),
+                message::list(offered),
                 cloud.origin.editable(),
                 cloud.ignored.route.sentence(),
             )));
         };
         if fitting.iter().any(|endpoint| endpoint.region() != first.region()) {
-            notes.warn(format!(
+            diagnostics.warn(format!(
                 "The cloud has several regions and clouds.yaml names none, so the first, {:?}, is used. \
                  Set region_name.",
                 first.region()

@@ -28,7 +28,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Identities, Inputs, Needs, Notes, Platform, Precaution, Render, SecretName};
+use super::{Diagnostics, Identities, Inputs, Needs, Platform, Precaution, Render, SecretName};
 use crate::{
     api::{
         self,
@@ -53,13 +53,15 @@ pub static PLATFORM: Platform = Platform {
     first_release: super::OLDEST_RELEASE,
     needs: Needs { secrets: &[CREDENTIALS], hosts: true, cloud_access: true, ..Needs::NOTHING },
     stand_ins: &[MACHINE_API_CREDENTIALS, ROOT_CREDENTIALS],
-    render: Render::AsksTheCloud(|inputs, version, notes| Box::pin(plan(inputs, version, notes))),
+    render: Render::AsksTheCloud(|inputs, version, diagnostics| Box::pin(plan(inputs, version, diagnostics))),
     // Machines need the network that CAPO puts into the status.
     externally_managed: false,
     companions: &[],
     dangers: spec::dangers,
     webhook_defaults: || json!({}),
-    verify: Some(|inputs, spec, version, notes| Box::pin(verify::verify(inputs, spec, version, notes))),
+    verify: Some(|inputs, spec, version, diagnostics| {
+        Box::pin(verify::verify(inputs, spec, version, diagnostics))
+    }),
     ready_by: "capo-controller-manager",
     api_vips,
     identities: Some(Identities { own: identity::own, named_by: identity::named_by }),
@@ -96,19 +98,19 @@ fn spare_the_bastion(name: &str, version: &str) -> Option<Precaution> {
     })
 }
 
-async fn plan(inputs: &Inputs, version: &str, notes: &mut Notes) -> Result<Value, Problem> {
-    let hints = Hints::new(inputs, notes)?;
-    let connection = Connection::new(inputs, notes)?;
-    let servers = servers::find(inputs, notes)?;
+async fn plan(inputs: &Inputs, version: &str, diagnostics: &mut Diagnostics) -> Result<Value, Problem> {
+    let hints = Hints::new(inputs, diagnostics)?;
+    let connection = Connection::new(inputs, diagnostics)?;
+    let servers = servers::find(inputs, diagnostics)?;
 
-    let (layout, _) = within_deadline(ask(&connection, &servers, &hints, notes)).await?;
+    let (layout, _) = within_deadline(ask(&connection, &servers, &hints, diagnostics)).await?;
     spec::render(
         version,
         &inputs.infrastructure.infrastructure_name,
         connection.cloud_name(),
         &hints,
         layout,
-        notes,
+        diagnostics,
     )
 }
 
@@ -124,16 +126,16 @@ async fn ask<'a>(
     connection: &'a Connection,
     servers: &[Server],
     hints: &Hints,
-    notes: &mut Notes,
+    diagnostics: &mut Diagnostics,
 ) -> Result<(Layout, Service<'a>), Problem> {
     let mut may_log_in_again = true;
     loop {
         let session = connection.log_in().await?;
-        let service = connection.service(&NEUTRON, &session, notes)?;
-        servers::check_region(servers, &service.region, notes);
+        let service = connection.service(&NEUTRON, &session, diagnostics)?;
+        servers::check_region(servers, &service.region, diagnostics);
         let neutron = Neutron { service: &service, project_id: &session.project_id, region: &service.region };
         let discovery = Discovery { neutron, servers, hints };
-        match discovery.layout(notes).await {
+        match discovery.layout(diagnostics).await {
             // The token may have expired midway. A second refusal has another cause.
             Err(_) if service.refused_the_token() && may_log_in_again => may_log_in_again = false,
             result => return Ok((result?, service)),

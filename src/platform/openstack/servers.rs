@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::{
-    notes::Notes,
+    diagnostics::Diagnostics,
     platform::{Host, Inputs},
     problem::{Problem, Reason},
 };
@@ -37,7 +37,7 @@ impl fmt::Display for Server {
 }
 
 impl Server {
-    fn new(kind: &str, host: &Host, notes: &mut Notes) -> Self {
+    fn new(kind: &str, host: &Host, diagnostics: &mut Diagnostics) -> Self {
         let source = format!("{kind} {}", host.name);
         let mut server = Self {
             source,
@@ -50,7 +50,7 @@ impl Server {
             server.id = Some(id);
             server.region = region.into();
         } else {
-            notes.evidence(format!(
+            diagnostics.evidence(format!(
                 "skipped {}: its providerID {:?} names no server",
                 server.source, host.provider_id
             ));
@@ -60,15 +60,15 @@ impl Server {
 }
 
 /// A Machine and a Node are one server if their ids match or, while one has no id, their names.
-pub fn find(inputs: &Inputs, notes: &mut Notes) -> Result<Vec<Server>, Problem> {
+pub fn find(inputs: &Inputs, diagnostics: &mut Diagnostics) -> Result<Vec<Server>, Problem> {
     let mut by_name: BTreeMap<_, _> =
-        inputs.nodes.iter().map(|node| (&node.name, Server::new("Node", node, notes))).collect();
+        inputs.nodes.iter().map(|node| (&node.name, Server::new("Node", node, diagnostics))).collect();
     let mut known_ids: BTreeSet<_> = by_name.values().filter_map(|node| node.id.clone()).collect();
     let has_all_nodes = by_name.len() >= inputs.machines.len().min(USUAL_SIZE);
 
     let mut servers = Vec::new();
     for host in &inputs.machines {
-        let machine = Server::new("Machine", host, notes);
+        let machine = Server::new("Machine", host, diagnostics);
         if machine.id.clone().is_some_and(|id| !known_ids.insert(id)) {
             continue;
         }
@@ -91,9 +91,9 @@ pub fn find(inputs: &Inputs, notes: &mut Notes) -> Result<Vec<Server>, Problem> 
     Ok(servers)
 }
 
-pub fn check_region(servers: &[Server], region: &str, notes: &mut Notes) {
+pub fn check_region(servers: &[Server], region: &str, diagnostics: &mut Diagnostics) {
     for server in servers.iter().filter(|server| !server.region.is_empty() && server.region != region) {
-        notes.warn(format!(
+        diagnostics.warn(format!(
             "{} is in region {:?}, but clouds.yaml leads to region {region:?}.",
             server.source, server.region
         ));

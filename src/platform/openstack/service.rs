@@ -15,8 +15,8 @@ use super::{
     transport::{self, Call, Reply, Transport},
 };
 use crate::{
+    diagnostics::Diagnostics,
     net,
-    notes::Notes,
     problem::{Problem, Reason},
 };
 
@@ -51,10 +51,10 @@ impl<'a> Service<'a> {
         kind: &ServiceType,
         transport: &'a Transport,
         session: &Session<'_>,
-        notes: &mut Notes,
+        diagnostics: &mut Diagnostics,
     ) -> Result<Self, Problem> {
         let ServiceType { name, in_catalog, version } = *kind;
-        let endpoint = session.endpoint(in_catalog, notes)?;
+        let endpoint = session.endpoint(in_catalog, diagnostics)?;
         let in_catalog = in_catalog.join(" or ");
         let uri = net::parse_url(&endpoint.url).ok_or_else(|| {
             Reason::EndpointNotFound.because(format!(
@@ -63,13 +63,14 @@ impl<'a> Service<'a> {
         })?;
         let url = format!("{}{}", net::origin(&uri), versioned(uri.path(), version));
         if name == NEUTRON.name && uri.path().trim_end_matches('/').ends_with(version) {
-            notes.warn(format!(
+            diagnostics.warn(format!(
                 "The catalog's network endpoint ends in {version}, and CAPO adds that again, so its calls fail. \
                  Have the cloud's administrator remove it from the catalog."
             ));
         }
         let region = endpoint.region().to_owned();
-        notes.evidence(format!("{name} {url}: the {} endpoint in region {region:?}", endpoint.interface));
+        diagnostics
+            .evidence(format!("{name} {url}: the {} endpoint in region {region:?}", endpoint.interface));
         let token = session.token.clone();
         Ok(Self { transport, name, url, token, refused_the_token: AtomicBool::new(false), region })
     }

@@ -9,9 +9,9 @@ use crate::{
         openstack::{ApiServer, ById, Common, IdentityRef, V1Alpha7, V1Beta1, V1Beta2, Version},
         to_json,
     },
-    platform::{Danger, Notes},
+    message,
+    platform::{Danger, Diagnostics},
     problem::{Problem, Reason},
-    text,
 };
 
 pub fn render(
@@ -20,7 +20,7 @@ pub fn render(
     cloud_name: &str,
     hints: &Hints,
     layout: Layout,
-    notes: &mut Notes,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Value, Problem> {
     let by_id = |id| ById { id };
     let common = Common {
@@ -33,7 +33,7 @@ pub fn render(
     let isolated = layout.route.external_network.is_none();
     Ok(match version.parse()? {
         Version::V1Alpha7 => {
-            check_v1alpha7(&layout, notes)?;
+            check_v1alpha7(&layout, diagnostics)?;
             to_json(V1Alpha7 {
                 common,
                 cloud_name: identity_ref.cloud_name,
@@ -62,21 +62,22 @@ pub fn render(
     })
 }
 
-fn check_v1alpha7(layout: &Layout, notes: &mut Notes) -> Result<(), Problem> {
+fn check_v1alpha7(layout: &Layout, diagnostics: &mut Diagnostics) -> Result<(), Problem> {
     const LIMIT: &str = "OpenStackCluster v1alpha7 cannot disable the external network, and CAPO fails if none is \
                          named and the cloud has several.";
     if layout.subnets.len() > 1 {
-        notes.warn("OpenStackCluster v1alpha7 takes one subnet, so only the primary family's is pinned.");
+        diagnostics
+            .warn("OpenStackCluster v1alpha7 takes one subnet, so only the primary family's is pinned.");
     }
     if layout.route.external_network.is_none() {
         if layout.external_networks.len() > 1 {
             return Err(Reason::ExternalNetworkRequired.because(format!(
                 "{LIMIT} No router leads to any of {}. Name one with `infracluster-controller plan \
                  --external-network ID | oc create -f -`.",
-                text::list(&layout.external_networks)
+                message::list(&layout.external_networks)
             )));
         }
-        notes.warn(format!("{LIMIT} It has at most one today."));
+        diagnostics.warn(format!("{LIMIT} It has at most one today."));
     }
     Ok(())
 }

@@ -12,11 +12,10 @@ use tracing::debug;
 
 use super::{client::Client, clouds::Cloud, origin::Origin, trust::Trust};
 use crate::{
-    USER_AGENT, metrics,
+    USER_AGENT, message, metrics,
     net::{self, Proxies},
-    platform::{Inputs, Notes},
+    platform::{Diagnostics, Inputs},
     problem::{Problem, Reason},
-    text,
 };
 
 const DEADLINE: Duration = Duration::from_secs(20);
@@ -50,9 +49,9 @@ pub struct Reply {
 }
 
 impl Transport {
-    pub fn new(inputs: &Inputs, cloud: &Cloud, notes: &mut Notes) -> Result<Self, Problem> {
+    pub fn new(inputs: &Inputs, cloud: &Cloud, diagnostics: &mut Diagnostics) -> Result<Self, Problem> {
         let proxies = proxies(inputs)?;
-        let trust = Trust::new(inputs, cloud, notes)?;
+        let trust = Trust::new(inputs, cloud, diagnostics)?;
         let if_untrusted = trust.remedy.clone();
         Ok(Self {
             client: Client::new(trust, proxies.clone()),
@@ -173,7 +172,7 @@ fn failed(from: &str, error: &(dyn std::error::Error + 'static), if_untrusted: &
     } else if error.is::<LengthLimitError>() {
         too_large(from)
     } else {
-        let cause = text::root_cause(error);
+        let cause = message::root_cause(error);
         let advice = if net::is_in_a_pod() {
             "Check the cloud, DNS, the proxy and NetworkPolicies."
         } else {

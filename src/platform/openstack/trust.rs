@@ -4,10 +4,10 @@ use openssl::x509::{X509, X509VerifyResult};
 
 use super::{CREDENTIALS, clouds::Cloud, origin::Origin};
 use crate::{
+    file,
     net::Bundle,
-    platform::{Inputs, Notes},
+    platform::{Diagnostics, Inputs},
     problem::{Problem, Reason},
-    text,
 };
 
 const CA_CONFIG_MAP: &str = "ca-bundle.pem of ConfigMap openshift-config/cloud-provider-config";
@@ -21,14 +21,14 @@ pub struct Trust {
 }
 
 impl Trust {
-    pub fn new(inputs: &Inputs, cloud: &Cloud, notes: &mut Notes) -> Result<Self, Problem> {
+    pub fn new(inputs: &Inputs, cloud: &Cloud, diagnostics: &mut Diagnostics) -> Result<Self, Problem> {
         if !cloud.verify {
             return Ok(Self { bundle: Bundle::default(), verify: false, remedy: String::new() });
         }
         let origin = &cloud.origin;
         let cacert = format!("cacert of {origin}");
         let own = inputs.credentials(CREDENTIALS)?.data.get("cacert").map_or(&[][..], Vec::as_slice);
-        let own = text::decode(own).unwrap_or_else(|| String::from_utf8_lossy(own));
+        let own = file::decode(own).unwrap_or_else(|| String::from_utf8_lossy(own));
         let is_copy = matches!(origin, Origin::Copy(_));
         let copied = if is_copy {
             format!(" From OpenShift 4.19 on, that key is a copy of {CA_CONFIG_MAP}, so change it there.")
@@ -41,7 +41,7 @@ impl Trust {
             (parse(&own, &cacert, &copied)?, remedy)
         } else if !inputs.cloud_ca.trim().is_empty() {
             if !matches!(origin, Origin::File(_)) {
-                notes.warn(format!(
+                diagnostics.warn(format!(
                     "The cloud's CA is only in {CA_CONFIG_MAP}. CAPO reads it from {cacert}, and cannot connect \
                      if it needs that CA."
                 ));

@@ -17,10 +17,10 @@ use super::{
 };
 use crate::{
     api::openstack::Version,
-    notes::Notes,
+    diagnostics::Diagnostics,
+    message,
     platform::{Findings, Identity, Inputs, REPAIR_ADVICE},
     problem::{Problem, Reason},
-    text,
 };
 
 /// The credentials that a spec names.
@@ -101,7 +101,7 @@ pub(super) async fn verify(
     inputs: &Inputs,
     spec: &Value,
     version: &str,
-    notes: &mut Notes,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Findings, Problem> {
     let mut inputs = inputs.clone();
     if inputs.identity.is_none()
@@ -109,11 +109,11 @@ pub(super) async fn verify(
     {
         inputs.identity = Some(named.in_the_usual_secret(&inputs)?);
     }
-    let hints = Hints::new(&inputs, notes)?;
-    let connection = Connection::new(&inputs, notes)?;
-    let servers = servers::find(&inputs, notes)?;
+    let hints = Hints::new(&inputs, diagnostics)?;
+    let connection = Connection::new(&inputs, diagnostics)?;
+    let servers = servers::find(&inputs, diagnostics)?;
     within_deadline(async {
-        let (mut layout, neutron) = ask(&connection, &servers, &hints, notes).await?;
+        let (mut layout, neutron) = ask(&connection, &servers, &hints, diagnostics).await?;
         if version.parse() == Ok(Version::V1Alpha7) {
             layout.subnets.truncate(1);
         }
@@ -165,12 +165,12 @@ impl Verifier<'_> {
             ([only], _) => format!("uses the network {only}"),
             (_, None) => "names no network".into(),
             ([], Some(named)) => format!("names the network {named}, which matches none"),
-            (_, Some(named)) => format!("names the network {named}, which matches {}", text::list(&used)),
+            (_, Some(named)) => format!("names the network {named}, which matches {}", message::list(&used)),
         };
         let right = self.by_ids("networks", [&layout.network]).await?;
         Ok(Some(Reason::WrongNetwork.because(format!(
             "The OpenStackCluster {fault}, and the control plane is on {}. {REPAIR_ADVICE}",
-            text::list(right)
+            message::list(right)
         ))))
     }
 
@@ -219,18 +219,18 @@ impl Verifier<'_> {
         let is_ambiguous = families.len() < used.len() || (!named.is_empty() && used.len() > named.len());
         let has_the_right_ones = layout.subnets.iter().all(|id| used.iter().any(|subnet| subnet.id == *id));
         let fault = if !unmatched.is_empty() {
-            format!("names the subnet {}, which matches none on its network", text::list(unmatched))
+            format!("names the subnet {}, which matches none on its network", message::list(unmatched))
         } else if is_ambiguous {
-            format!("leaves CAPO to choose among the subnets {}, which it refuses", text::list(&used))
+            format!("leaves CAPO to choose among the subnets {}, which it refuses", message::list(&used))
         } else if !has_the_right_ones {
-            format!("uses the subnet {}", text::list(&used))
+            format!("uses the subnet {}", message::list(&used))
         } else {
             return Ok(None);
         };
         let right = self.by_ids("subnets", &layout.subnets).await?;
         Ok(Some(Reason::WrongSubnet.because(format!(
             "The OpenStackCluster {fault}, and the control plane is on {}. {REPAIR_ADVICE}",
-            text::list(right)
+            message::list(right)
         ))))
     }
 

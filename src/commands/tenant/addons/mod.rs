@@ -18,9 +18,9 @@ use crate::{
     },
     class::Installed,
     commands::manifests::Manifest,
+    diagnostics::Diagnostics,
     error::Error,
     names::Labels,
-    notes::Notes,
     rendered::Rendered,
     yaml,
 };
@@ -63,15 +63,15 @@ impl Addons {
         &self,
         manifests: Vec<Manifest>,
         installed: &Installed,
-        notes: &mut Notes,
+        diagnostics: &mut Diagnostics,
     ) -> Result<Vec<Rendered>, Error> {
         let mut preparation = Preparation::new(&manifests, self.default_namespace.as_deref());
         let mut sources = Vec::new();
         for manifest in manifests {
             let object = preparation.prepare(&manifest);
-            pack(&mut sources, &manifest, &object, notes)?;
+            pack(&mut sources, &manifest, &object, diagnostics)?;
         }
-        preparation.report(notes);
+        preparation.report(diagnostics);
         let mut objects: Vec<_> = sources
             .into_iter()
             .zip(1..)
@@ -107,7 +107,7 @@ fn pack(
     sources: &mut Vec<Source>,
     manifest: &Manifest,
     object: &Value,
-    notes: &mut Notes,
+    diagnostics: &mut Diagnostics,
 ) -> Result<(), Error> {
     let is_secret = manifest.kind == SECRET.name && manifest.group().is_empty();
     let text = text(object, is_secret);
@@ -118,7 +118,7 @@ fn pack(
             text.len().div_ceil(1024)
         )));
     } else if weight > APPLY_LIMIT {
-        notes.warn(format!(
+        diagnostics.warn(format!(
             "{manifest} is too large for `oc apply`. Use --create or `oc apply --server-side`."
         ));
     }

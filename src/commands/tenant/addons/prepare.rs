@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
-use crate::{api::crd::CRD, commands::manifests::Manifest, notes::Notes};
+use crate::{api::crd::CRD, commands::manifests::Manifest, diagnostics::Diagnostics};
 
 /// Kubernetes' own kinds that have no namespace. Any other kind gets one unless its CRD says otherwise, which
 /// does no harm: the API server drops it from an object that has none.
@@ -93,13 +93,13 @@ impl<'a> Preparation<'a> {
         fields.into()
     }
 
-    pub fn report(self, notes: &mut Notes) {
+    pub fn report(self, diagnostics: &mut Diagnostics) {
         for (concern, (shown, count)) in self.warnings {
             for warning in &shown {
-                notes.warn(warning);
+                diagnostics.warn(warning);
             }
             if count > shown.len() && concern != Concern::Saved {
-                notes.warn(format!("The same goes for {} more objects.", count - shown.len()));
+                diagnostics.warn(format!("The same goes for {} more objects.", count - shown.len()));
             }
         }
     }

@@ -9,9 +9,9 @@ use crate::{
         class::{ClassSpec, ClusterClass, Schema, Variable},
         providers::{KAMAJI_TEMPLATE, KUBEADM_CONTROL_PLANE_TEMPLATE, METAL3_CLUSTER_TEMPLATE, kamaji},
     },
-    class::{blueprint::REVISION_LABEL, validation, values::Variables},
+    class::{builder::REVISION_LABEL, validation, values::Variables},
     error::Error,
-    text,
+    message,
 };
 
 pub struct Class {
@@ -131,13 +131,13 @@ pub struct Listed {
 
 fn list(object: &Schema, path: &str, listed: &mut Vec<Listed>) {
     for (name, schema) in &object.properties {
-        let path = validation::join(path, &text::line(name, 100));
+        let path = validation::join(path, &message::line(name, 100));
         listed.push(Listed {
             name: path.clone(),
             r#type: type_name(schema),
             required: object.required.contains(name) && schema.default.is_none(),
             default: schema.default.clone(),
-            description: text::line(schema.description.as_deref().unwrap_or_default(), 500),
+            description: message::line(schema.description.as_deref().unwrap_or_default(), 500),
         });
         // Longer paths are of no use, and together they would outgrow the class.
         if path.len() < 200 {
@@ -148,7 +148,7 @@ fn list(object: &Schema, path: &str, listed: &mut Vec<Listed>) {
 
 fn type_name(schema: &Schema) -> String {
     match (&schema.r#enum, &schema.items, &schema.additional_properties) {
-        (Some(allowed), ..) => format!("one of {}", text::list(allowed)),
+        (Some(allowed), ..) => format!("one of {}", message::list(allowed)),
         (_, Some(items), _) => format!("list of {}", type_name(items)),
         (.., Some(values)) => format!("map of {}", type_name(values)),
         _ if schema.r#type.is_empty() => "any".into(),

@@ -1,4 +1,4 @@
-//! A Cluster of any class. A new one and a changed one take the same path: a [`Request`] is laid over a
+//! A Cluster of any class. A new one and a changed one take the same path: a [`ClusterRequest`] is laid over a
 //! starting point, and the result is reviewed.
 
 mod changes;
@@ -22,9 +22,9 @@ use crate::{
         to_json,
     },
     class::{Installed, Setting, health::HealthCheck, kamaji::DNS_SERVICE_IPS, values::Values},
+    diagnostics::Diagnostics,
     error::Error,
     names::Labels,
-    notes::Notes,
     platform::classes::metal3::{self, BIND_PORT},
     rendered::Rendered,
 };
@@ -39,7 +39,7 @@ const OLD_DNS_DEFAULT: IpAddr = IpAddr::V4(Ipv4Addr::new(10, 96, 0, 10));
 const CONTROL_PLANE_REPLICAS: u16 = 3;
 
 /// What the flags say. Whatever they leave out stays as it is.
-pub struct Request {
+pub struct ClusterRequest {
     pub version: Option<String>,
     pub settings: Vec<Setting>,
     pub unset: Vec<String>,
@@ -50,7 +50,7 @@ pub struct Request {
     pub removed_labels: Vec<String>,
 }
 
-pub struct Draft {
+pub struct ProposedCluster {
     pub cluster: Value,
     /// What must exist once for a new Cluster.
     pub companions: Vec<Rendered>,
@@ -59,21 +59,21 @@ pub struct Draft {
     values: Value,
 }
 
-impl Request {
+impl ClusterRequest {
     pub fn create(
         &self,
         name: &str,
         network: &Network,
         class: &Class,
         installed: &Installed,
-        notes: &mut Notes,
-    ) -> Result<Draft, Error> {
+        diagnostics: &mut Diagnostics,
+    ) -> Result<ProposedCluster, Error> {
         let replicas =
             class.has_control_plane_replicas().then(|| json!({"replicas": CONTROL_PLANE_REPLICAS}));
         let spec = json!({"clusterNetwork": network.json(), "topology": {"controlPlane": replicas}});
         let mut cluster = to_json(json!({"metadata": {"name": name}, "spec": spec}));
         let (implied, companions) = self.implied(name, network, class, installed)?;
-        let mut values = class.variables.apply(implied, &self.settings, notes)?;
+        let mut values = class.variables.apply(implied, &self.settings, diagnostics)?;
         if class.is_our_metal3() {
             let port = class.variables.with_defaults(&values).pointer("/controlPlaneEndpoint/port").cloned();
             if class.has_kamaji() {
@@ -89,7 +89,7 @@ impl Request {
         self.lay_over(&mut cluster, class, values, None, installed)?;
         let review = review(class, &cluster, installed);
         Error::unless_none(review.faults)?;
-        Ok(Draft { cluster, companions, findings: review.findings, values: review.values })
+        Ok(ProposedCluster { cluster, companions, findings: review.findings, values: review.values })
     }
 
     /// `workers` are those of the existing Cluster.
@@ -190,7 +190,7 @@ impl Request {
     }
 }
 
-impl Draft {
+impl ProposedCluster {
     /// The Cluster comes last, so that nothing it needs is missing.
     pub fn into_objects(self, name: &str, labels: Labels, installed: &Installed) -> Vec<Rendered> {
         let content = json!({"spec": self.cluster.get("spec")});

@@ -6,7 +6,7 @@ use json_patch::merge;
 use serde_json::{Value, json};
 
 use super::Class;
-use crate::{api::to_json, class::blueprint::WORKER_CLASS, error::Error, names, text};
+use crate::{api::to_json, class::builder::WORKER_CLASS, error::Error, message, names};
 
 pub const DEPLOYMENTS: &str = "machineDeployments";
 const MACHINE_POOLS: &str = "machinePools";
@@ -93,7 +93,7 @@ impl Workers {
             let position = entries.iter().position(|entry| entry.name() == name).ok_or_else(|| {
                 Error::new(format!(
                     "The Cluster has no pool {name}. It has {}.",
-                    text::list(entries.iter().map(Entry::name))
+                    message::list(entries.iter().map(Entry::name))
                 ))
             })?;
             entries.remove(position);
@@ -139,7 +139,7 @@ impl Workers {
             Some(entries) => {
                 return Err(Error::new(format!(
                     "The Cluster's pools are: {}. Name one, as in --pool NAME,replicas=N.",
-                    text::list(entries.iter().map(Entry::name))
+                    message::list(entries.iter().map(Entry::name))
                 )));
             }
         };
@@ -205,7 +205,7 @@ fn choose<'a>(class: &'a Class, named: Option<&str>) -> Result<(&'static str, &'
     offered.iter().copied().find(|(_, name)| *name == wanted).ok_or_else(|| {
         Error::new(format!(
             "The class has no worker class {wanted:?}. It has {}: name one with --worker-class.",
-            text::list(offered.iter().map(|(_, name)| name))
+            message::list(offered.iter().map(|(_, name)| name))
         ))
     })
 }

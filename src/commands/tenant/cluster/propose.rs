@@ -3,15 +3,15 @@
 use json_patch::merge;
 use serde_json::{Value, json};
 
-use super::{Class, Network, Request, changes, class_of, needs};
+use super::{Class, ClusterRequest, Network, changes, class_of, needs};
 use crate::{
     api::cluster::CLUSTER,
     commands::{
         Failure,
         tenant::{Management, Proposal, find_class::ClassSource, preflight::Finding},
     },
+    diagnostics::Diagnostics,
     k8s::{ConnectError, Query, Reader},
-    notes::Notes,
 };
 
 pub struct Update {
@@ -22,23 +22,23 @@ pub struct Update {
     pub findings: Vec<Finding>,
 }
 
-impl Request {
+impl ClusterRequest {
     pub async fn propose(
         self,
         name: &str,
         network: &Network,
         class: &Class,
         management: &Management,
-        notes: &mut Notes,
+        diagnostics: &mut Diagnostics,
     ) -> Result<Proposal, Failure> {
         let installed = &management.installed;
-        let mut draft = self.create(name, network, class, installed, notes)?;
-        let mut findings = std::mem::take(&mut draft.findings);
+        let mut proposed = self.create(name, network, class, installed, diagnostics)?;
+        let mut findings = std::mem::take(&mut proposed.findings);
         if let Some((kube, namespace)) = management.place() {
-            findings.extend(needs::missing(kube, namespace, &draft, installed).await);
+            findings.extend(needs::missing(kube, namespace, &proposed, installed).await);
         }
         let mut proposal = Proposal::checked(
-            draft.into_objects(name, self.labels, installed),
+            proposed.into_objects(name, self.labels, installed),
             &class.templates(),
             installed,
         );
@@ -52,7 +52,7 @@ impl Request {
         name: &str,
         source: ClassSource<'_>,
         management: &Management,
-        notes: &mut Notes,
+        diagnostics: &mut Diagnostics,
     ) -> Result<Update, Failure> {
         let (kube, namespace) = management.place().ok_or(ConnectError::NoCluster)?;
         let installed = &management.installed;
@@ -67,12 +67,12 @@ impl Request {
             namespace: source.namespace.or(its_namespace),
             ..source
         };
-        let class = source.find(management, notes).await?;
-        let draft = self.update(&existing, &class, installed, notes)?;
-        let missing = needs::missing(kube, namespace, &draft, installed).await;
-        let changes = changes::describe(&existing, &draft.cluster, &class);
-        let mut cluster = draft.cluster;
+        let class = source.find(management, diagnostics).await?;
+        let proposed = self.update(&existing, &class, installed, diagnostics)?;
+        let missing = needs::missing(kube, namespace, &proposed, installed).await;
+        let changes = changes::describe(&existing, &proposed.cluster, &class);
+        let mut cluster = proposed.cluster;
         merge(&mut cluster, &json!({"apiVersion": query.kind.api_version(), "kind": query.kind.name}));
-        Ok(Update { cluster, changes, findings: draft.findings.into_iter().chain(missing).collect() })
+        Ok(Update { cluster, changes, findings: proposed.findings.into_iter().chain(missing).collect() })
     }
 }

@@ -10,12 +10,11 @@ use crate::{
     api::providers::METAL3_MACHINE_TEMPLATE,
     class::{Installed, kamaji::DNS_SERVICE_IPS},
     commands::tenant::preflight::{Finding, Severity},
-    names,
+    message, names,
     platform::classes::{
         NODE_CIDR,
         metal3::{self, BIND_PORT, USUAL_FORMAT},
     },
-    text,
 };
 
 /// Kamaji's provider reads the port as a signed 16-bit number.
@@ -82,8 +81,8 @@ impl Review {
             };
             self.faults.push(format!(
                 "{DNS_SERVICE_IPS} has {value}, but {cause} {}. Use {}, or leave it unset.",
-                text::list(&network.services),
-                text::list(&right),
+                message::list(&network.services),
+                message::list(&right),
             ));
         }
     }

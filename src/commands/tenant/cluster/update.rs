@@ -3,32 +3,35 @@
 use json_patch::merge;
 use serde_json::{Value, json};
 
-use super::{Class, Draft, Request, complete_the_image, listed_variables, review::review, variables_of};
+use super::{
+    Class, ClusterRequest, ProposedCluster, complete_the_image, listed_variables, review::review,
+    variables_of,
+};
 use crate::{
     class::{
         Installed,
         values::{self, Values},
     },
     commands::{create::LAST_APPLIED, tenant::preflight::Severity},
+    diagnostics::Diagnostics,
     error::Error,
     names,
-    notes::Notes,
 };
 
 const ENDPOINT: &str = "controlPlaneEndpoint";
 
-impl Request {
+impl ClusterRequest {
     pub fn update(
         &self,
         existing: &Value,
         class: &Class,
         installed: &Installed,
-        notes: &mut Notes,
-    ) -> Result<Draft, Error> {
+        diagnostics: &mut Diagnostics,
+    ) -> Result<ProposedCluster, Error> {
         let labels = existing.pointer("/metadata/labels").unwrap_or(&Value::Null);
         let unknown = self.removed_labels.iter().filter(|key| labels.get(key).is_none());
         Error::unless_none(unknown.map(|key| format!("The Cluster has no label {key}.")))?;
-        let values = self.updated_values(existing, class, notes)?;
+        let values = self.updated_values(existing, class, diagnostics)?;
         let workers = existing.pointer("/spec/topology/workers").unwrap_or(&Value::Null);
         let mut cluster = replaceable(existing);
         self.lay_over(&mut cluster, class, values, Some(workers), installed)?;
@@ -46,10 +49,15 @@ impl Request {
         let mut findings = after.findings;
         let warnings = old.into_iter().chain(self.version_jump(existing));
         findings.extend(warnings.map(|warning| Severity::Warning.of(warning)));
-        Ok(Draft { cluster, companions: Vec::new(), findings, values: after.values })
+        Ok(ProposedCluster { cluster, companions: Vec::new(), findings, values: after.values })
     }
 
-    fn updated_values(&self, existing: &Value, class: &Class, notes: &mut Notes) -> Result<Values, Error> {
+    fn updated_values(
+        &self,
+        existing: &Value,
+        class: &Class,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Values, Error> {
         let mut values = variables_of(existing);
         if self.changes_variables() && values.len() != listed_variables(existing).count() {
             return Err(Error::new(
@@ -62,7 +70,7 @@ impl Request {
             }
         }
         self.check_a_new_image(class, &mut values)?;
-        let mut values = class.variables.apply(values, &self.settings, notes)?;
+        let mut values = class.variables.apply(values, &self.settings, diagnostics)?;
         if self.names("image.url") || self.names("image") {
             complete_the_image(class, &mut values);
         }

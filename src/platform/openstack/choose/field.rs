@@ -7,9 +7,9 @@ use super::{
     few,
 };
 use crate::{
-    notes::Notes,
+    diagnostics::Diagnostics,
+    message,
     problem::{Problem, Reason},
-    text,
 };
 
 /// The candidates that are still in the running.
@@ -59,7 +59,7 @@ impl Level {
         }
     }
 
-    pub fn explain(self, winner: &[&Candidate<'_>], otherwise: &str, notes: &mut Notes) {
+    pub fn explain(self, winner: &[&Candidate<'_>], otherwise: &str, diagnostics: &mut Diagnostics) {
         let Some(best) = winner.iter().max_by_key(|candidate| candidate.support.len()) else { return };
         let mut sentences = Vec::new();
         if let Some(address) = best.addresses.first() {
@@ -73,7 +73,7 @@ impl Level {
         if best.support.is_empty() {
             sentences.push(otherwise.into());
         }
-        notes.evidence(format!("{} {}: {}", self.noun(), self.id(best), sentences.join("; ")));
+        diagnostics.evidence(format!("{} {}: {}", self.noun(), self.id(best), sentences.join("; ")));
     }
 
     /// What a person knows a network or subnet by: its name, if it has one, and its ranges.
@@ -84,7 +84,7 @@ impl Level {
         });
         let ranges = few(group.iter().map(|candidate| candidate.range()).collect::<BTreeSet<_>>());
         match name.filter(|name| !name.is_empty()) {
-            Some(name) => format!("{:?}, {ranges}", text::line(name, 40)),
+            Some(name) => format!("{:?}, {ranges}", message::line(name, 40)),
             None => ranges,
         }
     }

@@ -19,9 +19,9 @@ use super::{
     servers::Server,
 };
 use crate::{
-    notes::Notes,
+    diagnostics::Diagnostics,
+    message,
     problem::{Problem, Reason},
-    text,
 };
 use evidence::{Candidate, Support};
 use field::{Field, Level, prefer};
@@ -68,24 +68,24 @@ pub fn choose(
     servers: &[Server],
     fetched: &Fetched,
     hints: &Hints,
-    notes: &mut Notes,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Chosen, Problem> {
     let all = evidence::candidates(servers, fetched, hints);
     let on_ports: Field<'_> = all.iter().filter(|candidate| candidate.has_servers()).collect();
     let chooser = Chooser { servers, fetched, hints, all: &all, on_ports };
     for server in chooser.without_ports().into_iter().filter(|server| server.id.is_some()) {
-        notes.evidence(format!("skipped {server}: Neutron shows no address for it"));
+        diagnostics.evidence(format!("skipped {server}: Neutron shows no address for it"));
     }
     let field = if hints.choice.names_a_network() {
-        chooser.named_network(notes)?
+        chooser.named_network(diagnostics)?
     } else {
-        chooser.network(notes)?
+        chooser.network(diagnostics)?
     };
 
     let mut winners = Vec::new();
     for family in chooser.families(&field) {
         let of_family = field.iter().copied().filter(|candidate| candidate.family == family);
-        winners.push(chooser.subnet(of_family.collect(), notes)?);
+        winners.push(chooser.subnet(of_family.collect(), diagnostics)?);
     }
     let subnets: Vec<_> = winners.iter().map(|winner| readable(winner)).collect::<Result<_, _>>()?;
     let network = subnets.first().ok_or_else(|| chooser.contradiction())?.network_id.clone();
@@ -103,7 +103,7 @@ struct Chooser<'a> {
 
 impl<'a> Chooser<'a> {
     /// The winning network's subnets that nothing rules out.
-    fn network(&self, notes: &mut Notes) -> Result<Field<'a>, Problem> {
+    fn network(&self, diagnostics: &mut Diagnostics) -> Result<Field<'a>, Problem> {
         let mut field = self.viable(&self.on_ports);
         if field.is_empty() {
             field = self.viable(&self.behind_hidden_ports());
@@ -120,7 +120,7 @@ impl<'a> Chooser<'a> {
         if !winner.iter().any(|candidate| candidate.has_the_vip()) {
             self.check_that_all_are_on(&winner)?;
         }
-        Level::Network.explain(&winner, "there is no other", notes);
+        Level::Network.explain(&winner, "there is no other", diagnostics);
         Ok(winner)
     }
 
@@ -216,7 +216,7 @@ impl<'a> Chooser<'a> {
     }
 
     /// An administrator's word stands, and what speaks against it becomes a warning.
-    fn named_network(&self, notes: &mut Notes) -> Result<Field<'a>, Problem> {
+    fn named_network(&self, diagnostics: &mut Diagnostics) -> Result<Field<'a>, Problem> {
         let choice = &self.hints.choice;
         let mut field: Field<'_> = self.all.iter().collect();
         if let Some(id) = &choice.network {
@@ -236,10 +236,11 @@ impl<'a> Chooser<'a> {
             field.retain(|candidate| candidate.network == named.network);
         }
         if let Some(family) = self.missing_family(&field) {
-            notes.warn(format!("The cluster uses {family}, and the named network has no {family} subnet."));
+            diagnostics
+                .warn(format!("The cluster uses {family}, and the named network has no {family} subnet."));
         }
         if let Some(first) = field.first() {
-            notes.evidence(format!("network {}: named on the command line", first.network));
+            diagnostics.evidence(format!("network {}: named on the command line", first.network));
         }
         Ok(field)
     }
@@ -268,7 +269,11 @@ impl<'a> Chooser<'a> {
     }
 
     /// `field` is of one network and one family. Only on a named network can any of it have an objection.
-    fn subnet(&self, mut field: Field<'a>, notes: &mut Notes) -> Result<&'a Candidate<'a>, Problem> {
+    fn subnet(
+        &self,
+        mut field: Field<'a>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<&'a Candidate<'a>, Problem> {
         field = prefer(field, |candidate| self.is_named(candidate));
         if field.len() > 1 && field.iter().all(|candidate| self.is_named(candidate)) {
             return Err(Level::Subnet.tie(&field));
@@ -278,12 +283,12 @@ impl<'a> Chooser<'a> {
         let [winner] = *Level::Subnet.winner(&field)? else { return Err(Level::Subnet.tie(&field)) };
 
         let otherwise = if self.is_named(winner) { "named on the command line" } else { "there is no other" };
-        Level::Subnet.explain(&[winner], otherwise, notes);
+        Level::Subnet.explain(&[winner], otherwise, diagnostics);
         if let Some(objection) = &winner.objection {
-            notes.warn(format!("Subnet {} ({}) {objection}.", winner.id, winner.range()));
+            diagnostics.warn(format!("Subnet {} ({}) {objection}.", winner.id, winner.range()));
         }
         if !winner.has_servers() {
-            notes.warn(format!(
+            diagnostics.warn(format!(
                 "These credentials see no port of a control-plane server on subnet {} ({}). Check that it is the \
                  nodes' subnet.",
                 winner.id,
@@ -334,7 +339,7 @@ fn not_offered(flag: &str, id: &str, offered: impl IntoIterator<Item = impl Disp
 fn few(items: impl IntoIterator<Item = impl Display>) -> String {
     const SHOWN: usize = 8;
     let mut items = items.into_iter().fuse();
-    let shown = text::list(items.by_ref().take(SHOWN));
+    let shown = message::list(items.by_ref().take(SHOWN));
     match items.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use super::{Basis, NAME_A_NETWORK, not_offered};
 use crate::{
-    notes::Notes,
+    diagnostics::Diagnostics,
     platform::{
         Choice,
         openstack::neutron::{Listed, Port, ROUTER_INTERFACES, Router, Subnet},
@@ -51,24 +51,24 @@ impl Routing {
         subnets: &[Subnet],
         project_id: &str,
         choice: &Choice,
-        notes: &mut Notes,
+        diagnostics: &mut Diagnostics,
     ) -> Result<(Route, Basis), Problem> {
         let gateways = self.gateways(subnets);
         for gateway in gateways.iter().filter(|gateway| gateway.router.is_none()) {
-            self.account_for_unlisted(gateway, project_id, choice, notes)?;
+            self.account_for_unlisted(gateway, project_id, choice, diagnostics)?;
         }
         let mut readable = gateways.iter().filter(|gateway| gateway.router.is_some());
         let leading_out = readable.clone().find(|gateway| self.external_network(gateway).is_some());
         let mut route = match leading_out.or_else(|| readable.next()) {
-            Some(gateway) => self.through(gateway, notes),
-            None => self.without_a_router(notes),
+            Some(gateway) => self.through(gateway, diagnostics),
+            None => self.without_a_router(diagnostics),
         };
         if let Some(named) = &choice.external_network {
             if !self.external_networks.items.contains(named) {
                 let offered: BTreeSet<_> = self.external_networks.items.iter().collect();
                 return Err(not_offered("--external-network", named, offered));
             }
-            notes.evidence(format!("external network {named}: named by --external-network"));
+            diagnostics.evidence(format!("external network {named}: named by --external-network"));
             route.external_network = Some(named.clone());
         }
         // The second subnet's router counts only because the first has none that leads out.
@@ -82,17 +82,17 @@ impl Routing {
         self.external_networks.items.iter().any(|listed| listed == id).then_some(id)
     }
 
-    fn through(&self, gateway: &Gateway<'_>, notes: &mut Notes) -> Route {
+    fn through(&self, gateway: &Gateway<'_>, diagnostics: &mut Diagnostics) -> Route {
         let Gateway { subnet, port, router_id, router } = gateway;
-        notes.evidence(format!(
+        diagnostics.evidence(format!(
             "router {router_id}: its port {} is the gateway of subnet {}",
             port.id, subnet.id
         ));
         let external_network = self.external_network(gateway);
         match router.and_then(Router::external_network) {
-            None => notes.evidence(format!("no external network: router {router_id} has no gateway")),
+            None => diagnostics.evidence(format!("no external network: router {router_id} has no gateway")),
             Some(id) if external_network.is_some() => {
-                notes.evidence(format!("external network {id}: the gateway of router {router_id}"));
+                diagnostics.evidence(format!("external network {id}: the gateway of router {router_id}"));
             }
             Some(id) => {
                 let why = if self.external_networks.is_hidden {
@@ -100,8 +100,9 @@ impl Routing {
                 } else {
                     "these credentials cannot read it"
                 };
-                notes.evidence(format!("no external network: router {router_id} leads to {id}, but {why}"));
-                notes.warn(format!(
+                diagnostics
+                    .evidence(format!("no external network: router {router_id} leads to {id}, but {why}"));
+                diagnostics.warn(format!(
                     "The external network {id} of router {router_id} is left out, because {why}."
                 ));
             }
@@ -109,17 +110,18 @@ impl Routing {
         Route { router: Some((*router_id).into()), external_network: external_network.map(Into::into) }
     }
 
-    fn without_a_router(&self, notes: &mut Notes) -> Route {
+    fn without_a_router(&self, diagnostics: &mut Diagnostics) -> Route {
         let why = if self.interfaces.is_hidden {
-            notes.warn("Neutron refuses to list the ports of routers, so a router that exists is left out.");
+            diagnostics
+                .warn("Neutron refuses to list the ports of routers, so a router that exists is left out.");
             "Neutron refuses to list the ports of routers"
         } else if self.routers.is_hidden {
-            notes.warn("Neutron refuses to list routers, so a router that exists is left out.");
+            diagnostics.warn("Neutron refuses to list routers, so a router that exists is left out.");
             "Neutron refuses to list routers"
         } else {
             "no readable router holds a subnet's gateway address"
         };
-        notes.evidence(format!("no router and no external network: {why}"));
+        diagnostics.evidence(format!("no router and no external network: {why}"));
         Route::default()
     }
 
@@ -129,11 +131,11 @@ impl Routing {
         gateway: &Gateway<'_>,
         project_id: &str,
         choice: &Choice,
-        notes: &mut Notes,
+        diagnostics: &mut Diagnostics,
     ) -> Result<(), Problem> {
         let Gateway { subnet, port, router_id, .. } = gateway;
         if self.routers.is_hidden || port.project_id.as_deref() != Some(project_id) {
-            notes.evidence(format!("skipped router {router_id}: these credentials cannot read it"));
+            diagnostics.evidence(format!("skipped router {router_id}: these credentials cannot read it"));
             return Ok(());
         }
         let disagreement = format!(
@@ -141,7 +143,7 @@ impl Routing {
             subnet.id
         );
         if choice.names_a_network() {
-            notes.warn(format!("{disagreement} It is left out."));
+            diagnostics.warn(format!("{disagreement} It is left out."));
             return Ok(());
         }
         Err(Reason::CloudRepliesDisagree.because(format!(

@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use super::{Login, Named, at, is_set};
-use crate::text;
+use crate::message;
 
 /// The `openstack` command honours these, or they are a slip for a key that it does.
 const LOGIN_KEYS: &[&str] = &[
@@ -67,7 +67,7 @@ impl Keys {
         if self.0.is_empty() {
             return String::new();
         }
-        format!("Neither this program nor CAPO reads {} in clouds.yaml.", text::list(&self.0))
+        format!("Neither this program nor CAPO reads {} in clouds.yaml.", message::list(&self.0))
     }
 }
 

@@ -4,10 +4,9 @@ use serde_json::Value;
 
 use super::{Login, Named, Origin, at, capo, invalid, is_set};
 use crate::{
-    net,
-    notes::Notes,
+    diagnostics::Diagnostics,
+    message, net,
     problem::{Problem, Reason},
-    text,
     yaml::Lenient,
 };
 
@@ -17,14 +16,14 @@ pub struct Entry<'a> {
     pub document: &'a Lenient,
     /// The entry, with the types that CAPO sees.
     pub node: &'a Value,
-    pub notes: &'a mut Notes,
+    pub diagnostics: &'a mut Diagnostics,
 }
 
 impl Entry<'_> {
     /// CAPO never sees an administrator's own file.
     fn warn_of_capo(&mut self, text: impl AsRef<str>) {
         if !matches!(self.origin, Origin::File(_)) {
-            self.notes.warn(text);
+            self.diagnostics.warn(text);
         }
     }
 
@@ -109,7 +108,7 @@ impl Entry<'_> {
         let unsupported = |kind: &str| {
             Reason::UnsupportedAuthType.because(format!(
                 "The auth type {:?} is not supported. Put a password or an application credential into {}.",
-                text::line(kind, 40),
+                message::line(kind, 40),
                 origin.editable()
             ))
         };
@@ -131,7 +130,7 @@ impl Entry<'_> {
         } else if let Some(name) = self.value_or_alias("auth.project_name", "auth.tenant_name")? {
             Some(Named::InDomain(name, self.domain_of("project")?.into()))
         } else {
-            self.notes.evidence("project: the user's default, since clouds.yaml names none");
+            self.diagnostics.evidence("project: the user's default, since clouds.yaml names none");
             None
         };
         Ok(Login::Password { user, password, project })
@@ -210,7 +209,7 @@ impl Entry<'_> {
             other => other.as_bool(),
         };
         if verify == Some(false) {
-            self.notes.warn(
+            self.diagnostics.warn(
                 "clouds.yaml has verify: false, so anyone on the way to the cloud can read the credentials.",
             );
         }

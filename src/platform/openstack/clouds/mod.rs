@@ -12,9 +12,9 @@ use serde_json::Value;
 
 use super::{CREDENTIALS, origin::Origin};
 use crate::{
-    platform::{Inputs, Notes},
+    file, message,
+    platform::{Diagnostics, Inputs},
     problem::{Problem, Reason},
-    text,
     yaml::{self, Lenient, Limits},
 };
 use capo::Ignored;
@@ -103,7 +103,7 @@ impl<'a> Wanted<'a> {
                 "There is no cloud named {} in {}. It has: {}. {advice}",
                 self.names.join(" or "),
                 self.origin.file(),
-                text::list(entries(clouds).into_iter().take(20)),
+                message::list(entries(clouds).into_iter().take(20)),
             ))
         })
     }
@@ -135,7 +135,7 @@ fn document(file: &[u8], origin: &Origin) -> Result<Lenient, Problem> {
     if file.len() > SIZE_LIMIT {
         return Err(invalid(origin, &format!("it is larger than {} KiB", SIZE_LIMIT >> 10)));
     }
-    let file = text::decode(file).ok_or_else(|| invalid(origin, "it is neither UTF-8 nor UTF-16"))?;
+    let file = file::decode(file).ok_or_else(|| invalid(origin, "it is neither UTF-8 nor UTF-16"))?;
     Lenient::parse(&file, LIMITS).map_err(|fault| {
         let advice = ". Indent with spaces, and quote values that hold special characters";
         invalid(origin, &format!("{fault}{}", if fault.cause == yaml::Cause::Syntax { advice } else { "" }))
@@ -171,13 +171,13 @@ impl OwnEntry {
 }
 
 impl Cloud {
-    pub fn from_inputs(inputs: &Inputs, notes: &mut Notes) -> Result<Self, Problem> {
+    pub fn from_inputs(inputs: &Inputs, diagnostics: &mut Diagnostics) -> Result<Self, Problem> {
         let origin = Origin::of(inputs);
         let data = inputs.credentials(CREDENTIALS)?.data;
         let file = data.get("clouds.yaml").ok_or_else(|| {
             Reason::CredentialsIncomplete.because(format!(
                 "{origin} has no key clouds.yaml. It has: {}. Add {}.",
-                text::list(data.keys()),
+                message::list(data.keys()),
                 origin.editable()
             ))
         })?;
@@ -190,7 +190,7 @@ impl Cloud {
             }
             wanted.region = identity.region.as_deref().filter(|region| !region.is_empty());
         }
-        let mut cloud = Self::parse(file, &wanted, notes)?;
+        let mut cloud = Self::parse(file, &wanted, diagnostics)?;
         if let Origin::File(_) = cloud.origin {
             cloud.name_in_cluster =
                 name_in_usual_secret(inputs, preferred).unwrap_or(cloud_name(preferred)).into();
@@ -198,11 +198,12 @@ impl Cloud {
         Ok(cloud)
     }
 
-    fn parse(file: &[u8], wanted: &Wanted<'_>, notes: &mut Notes) -> Result<Self, Problem> {
+    fn parse(file: &[u8], wanted: &Wanted<'_>, diagnostics: &mut Diagnostics) -> Result<Self, Problem> {
         let origin = &wanted.origin;
         let document = document(file, origin)?;
         if let Some(line) = document.repeat {
-            notes.warn(format!("clouds.yaml repeats a key, and the last value counts. See line {line}."));
+            diagnostics
+                .warn(format!("clouds.yaml repeats a key, and the last value counts. See line {line}."));
         }
         let clouds = at(&document.value, "clouds");
         let name = wanted.name_in(clouds)?;
@@ -210,10 +211,10 @@ impl Cloud {
         let ignored = Ignored::of(node);
         for sentence in [ignored.login.sentence(), ignored.route.sentence()] {
             if !sentence.is_empty() {
-                notes.warn(sentence);
+                diagnostics.warn(sentence);
             }
         }
-        let mut entry = Entry { origin, name, document: &document, node, notes };
+        let mut entry = Entry { origin, name, document: &document, node, diagnostics };
         Ok(Self {
             origin: origin.clone(),
             name: name.into(),

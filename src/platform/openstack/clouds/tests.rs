@@ -21,11 +21,11 @@ fn usual(preferred: &str) -> Wanted<'_> {
 
 /// Everything that was read, the secret included, and the warnings.
 fn read(file: impl AsRef<[u8]>) -> Result<(String, Vec<String>), Problem> {
-    let mut notes = Notes::default();
-    let cloud = Cloud::parse(file.as_ref(), &usual(""), &mut notes)?;
+    let mut diagnostics = Diagnostics::default();
+    let cloud = Cloud::parse(file.as_ref(), &usual(""), &mut diagnostics)?;
     let (Login::Password { password: secret, .. } | Login::ApplicationCredential { secret, .. }) =
         &cloud.login;
-    Ok((format!("{cloud:?} <{}>", secret.expose_secret()), notes.warnings().map(Into::into).collect()))
+    Ok((format!("{cloud:?} <{}>", secret.expose_secret()), diagnostics.warnings().map(Into::into).collect()))
 }
 
 #[test]
@@ -186,7 +186,7 @@ fn each_fault_is_named_and_the_password_is_not() {
 #[test]
 fn the_name_in_infrastructure_is_preferred_but_not_required() {
     let name =
-        |file: &str| Cloud::parse(file.as_bytes(), &usual("mine"), &mut Notes::default()).unwrap().name;
+        |file: &str| Cloud::parse(file.as_bytes(), &usual("mine"), &mut Diagnostics::default()).unwrap().name;
     assert_eq!(name(CLEAN), "openstack");
     assert_eq!(name(&(CLEAN.replace("openstack", "mine") + "  openstack: {}")), "mine");
 }
@@ -197,7 +197,7 @@ fn with_identity(identity: Identity) -> Result<Cloud, Problem> {
     let identity = Identity { data: identity.data.map(|_| data(other)), ..identity };
     let secrets = [(CREDENTIALS, data(CLEAN.into()))].into();
     let inputs = Inputs { secrets, identity: Some(identity), ..Inputs::default() };
-    Cloud::from_inputs(&inputs, &mut Notes::default())
+    Cloud::from_inputs(&inputs, &mut Diagnostics::default())
 }
 
 #[test]

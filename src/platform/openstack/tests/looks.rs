@@ -44,7 +44,7 @@ async fn a_router_that_is_missing_for_one_look_is_found() {
             assert!(
                 !outcome.has_evidence("no router") && outcome.warnings().is_empty(),
                 "{:?}",
-                outcome.notes
+                outcome.diagnostics
             );
         }
     }
@@ -62,7 +62,7 @@ async fn a_list_that_is_refused_for_good_is_in_the_evidence_and_a_warning() {
         assert!(
             outcome.has_evidence(expected) && outcome.warnings().contains(expected),
             "{:?}",
-            outcome.notes
+            outcome.diagnostics
         );
     }
 }

@@ -324,7 +324,7 @@ async fn order_changes_neither_the_answer_nor_its_evidence() {
         for _ in 0..2 {
             shuffle(&mut world, &mut rng);
             let outcome = world.run(&[]).await;
-            assert_eq!((&outcome.result, &outcome.notes), (&expected.result, &expected.notes));
+            assert_eq!((&outcome.result, &outcome.diagnostics), (&expected.result, &expected.diagnostics));
         }
     }
 }
@@ -334,6 +334,6 @@ async fn another_cluster_in_the_project_changes_nothing() {
     for (name, world, _) in layouts::cases() {
         let expected = world.run(&[]).await;
         let outcome = with_another_cluster(world).run(&[]).await;
-        assert_eq!((outcome.result, outcome.notes), (expected.result, expected.notes), "{name}");
+        assert_eq!((outcome.result, outcome.diagnostics), (expected.result, expected.diagnostics), "{name}");
     }
 }

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::neutron::{Call, FakeNeutron, Lists, Trouble};
 use crate::{
     api::config::{LoadBalancer, OpenStackStatus},
-    notes::{Note, Notes},
+    diagnostics::{Diagnostic, Diagnostics},
     platform::{
         Host, Inputs,
         openstack::{
@@ -36,7 +36,7 @@ pub struct World {
 
 pub struct Outcome {
     pub result: Result<Layout, Problem>,
-    pub notes: Notes,
+    pub diagnostics: Diagnostics,
     pub calls: Vec<Call>,
     pub took: Duration,
 }
@@ -243,16 +243,16 @@ impl World {
         let Self { inputs, lists, page_size, slow } = self;
         let service =
             FakeNeutron { lists, page_size: *page_size, troubles, slow: *slow, calls: Mutex::default() };
-        let mut notes = Notes::default();
+        let mut diagnostics = Diagnostics::default();
         let began = Instant::now();
         let discovery = async {
-            let hints = Hints::new(inputs, &mut notes)?;
-            let servers = servers::find(inputs, &mut notes)?;
+            let hints = Hints::new(inputs, &mut diagnostics)?;
+            let servers = servers::find(inputs, &mut diagnostics)?;
             let neutron = Neutron { service: &service, project_id: "ours", region: "" };
-            Discovery { neutron, servers: &servers, hints: &hints }.layout(&mut notes).await
+            Discovery { neutron, servers: &servers, hints: &hints }.layout(&mut diagnostics).await
         };
         let result = discovery.await;
-        Outcome { result, notes, calls: service.calls.into_inner().unwrap(), took: began.elapsed() }
+        Outcome { result, diagnostics, calls: service.calls.into_inner().unwrap(), took: began.elapsed() }
     }
 }
 
@@ -274,10 +274,13 @@ impl Outcome {
     }
 
     pub fn has_evidence(&self, part: &str) -> bool {
-        self.notes.0.iter().any(|note| matches!(note, Note::Evidence(text) if text.contains(part)))
+        self.diagnostics
+            .0
+            .iter()
+            .any(|note| matches!(note, Diagnostic::Evidence(text) if text.contains(part)))
     }
 
     pub fn warnings(&self) -> String {
-        self.notes.warnings().collect()
+        self.diagnostics.warnings().collect()
     }
 }

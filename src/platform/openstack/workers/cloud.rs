@@ -7,7 +7,8 @@ use serde::Deserialize;
 
 use super::{Criterion, Port, Reference, Switch, Worker, distinct};
 use crate::{
-    notes::Notes,
+    diagnostics::Diagnostics,
+    message,
     platform::{
         Inputs,
         openstack::{
@@ -16,7 +17,6 @@ use crate::{
         },
     },
     problem::{Problem, Reason},
-    text,
 };
 
 const NOVA: ServiceType = ServiceType { name: "Nova", in_catalog: &["compute"], version: "/v2.1" };
@@ -53,10 +53,14 @@ struct ZoneState {
 }
 
 /// Returns everything that is missing or ambiguous, a sentence each. A call that fails is an error.
-pub async fn check(inputs: &Inputs, worker: &mut Worker, notes: &mut Notes) -> Result<Vec<String>, Problem> {
-    let connection = Connection::new(inputs, notes)?;
+pub async fn check(
+    inputs: &Inputs,
+    worker: &mut Worker,
+    diagnostics: &mut Diagnostics,
+) -> Result<Vec<String>, Problem> {
+    let connection = Connection::new(inputs, diagnostics)?;
     let session = connection.log_in().await?;
-    let mut checker = Checker { connection: &connection, session: &session, notes, faults: Vec::new() };
+    let mut checker = Checker { connection: &connection, session: &session, diagnostics, faults: Vec::new() };
     checker.compute(worker).await?;
     checker.image(&worker.server.image).await?;
     checker.volumes(worker).await?;
@@ -85,13 +89,13 @@ pub fn unchecked(worker: &Worker) -> Vec<&'static str> {
 struct Checker<'a> {
     connection: &'a Connection,
     session: &'a Session<'a>,
-    notes: &'a mut Notes,
+    diagnostics: &'a mut Diagnostics,
     faults: Vec<String>,
 }
 
 impl<'a> Checker<'a> {
     fn service(&mut self, kind: &ServiceType) -> Result<Service<'a>, Problem> {
-        self.connection.service(kind, self.session, self.notes)
+        self.connection.service(kind, self.session, self.diagnostics)
     }
 
     async fn compute(&mut self, worker: &mut Worker) -> Result<(), Problem> {
@@ -116,7 +120,7 @@ impl<'a> Checker<'a> {
                 self.faults.push(format!(
                     "There is no server group {group}. The Machine API would create it, and CAPO does not. Run \
                      `openstack --os-compute-api-version 2.15 server group create --policy soft-anti-affinity {}`.",
-                    text::list(filter.values())
+                    message::list(filter.values())
                 ));
             } else {
                 self.resolve("server group", group, &found);
@@ -155,7 +159,7 @@ impl<'a> Checker<'a> {
                 .as_ref()
                 .filter(|&zone| zones.iter().all(|known| known.name.as_ref() != Some(zone)))
             {
-                self.notes.warn(format!(
+                self.diagnostics.warn(format!(
                     "A volume goes into the server's zone {zone}, which Cinder lacks. That works only where Cinder \
                      falls back to its default zone."
                 ));
@@ -169,7 +173,7 @@ impl<'a> Checker<'a> {
         if uses_trunks(worker) {
             let extensions = list(&neutron, "extensions", "extensions", &[]).await?;
             if extensions.iter().any(|extension| extension.alias == "trunk") {
-                self.notes.evidence("trunks: Neutron has the extension");
+                self.diagnostics.evidence("trunks: Neutron has the extension");
             } else {
                 self.faults
                     .push("The source asks for trunks, and Neutron does not have that extension.".into());
@@ -206,7 +210,8 @@ impl<'a> Checker<'a> {
             if let Some(subnet) = self.resolve(&noun, &mut fixed.subnet, &found)
                 && network_id.is_none()
             {
-                self.notes.evidence(format!("network {}: that of subnet {}", subnet.network_id, subnet.id));
+                self.diagnostics
+                    .evidence(format!("network {}: that of subnet {}", subnet.network_id, subnet.id));
                 network_id = Some(subnet.network_id.clone());
             }
         }
@@ -233,7 +238,7 @@ impl<'a> Checker<'a> {
         }
         // Not a fault, since the cloud's policy cannot be read.
         if has_pairs && network.project_id != self.session.project_id {
-            self.notes.warn(format!(
+            self.diagnostics.warn(format!(
                 "Network {id} is another project's, and Neutron's default policy lets only its owner set the \
                  allowed address pairs of {origin}."
             ));
@@ -255,7 +260,7 @@ impl<'a> Checker<'a> {
         };
         let found = find(neutron, "security-groups", "security_groups", group, project).await?;
         if found.len() > 1 && !is_by_name {
-            self.notes.evidence(format!("security groups {}: those {group}", ids(&found)));
+            self.diagnostics.evidence(format!("security groups {}: those {group}", ids(&found)));
         } else {
             self.only("security group", group, &found, &[]);
         }
@@ -287,13 +292,13 @@ impl<'a> Checker<'a> {
             [item] => {
                 let identity =
                     if item.id.is_empty() { item.name.as_deref().unwrap_or_default() } else { &item.id };
-                self.notes.evidence(format!("{noun} {identity}: the only one {wanted}"));
+                self.diagnostics.evidence(format!("{noun} {identity}: the only one {wanted}"));
                 return Some(item);
             }
             [] if offered.is_empty() => self.faults.push(format!("There is no {noun} {wanted}.")),
             [] => {
                 let names =
-                    text::list(offered.iter().take(NAMES_SHOWN).filter_map(|item| item.name.as_ref()));
+                    message::list(offered.iter().take(NAMES_SHOWN).filter_map(|item| item.name.as_ref()));
                 let among = if offered.len() > NAMES_SHOWN { ", among others" } else { "" };
                 self.faults.push(format!("There is no {noun} {wanted}. The cloud has {names}{among}."));
             }
@@ -311,7 +316,7 @@ fn uses_trunks(worker: &Worker) -> bool {
 }
 
 fn ids(items: &[Item]) -> String {
-    text::list(items.iter().take(NAMES_SHOWN).map(|item| &item.id))
+    message::list(items.iter().take(NAMES_SHOWN).map(|item| &item.id))
 }
 
 /// As far as the item's id and name can tell. The rest of a filter is the server's to apply.

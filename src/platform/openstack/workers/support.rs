@@ -10,8 +10,9 @@ use super::{
 };
 use crate::{
     api::openstack::{OPENSTACK_MACHINE, OPENSTACK_MACHINE_TEMPLATE, OPENSTACK_SERVER},
+    diagnostics::Diagnostics,
     error::Error,
-    notes::Notes,
+    message,
     platform::{
         Inputs,
         openstack::{CREDENTIALS, cloud_name},
@@ -19,7 +20,6 @@ use crate::{
     },
     problem::Problem,
     rendered::Rendered,
-    text,
 };
 
 pub static SUPPORT: Support = Support {
@@ -50,14 +50,14 @@ fn convert(source: &Value, cluster: &ClusterFacts<'_>) -> Conversion {
         openstack,
         release: cluster.release.map(Into::into),
     };
-    let Conversion { worker, faults, losses, notes } = convert::convert(source, &context);
+    let Conversion { worker, faults, losses, diagnostics } = convert::convert(source, &context);
     let tags = spec.get("tags").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
     let worker = WorkerInCluster {
         worker,
         cloud_name: context.cloud_name,
         cluster_tags: tags.map(Into::into).collect(),
     };
-    Conversion { worker: Box::new(worker), faults, losses, notes }
+    Conversion { worker: Box::new(worker), faults, losses, diagnostics }
 }
 
 impl workers::Worker for WorkerInCluster {
@@ -68,32 +68,32 @@ impl workers::Worker for WorkerInCluster {
     fn check<'a>(
         &'a mut self,
         inputs: &'a Inputs,
-        notes: &'a mut Notes,
+        diagnostics: &'a mut Diagnostics,
     ) -> BoxFuture<'a, Result<Vec<String>, Problem>> {
-        Box::pin(cloud::check(inputs, &mut self.worker, notes))
+        Box::pin(cloud::check(inputs, &mut self.worker, diagnostics))
     }
 
-    fn warn_of_unchecked(&self, notes: &mut Notes) {
+    fn warn_of_unchecked(&self, diagnostics: &mut Diagnostics) {
         let worker = &self.worker;
-        notes.warn(format!(
+        diagnostics.warn(format!(
             "With --skip-cloud, these went unchecked: {}.",
-            text::list(cloud::unchecked(worker))
+            message::list(cloud::unchecked(worker))
         ));
         for port in worker.server.ports.iter().filter(|port| port.network.is_none()) {
-            notes.warn(format!(
+            diagnostics.warn(format!(
             "{} names a subnet and no network. CAPO takes the cluster's network for it, and fails if the subnet is on another.",
             port.origin
         ));
         }
     }
 
-    fn render(&self, set: &SetRequest, notes: &mut Notes) -> Result<[Rendered; 2], Error> {
+    fn render(&self, set: &SetRequest, diagnostics: &mut Diagnostics) -> Result<[Rendered; 2], Error> {
         let added: Vec<_> =
             self.cluster_tags.iter().filter(|tag| !self.worker.server.tags.contains(tag)).collect();
         if !added.is_empty() {
-            notes.evidence(format!(
+            diagnostics.evidence(format!(
                 "tags that the source lacks, and CAPO adds from the OpenStackCluster: {}",
-                text::list(added)
+                message::list(added)
             ));
         }
         Renderer { set, cloud_name: &self.cloud_name }.render(&self.worker)

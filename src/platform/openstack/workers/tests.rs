@@ -166,7 +166,7 @@ fn what_the_machine_api_ignores_is_told_and_changes_nothing() {
     provider["networks"][2]["subnets"][0]["portSecurity"] = json!(true);
     let conversion = usual(&source);
     assert_eq!((objects(&conversion, "v1beta1", "v1beta1"), lost(&conversion)), (before, vec![]));
-    assert_eq!(format!("{:?}", conversion.notes).matches("ignores it too").count(), 4);
+    assert_eq!(format!("{:?}", conversion.diagnostics).matches("ignores it too").count(), 4);
 }
 
 #[test]

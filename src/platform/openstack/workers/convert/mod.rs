@@ -10,13 +10,12 @@ use super::{
 };
 use crate::{
     api::{config::OpenStackStatus, machine},
-    names,
-    notes::Notes,
+    diagnostics::Diagnostics,
+    message, names,
     platform::{
         openstack::CREDENTIALS,
         workers::{Conversion, Loss, USUAL_USER_DATA},
     },
-    text,
 };
 
 const CLUSTER_LABEL: &str = "machine.openshift.io/cluster-api-cluster";
@@ -35,18 +34,23 @@ pub struct Context {
 
 pub fn convert(source: &Value, context: &Context) -> Conversion<Worker> {
     let document = Document::new(source);
-    let mut converter = Converter { context, losses: Vec::new(), notes: Notes::default() };
+    let mut converter = Converter { context, losses: Vec::new(), diagnostics: Diagnostics::default() };
     let worker = converter.machine_set(&document.root());
     for field in document.unread() {
         converter.lose(&field, "is a field that this release does not know");
     }
-    Conversion { worker, faults: document.faults(), losses: converter.losses, notes: converter.notes }
+    Conversion {
+        worker,
+        faults: document.faults(),
+        losses: converter.losses,
+        diagnostics: converter.diagnostics,
+    }
 }
 
 struct Converter<'a> {
     context: &'a Context,
     losses: Vec<Loss>,
-    notes: Notes,
+    diagnostics: Diagnostics,
 }
 
 impl Converter<'_> {
@@ -72,7 +76,7 @@ impl Converter<'_> {
         let mut labels = template.get("metadata").get("labels").labels();
         let cluster = labels.remove(CLUSTER_LABEL).unwrap_or_else(|| self.context.cluster_name.clone());
         if cluster != self.context.cluster_name {
-            self.notes.warn(format!(
+            self.diagnostics.warn(format!(
                 "The source is labelled for the cluster {cluster}, and this is {}.",
                 self.context.cluster_name
             ));
@@ -104,13 +108,13 @@ impl Converter<'_> {
         let keys = [metadata.get("labels").labels(), metadata.get("annotations").labels()];
         let keys: Vec<_> = keys.into_iter().flat_map(Labels::into_keys).collect();
         if !keys.is_empty() {
-            self.notes.evidence(format!(
+            self.diagnostics.evidence(format!(
                 "not copied, as they describe the source set itself: {}",
-                text::list(&keys)
+                message::list(&keys)
             ));
         }
         if keys.iter().any(|key| key.starts_with("machine.openshift.io/cluster-api-autoscaler")) {
-            self.notes.warn("The source is autoscaled, and the new MachineSet is not.");
+            self.diagnostics.warn("The source is autoscaled, and the new MachineSet is not.");
         }
     }
 
@@ -124,7 +128,7 @@ impl Converter<'_> {
                     field,
                     &format!(
                         "has labels that reach the Node only from OpenShift 4.19: {}",
-                        text::list(stranded)
+                        message::list(stranded)
                     ),
                 );
             }
@@ -150,7 +154,8 @@ impl Converter<'_> {
                         "A Machine is not deleted until {owner} removes that from the Cluster API Machine."
                     )
                 };
-                self.notes.warn(format!("The hook {name} becomes the annotation {annotation}. {effect}"));
+                self.diagnostics
+                    .warn(format!("The hook {name} becomes the annotation {annotation}. {effect}"));
                 annotations.insert(annotation, owner);
             }
         }
@@ -249,7 +254,8 @@ impl Converter<'_> {
     /// Fields that the Machine API accepts and ignores, so that the servers are the same without them.
     fn no_effect(&mut self, parent: &Field<'_>, keys: &[&str]) {
         for field in keys.iter().map(|key| parent.get(key)).filter(Field::skip) {
-            self.notes.evidence(format!("left out, as the Machine API ignores it too: {}", field.name()));
+            self.diagnostics
+                .evidence(format!("left out, as the Machine API ignores it too: {}", field.name()));
         }
     }
 }

@@ -32,7 +32,7 @@ impl Converter<'_> {
             .as_ref()
             .is_some_and(|balancer| balancer.r#type == "UserManaged");
         if is_user_managed {
-            self.notes.evidence("no allowed address pairs: the load balancer is user-managed");
+            self.diagnostics.evidence("no allowed address pairs: the load balancer is user-managed");
         }
         for port in &mut ports {
             // CAPO would add a server's groups to a port's own, where the Machine API lets the port's replace them.
@@ -47,8 +47,8 @@ impl Converter<'_> {
             }
             port.tags = distinct(port.tags.iter().filter(|tag| !server_tags.contains(tag)).cloned());
             if !port.address_pairs.is_empty() {
-                let addresses = crate::text::list(port.address_pairs.iter().map(|pair| &pair.ip_address));
-                self.notes
+                let addresses = crate::message::list(port.address_pairs.iter().map(|pair| &pair.ip_address));
+                self.diagnostics
                     .evidence(format!("allowed address pairs on the port of {}: {addresses}", port.origin));
             }
         }
@@ -133,7 +133,7 @@ impl Converter<'_> {
             field.fault("has no networkID and no fixedIPs");
         }
         if port.mac_address.is_some() || port.fixed_ips.iter().any(|fixed| fixed.address.is_some()) {
-            self.notes.warn(format!(
+            self.diagnostics.warn(format!(
                 "{} has a fixed address, which only one server at a time can have.",
                 port.origin
             ));

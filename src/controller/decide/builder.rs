@@ -9,21 +9,21 @@ use crate::{
     backoff::GRACE,
     controller::{
         decision::{Action, Change, Decision, Now, Step, Streak, Write},
-        discovery::{Failure, Progress, Request},
+        discovery::{DiscoveryRequest, Failure, Progress},
         memory::Memory,
-        verification,
+        verification::VerificationRequest,
     },
     k8s::{Cause, Error, Verb},
     problem::Problem,
 };
 
-pub struct Draft<'a> {
+pub struct DecisionBuilder<'a> {
     memory: &'a Memory,
     pub now: Now,
     pub decision: Decision,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> DecisionBuilder<'a> {
     pub fn new(memory: &'a Memory, now: Now) -> Self {
         Self { memory, now, decision: Decision::default() }
     }
@@ -95,11 +95,11 @@ impl<'a> Draft<'a> {
     }
 
     /// The spec, if discovery has found it for these very inputs. Else discovery is started when due.
-    pub fn discover(&mut self, request: Request) -> Option<&'a Value> {
+    pub fn discover(&mut self, request: DiscoveryRequest) -> Option<&'a Value> {
         self.decision.ongoing.discovery = true;
         let is_due = match self.memory.discovery.progress(&request, self.now.instant) {
             Progress::Found(found) => {
-                self.decision.report.notes.extend(&found.notes);
+                self.decision.report.diagnostics.extend(&found.diagnostics);
                 return Some(&found.spec);
             }
             Progress::NotStarted => true,
@@ -120,14 +120,14 @@ impl<'a> Draft<'a> {
     }
 
     /// The last result for these very inputs and this spec, if any. The next check is started when due.
-    pub fn verify(&mut self, request: verification::Request) -> Option<Result<Vec<Problem>, Problem>> {
+    pub fn verify(&mut self, request: VerificationRequest) -> Option<Result<Vec<Problem>, Problem>> {
         let verification = &self.memory.verification;
         let done = verification.result(&request);
         if !verification.is_running_for(&request) && done.is_none_or(|done| self.wait_until(done.due)) {
             self.decision.actions.push(Action::Verify(Box::new(request)));
         }
         let answer = &done?.answer;
-        self.decision.report.notes.extend(&answer.notes);
+        self.decision.report.diagnostics.extend(&answer.diagnostics);
         Some(answer.result.clone())
     }
 
@@ -146,7 +146,7 @@ impl<'a> Draft<'a> {
     }
 
     fn add_failure(&mut self, failure: &Failure) {
-        self.decision.report.notes.extend(&failure.notes);
+        self.decision.report.diagnostics.extend(&failure.diagnostics);
         self.add_problem(failure.problem.clone());
     }
 }

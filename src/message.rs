@@ -1,33 +1,9 @@
-//! Text from outside: files as editors save them, and other programs' words in our messages.
+//! Other programs' words in our messages.
 
 use std::{
-    borrow::Cow,
     error::Error,
     fmt::{Display, Write},
-    fs::File,
-    io::{self, Read},
-    path::Path,
 };
-
-pub fn read_file(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    read_at_most(File::open(path)?, limit)
-}
-
-/// All of `source`, unless that is more than `limit` bytes.
-pub fn read_at_most(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if source.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
-        let cause = format!("it is larger than {} MiB", limit >> 20);
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
-    }
-    Ok(bytes)
-}
-
-/// UTF-8, or UTF-16 with its byte order mark. `None` if it is neither.
-pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    (!is_malformed).then_some(text)
-}
 
 /// One line of at most `limit` characters, with nothing that a terminal would act on.
 pub fn line(text: &str, limit: usize) -> String {
@@ -71,12 +47,6 @@ pub fn root_cause(error: &(dyn Error + 'static)) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn latin1_and_cut_utf16_are_refused() {
-        assert_eq!(decode(b"a: \xe9"), None);
-        assert_eq!(decode(b"\xff\xfea\0b"), None);
-    }
 
     #[test]
     fn a_line_is_flat_and_cut_between_characters() {

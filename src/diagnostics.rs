@@ -1,9 +1,9 @@
-//! What was learned on the way to an answer. Notes outlive a failure, which they often explain.
+//! What was learned on the way to an answer. Diagnostics outlive a failure, which they often explain.
 
-use crate::text;
+use crate::message;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Note {
+pub enum Diagnostic {
     /// Where a value came from.
     Evidence(String),
     /// The credentials were read, and this is what they are for.
@@ -13,19 +13,19 @@ pub enum Note {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Notes(pub Vec<Note>);
+pub struct Diagnostics(pub Vec<Diagnostic>);
 
-impl Notes {
+impl Diagnostics {
     pub fn evidence(&mut self, text: impl AsRef<str>) {
-        self.add(Note::Evidence, text.as_ref());
+        self.add(Diagnostic::Evidence, text.as_ref());
     }
 
     pub fn credentials(&mut self, text: impl AsRef<str>) {
-        self.add(Note::Credentials, text.as_ref());
+        self.add(Diagnostic::Credentials, text.as_ref());
     }
 
     pub fn warn(&mut self, text: impl AsRef<str>) {
-        self.add(Note::Warning, text.as_ref());
+        self.add(Diagnostic::Warning, text.as_ref());
     }
 
     pub fn extend(&mut self, other: &Self) {
@@ -35,14 +35,14 @@ impl Notes {
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.0
             .iter()
-            .filter_map(|note| if let Note::Warning(text) = note { Some(text.as_str()) } else { None })
+            .filter_map(|note| if let Diagnostic::Warning(text) = note { Some(text.as_str()) } else { None })
     }
 
-    fn add(&mut self, kind: fn(String) -> Note, text: &str) {
-        self.push(kind(text::line(text, 1000)));
+    fn add(&mut self, kind: fn(String) -> Diagnostic, text: &str) {
+        self.push(kind(message::line(text, 1000)));
     }
 
-    fn push(&mut self, note: Note) {
+    fn push(&mut self, note: Diagnostic) {
         if !self.0.contains(&note) {
             self.0.push(note);
         }

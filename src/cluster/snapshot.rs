@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     companions, desired,
     eligibility::{self, Eligibility},
-    gate::Verdict,
+    gate::GateStatus,
     observe::observe,
     steps,
     world::{CompanionTarget, Pair, Read, Role, Settings, World},
@@ -17,17 +17,17 @@ use crate::{
         Object,
         config::{ClusterOperator, Infrastructure},
     },
+    diagnostics::Diagnostics,
     k8s::{Reader, crd::Served},
-    notes::Notes,
     platform::{Choice, Findings, Identity, Inputs, Platform},
     problem::{Problem, Reason},
 };
 
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
 
-pub struct Survey {
+pub struct Snapshot {
     pub platform: &'static Platform,
-    pub gate: Verdict,
+    pub gate: GateStatus,
     pub operator: Option<ClusterOperator>,
     pub pair: Pair,
     pub infrastructure: Infrastructure,
@@ -49,7 +49,7 @@ pub struct Desired {
     pub cluster: Value,
 }
 
-impl Survey {
+impl Snapshot {
     pub async fn take(reader: Reader<'_>) -> Result<Self, Error> {
         Self::take_as(Role::DryRun, reader).await
     }
@@ -98,11 +98,14 @@ impl Survey {
     }
 
     /// Each companion that these credentials need, with the object that it should be.
-    pub fn companions(&self, notes: &mut Notes) -> Result<Vec<(&CompanionTarget, Value)>, Problem> {
+    pub fn companions(
+        &self,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Vec<(&CompanionTarget, Value)>, Problem> {
         let mut needed = Vec::new();
         if let (Some(targets), Some(inputs)) = (self.world.companions.value(), self.world.inputs.value()) {
             for target in targets {
-                let wanted = companions::desired(target, &self.pair, inputs, notes)?;
+                let wanted = companions::desired(target, &self.pair, inputs, diagnostics)?;
                 needed.extend(wanted.map(|object| (target, object)));
             }
         }
@@ -110,14 +113,14 @@ impl Survey {
     }
 
     /// Takes the manager's steps for a cluster from which the two objects are removed.
-    pub async fn desired(&self, choice: Choice, notes: &mut Notes) -> Result<Desired, Problem> {
+    pub async fn desired(&self, choice: Choice, diagnostics: &mut Diagnostics) -> Result<Desired, Problem> {
         let Eligibility::Eligible(context) = eligibility::of(&self.world) else {
             return Err(unread(&self.world));
         };
         // Without a provider, the lack of its credentials is beside the point.
         steps::has_a_provider(&context, &self.pair.infra_cluster)?;
         // They depend on the InfraCluster that exists, so they are judged before that is removed.
-        self.companions(notes)?;
+        self.companions(diagnostics)?;
         let inputs = &Inputs { choice, ..self.inputs()?.clone() };
         let mut pair = self.pair.clone();
         for target in [&mut pair.infra_cluster, &mut pair.cluster] {
@@ -129,7 +132,9 @@ impl Survey {
         }
         steps::next(&context, &pair)?;
         let version = &pair.infra_cluster.query.kind.version;
-        let spec = retrying(notes, async |notes| self.platform.spec(inputs, version, notes).await).await?;
+        let spec =
+            retrying(diagnostics, async |diagnostics| self.platform.spec(inputs, version, diagnostics).await)
+                .await?;
         let infra_cluster = desired::infra_cluster(self.platform, &pair, &spec);
 
         // The Cluster follows the InfraCluster that exists.
@@ -140,21 +145,24 @@ impl Survey {
     }
 
     /// Checks the existing InfraCluster against the cloud, as the manager does.
-    pub async fn verify(&self, choice: Choice, notes: &mut Notes) -> Result<Findings, Problem> {
+    pub async fn verify(&self, choice: Choice, diagnostics: &mut Diagnostics) -> Result<Findings, Problem> {
         let (inputs, spec) = (&Inputs { choice, ..self.inputs()?.clone() }, self.pair.existing_spec());
         let version = &self.pair.infra_cluster.query.kind.version;
-        retrying(notes, async |notes| self.platform.verify(inputs, spec, version, notes).await).await
+        retrying(diagnostics, async |diagnostics| {
+            self.platform.verify(inputs, spec, version, diagnostics).await
+        })
+        .await
     }
 }
 
 /// Asks the cloud again after a passing error. A timeout has taken long enough already.
 async fn retrying<T>(
-    notes: &mut Notes,
-    ask: impl AsyncFn(&mut Notes) -> Result<T, Problem>,
+    diagnostics: &mut Diagnostics,
+    ask: impl AsyncFn(&mut Diagnostics) -> Result<T, Problem>,
 ) -> Result<T, Problem> {
     let mut pauses = RETRY_PAUSES.into_iter();
     loop {
-        let mut learned = Notes::default();
+        let mut learned = Diagnostics::default();
         let answer = ask(&mut learned).await;
         let may_pass = |reason: Reason| reason.is_cloud_outage() && reason != Reason::CloudTimeout;
         match pauses.next() {
@@ -162,7 +170,7 @@ async fn retrying<T>(
                 tokio::time::sleep(pause).await;
             }
             _ => {
-                notes.extend(&learned);
+                diagnostics.extend(&learned);
                 return answer;
             }
         }

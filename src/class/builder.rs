@@ -15,8 +15,8 @@ use crate::{
         providers::CLUSTER_CLASS,
         to_json,
     },
+    diagnostics::Diagnostics,
     error::Error,
-    notes::Notes,
     rendered::Rendered,
 };
 
@@ -148,14 +148,14 @@ impl Template {
 }
 
 #[derive(Default)]
-pub struct Blueprint {
+pub struct ClassBuilder {
     variables: Vec<Variable>,
     templates: BTreeMap<Role, Template>,
     /// For the workers, and for a control plane that has machines.
     pub health_check: Option<HealthCheck>,
 }
 
-impl Blueprint {
+impl ClassBuilder {
     pub fn required(&mut self, name: &str, root: Schema) {
         self.variables.push(Variable { name: name.into(), required: true, schema: VariableSchema { root } });
     }
@@ -168,8 +168,9 @@ impl Blueprint {
         self.templates.insert(role, template);
     }
 
-    pub fn set_defaults(&mut self, settings: &[Setting], notes: &mut Notes) -> Result<(), Error> {
-        let mut defaults = Variables::new(&self.variables).optional().apply(Map::new(), settings, notes)?;
+    pub fn set_defaults(&mut self, settings: &[Setting], diagnostics: &mut Diagnostics) -> Result<(), Error> {
+        let mut defaults =
+            Variables::new(&self.variables).optional().apply(Map::new(), settings, diagnostics)?;
         for variable in &mut self.variables {
             if let Some(default) = defaults.remove(&variable.name) {
                 variable.schema.root.default = Some(default);
