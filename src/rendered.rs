@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use crate::{
     NAME,
     api::{Kind, MANAGED_BY, to_json},
-    k8s::Query,
     names::Labels,
 };
 
@@ -43,9 +42,5 @@ impl Rendered {
             &json!({"apiVersion": self.kind.api_version(), "kind": self.kind.name, "metadata": metadata}),
         );
         object
-    }
-
-    pub fn query(&self, namespace: &str) -> Query {
-        Query::named(self.kind.clone(), &self.name).within(namespace)
     }
 }

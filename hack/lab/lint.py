@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import tools
+from . import layers, tools
 
 
 def main() -> int:
@@ -19,7 +19,11 @@ def main() -> int:
         [venv / "mypy"],
         [venv / "shellcheck", *filter(Path.is_file, files)],
     ]
-    failed = False
+    tools.say("layers")
+    faults = list(layers.faults(layers.sources()))
+    for fault in faults:
+        print(fault)
+    failed = bool(faults)
     for check in checks:
         tools.say(" ".join(Path(word).name for word in check[:2]))
         failed |= subprocess.run(check, cwd=tools.ROOT, check=False).returncode != 0

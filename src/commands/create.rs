@@ -50,7 +50,7 @@ pub async fn create(
     let mut faults = Vec::new();
     let mut missing = HashSet::new();
     for object in objects {
-        let query = object.query(namespace);
+        let query = query_of(object, namespace);
         if let Some(existing) = Reader::Live(kube).get(&query).await? {
             faults.extend(conflict(kube, object, namespace, &existing).await);
         } else {
@@ -60,7 +60,7 @@ pub async fn create(
     Error::unless_none(faults)?;
     // The last object is the one that the others are for, and its refusal says the most.
     for object in objects.iter().rev() {
-        let query = object.query(namespace);
+        let query = query_of(object, namespace);
         if missing.contains(&query)
             && let Err(error) = kube.dry_run_create(&query, &appliable(object, namespace)).await
             && !error.already_exists()
@@ -69,7 +69,7 @@ pub async fn create(
         }
     }
     for object in objects {
-        let query = object.query(namespace);
+        let query = query_of(object, namespace);
         let outcome = if missing.contains(&query) {
             create_one(kube, namespace, object).await?
         } else {
@@ -82,13 +82,17 @@ pub async fn create(
 
 /// Losing a race is success only if the winner made the same object.
 async fn create_one(kube: &Kube, namespace: &str, object: &Rendered) -> Result<Outcome, Error> {
-    let query = object.query(namespace);
+    let query = query_of(object, namespace);
     if kube.create_if_absent(&query, &appliable(object, namespace)).await?.is_some() {
         return Ok(Outcome::Created);
     }
     let winner = Reader::Live(kube).get(&query).await?.unwrap_or_default();
     Error::unless_none(conflict(kube, object, namespace, &winner).await)?;
     Ok(Outcome::Unchanged)
+}
+
+fn query_of(object: &Rendered, namespace: &str) -> Query {
+    Query::named(object.kind.clone(), &object.name).within(namespace)
 }
 
 fn appliable(object: &Rendered, namespace: &str) -> Value {
@@ -101,7 +105,7 @@ fn appliable(object: &Rendered, namespace: &str) -> Value {
 
 /// Why the object that exists cannot stand for ours.
 async fn conflict(kube: &Kube, object: &Rendered, namespace: &str, existing: &Value) -> Option<String> {
-    let query = object.query(namespace);
+    let query = query_of(object, namespace);
     if existing.pointer("/metadata/deletionTimestamp").is_some() {
         return Some(format!("{query} is being deleted. Try again once it is gone."));
     }
@@ -138,7 +142,7 @@ async fn defaulted(kube: &Kube, object: &Rendered, namespace: &str) -> Value {
         &mut trial,
         &json!({"metadata": {"name": format!("dry-run-{:08x}", fastrand::u32(..))}}),
     );
-    let stored = kube.dry_run_create(&object.query(namespace), &trial).await;
+    let stored = kube.dry_run_create(&query_of(object, namespace), &trial).await;
     stored.ok().and_then(|stored| stored.parse().ok()).unwrap_or_else(|| object.content.clone())
 }
 

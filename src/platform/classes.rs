@@ -1,10 +1,8 @@
 //! The ClusterClasses that we can render, and what the tenant commands must know of each.
 
-use serde_json::Value;
-
 pub use super::baremetal::class as metal3;
 pub use super::openstack::class::{NODE_CIDR, bad_pairings, secret_fault, secret_name};
-use super::{Platform, openstack::class as openstack};
+use super::{Discoverable, openstack::class as openstack};
 use crate::{
     class::{ClassBuilder, Installed},
     error::Error,
@@ -42,21 +40,6 @@ impl Design {
         }
     }
 }
-
-/// The variables whose defaults can be taken from an OpenShift cluster on `platform`.
-pub struct Discoverable {
-    pub platform: &'static Platform,
-    pub network_variable: &'static str,
-    /// The external network in an InfraCluster's spec.
-    pub network_in: fn(&Value) -> Option<&str>,
-    pub flavor_variable: &'static str,
-    pub disk_variable: &'static str,
-    /// Is given a Machine's providerSpec.
-    pub size_in: fn(&Value) -> Option<MachineSize>,
-}
-
-/// A flavor, and the GiB of a root volume.
-pub type MachineSize = (String, Option<u64>);
 
 #[cfg(test)]
 mod tests {

@@ -7,6 +7,7 @@ mod aws;
 mod azure;
 mod baremetal;
 pub mod classes;
+mod discoverable;
 #[cfg(test)]
 pub mod fake;
 mod gcp;
@@ -34,6 +35,7 @@ use crate::{
     problem::{Problem, Reason},
     release::Release,
 };
+pub use discoverable::Discoverable;
 pub use inputs::{Choice, Host, Identity, Inputs, Needs, SecretName, internal_endpoint};
 pub use provider_spec::{ProviderSpec, Source};
 pub use verify::{Danger, Findings, REPAIR_ADVICE};

@@ -12,10 +12,7 @@ use crate::{
     cli::{Connection, output},
     commands::{
         Failure,
-        tenant::{
-            cluster::{ClusterRequest, Listed, Network, Pool, Workers},
-            find_class::ClassSource,
-        },
+        tenant::cluster::{ClusterRequest, Listed, Network, Pool, Workers, find_class::ClassSource},
     },
     diagnostics::Diagnostics,
     error::Error,

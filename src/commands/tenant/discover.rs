@@ -11,7 +11,7 @@ use crate::{
     diagnostics::Diagnostics,
     error::Error,
     k8s::{Kube, Query, Reader},
-    platform::{Choice, classes::Discoverable},
+    platform::{Choice, Discoverable},
 };
 
 /// Looks for what `given` does not set already.

@@ -6,7 +6,6 @@ pub mod addons;
 pub mod class;
 pub mod cluster;
 mod discover;
-pub mod find_class;
 pub mod preflight;
 pub mod refusals;
 

@@ -21,7 +21,7 @@ use crate::{
     error::Error,
     k8s::Query,
     message,
-    platform::{SecretData, classes::Discoverable},
+    platform::{Discoverable, SecretData},
 };
 
 const SECRET_NAME: &str = "secret_name";

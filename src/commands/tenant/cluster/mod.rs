@@ -3,6 +3,7 @@
 
 mod changes;
 mod class;
+pub mod find_class;
 mod needs;
 mod network;
 mod pools;

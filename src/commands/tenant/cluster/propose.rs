@@ -3,12 +3,12 @@
 use json_patch::merge;
 use serde_json::{Value, json};
 
-use super::{Class, ClusterRequest, Network, changes, class_of, needs};
+use super::{Class, ClusterRequest, Network, changes, class_of, find_class::ClassSource, needs};
 use crate::{
     api::cluster::CLUSTER,
     commands::{
         Failure,
-        tenant::{Management, Proposal, find_class::ClassSource, preflight::Finding},
+        tenant::{Management, Proposal, preflight::Finding},
     },
     diagnostics::Diagnostics,
     k8s::{ConnectError, Query, Reader},

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::{Management, cluster::Class};
+use super::Class;
 use crate::{
     api::providers::CLUSTER_CLASS,
-    commands::{Failure, manifests},
+    commands::{Failure, manifests, tenant::Management},
     diagnostics::Diagnostics,
     error::Error,
     k8s::{Query, Raw},
