@@ -25,9 +25,29 @@ QUICK_ELECTION = (
 )
 
 
-def settle(seconds=1.5):
-    """Gives something that must not happen the time to happen."""
-    time.sleep(seconds)
+def reconciles(site, manager, count=5):
+    """Makes it reconcile that often, so that what must not happen has had its chance. A stalled one fails."""
+
+    def total():
+        return sum(
+            n for name, n in metrics(site, manager).items() if name.startswith("controller_runtime_reconcile_total")
+        )
+
+    for _ in range(count):
+        before = total()
+        site.kube.patch("Infrastructure", "cluster", metadata={"annotations": {"poke": str(time.monotonic())}})
+        eventually(lambda before=before: total() > before, "a reconcile")
+
+
+def renewals(site, count, name=LEASE):
+    """Waits until whoever holds the Lease has renewed it that often."""
+    seen = set()
+
+    def has_enough():
+        seen.add(site.kube.get("Lease", name)["spec"]["renewTime"])
+        return len(seen) > count
+
+    eventually(has_enough, f"{count} renewals", 120)
 
 
 def denial(attempt):

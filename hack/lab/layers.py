@@ -63,7 +63,9 @@ def faults(modules: Mapping[Module, str]) -> Iterator[str]:
             from_a_file = layer not in LAYERS and other in LAYERS and other != "api"
             if points_up or between_commands or from_a_file or (layer, other) in FORBIDDEN:
                 yield f"{name} must not import {'::'.join(path)}"
-            depth = next((n for n, (ours, theirs) in enumerate(zip(module, path, strict=False), 1) if ours != theirs), 0)
+            depth = next(
+                (n for n, (ours, theirs) in enumerate(zip(module, path, strict=False), 1) if ours != theirs), 0
+            )
             if depth and path[:depth] in modules:
                 graph.setdefault(module[:depth], set()).add(path[:depth])
     try:

@@ -24,7 +24,13 @@ class Certificate:
     """tls.crt and tls.key in `folder`. A CA without an `issuer` or if it `signs`, a server with `hosts`, else a client."""
 
     def __init__(
-        self, folder: Path, name: str, issuer: "Certificate | None" = None, hosts: tuple[str, ...] = (), days: int = 30, signs: bool = False
+        self,
+        folder: Path,
+        name: str,
+        issuer: "Certificate | None" = None,
+        hosts: tuple[str, ...] = (),
+        days: int = 30,
+        signs: bool = False,
     ) -> None:
         self.private_key = ec.generate_private_key(ec.SECP256R1())
         self.subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])

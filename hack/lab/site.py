@@ -196,7 +196,9 @@ class Site:
 
     def api_front(self) -> HttpProxy:
         """The API server over HTTP/1, for faults in single requests."""
-        front = HttpProxy(lambda path: self.plane.url + path, tls=self.plane.serving.serve(), upstream_tls=self.kube.tls)
+        front = HttpProxy(
+            lambda path: self.plane.url + path, tls=self.plane.serving.serve(), upstream_tls=self.kube.tls
+        )
         return self.stack.enter_context(front)
 
     def api_link(self) -> TcpProxy:

@@ -30,9 +30,7 @@ def add_compute(stack: ExitStack, folder: Path, openstack: cloud.Cloud) -> None:
 def main() -> int:
     if len(sys.argv) == 1:
         tools.say("Running the unit tests")
-        if failed := subprocess.run(
-            ["cargo", "test", "--locked", "--quiet"], cwd=tools.ROOT, check=False
-        ).returncode:
+        if failed := subprocess.run(["cargo", "test", "--locked", "--quiet"], cwd=tools.ROOT, check=False).returncode:
             return failed
     tools.say("Building the operator")
     built = tools.build()

@@ -2,11 +2,12 @@
 
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from helpers import answer, expected_spec, holder, metrics, settle, timestamp, writes
+from helpers import answer, expected_spec, holder, metrics, reconciles, timestamp, writes
 from lab import crds
 from lab.kube import CRD, ApiError
 from lab.pki import LOOPBACK, Certificate
@@ -48,7 +49,7 @@ def test_it_outlasts_an_api_server_that_is_away_or_half_open(site, mode, seconds
     link.set(mode)
 
     def outage():
-        settle(seconds)
+        time.sleep(seconds)
         assert manager.probe("/healthz").status == 200
         link.set("open")
 
@@ -259,9 +260,9 @@ def test_a_writer_that_hammers_the_cluster_operator_loses_nothing(site):
     with ThreadPoolExecutor() as threads:
         hammering = threads.submit(hammer)
         try:
-            site.start()
+            manager = site.start()
             site.ready(timeout=90)
-            settle()
+            reconciles(site, manager)
         finally:
             stop.set()
     hammering.result()

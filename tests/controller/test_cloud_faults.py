@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from helpers import answer, expected_spec, logins, plan, refusal, settle, writes
+from helpers import answer, expected_spec, logins, plan, reconciles, refusal, writes
 from lab.process import eventually
 from lab.site import MACHINE_API, SECRET
 from lab.web import fetch
@@ -118,7 +118,7 @@ def test_retries_back_off_whatever_else_happens_until_an_input_changes(site):
     assert all(later - earlier >= 2**n for n, (earlier, later) in enumerate(itertools.pairwise(times)))
 
     # The next try is 16 s away. It comes early only because of the new Machine.
-    settle(0.5)
+    reconciles(site, site.managers[0])
     at(site, "nothing", None)
     site.machine("master-3", providerID=f"openstack:///{uuid.uuid4()}")
     assert site.ready()["spec"] == expected_spec(facts)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from helpers import answer, events, expected_spec, in_state, metrics, settle, timestamp, writes
+from helpers import answer, events, expected_spec, in_state, metrics, reconciles, timestamp, writes
 from lab import crds
 from lab.kube import NAMESPACE
 from lab.process import eventually
@@ -160,8 +160,9 @@ def test_waits_for_each_thing_in_turn_and_says_so_once(site, generated):
     site.machines()
     waits("CRD clusters.cluster.x-k8s.io is not installed")
     site.condition("Progressing", "WaitingForCRD")
+    metrics(site, manager)
     requests = len(site.audit())
-    settle(3)
+    reconciles(site, manager, 10)
     assert len(site.audit()) - requests < 5
     site.plane.use_crds(generated)
     site.ready()

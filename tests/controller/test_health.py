@@ -2,7 +2,7 @@
 
 import pytest
 
-from helpers import events, expected_spec, logins, make_ready, metrics, other_network, settle, writes
+from helpers import events, expected_spec, logins, make_ready, metrics, other_network, reconciles, writes
 from lab import crds
 from lab.pki import LOOPBACK, Certificate
 from lab.process import eventually
@@ -65,7 +65,7 @@ def test_a_dead_password_is_noticed_and_tried_once(site):
     site.credentials(site.clouds_yaml({"password": "wrong-password"}))
     site.condition("Verified", "LoginRefused", "False")
     site.machine("master-3", providerID=f"openstack:///{site.facts['servers'][0]}")
-    settle()
+    reconciles(site, site.managers[0])
     assert len(logins(site)) == before + 1
     site.credentials()
     site.condition("Verified", "AsExpected")

@@ -6,7 +6,17 @@ import subprocess
 import pytest
 import yaml
 
-from helpers import OTHERS, QUICK_ELECTION, holder, in_state, leads, settle, unused_rules, with_components
+from helpers import (
+    OTHERS,
+    QUICK_ELECTION,
+    holder,
+    in_state,
+    leads,
+    reconciles,
+    renewals,
+    unused_rules,
+    with_components,
+)
 from lab import crds, manifests, tools
 from lab.kube import NAMESPACE, ApiError
 from lab.process import eventually
@@ -135,9 +145,11 @@ def test_side_by_side_with_the_go_original(site, peer, load_balancer):
     go.wait_for_log("Starting workers")
     site.ready()
     site.condition("Degraded", "AsExpected", "False")
-    settle(3)
+    renewals(site, 2, "infracluster-leader-election-capo")
+    reconciles(site, ours)
     version = site.kube.get("ClusterOperator", "cluster-api")["metadata"]["resourceVersion"]
-    settle(3)
+    renewals(site, 2, "infracluster-leader-election-capo")
+    reconciles(site, ours)
     assert site.kube.get("ClusterOperator", "cluster-api")["metadata"]["resourceVersion"] == version
     created = [
         e["objectRef"]["resource"]

@@ -1,6 +1,7 @@
 """Leader election, judged by the Lease and the audit log."""
 
 import signal
+import time
 
 import pytest
 
@@ -14,7 +15,7 @@ from helpers import (
     in_state,
     leads,
     metrics,
-    settle,
+    renewals,
     status,
     timestamp,
     writes,
@@ -108,7 +109,7 @@ def test_timestamps_in_the_lease_change_nothing(site, skew):
     manager = site.start(*QUICK_ELECTION)
     for n in range(16):
         site.kube.patch("Lease", LEASE, spec={"renewTime": timestamp(skew).replace("Z", f".{n:06}Z")})
-        settle(0.5)
+        time.sleep(0.5)
     assert writes(site, "leases") == []
     leads(site, manager)
 
@@ -185,14 +186,14 @@ def test_the_lease_is_shared_with_the_go_original_in_both_directions(site, peer)
     go_identity = eventually(lambda: holder(site, SHARED), "the original to lead")
     ours = site.start(*QUICK_ELECTION, peer=site.binary)
     # Longer than the original's Lease, so only its renewals hold us back.
-    settle(18)
+    renewals(site, 9, SHARED)
     assert holder(site, SHARED) == go_identity
     go.terminate()
     leads(site, ours, SHARED)
 
     go = site.start("--leader-elect", peer=peer)
     go.wait_for_log("attempting to acquire")
-    settle(12)
+    renewals(site, 24, SHARED)
     assert holder(site, SHARED) == ours.identity
     assert ours.terminate() == 0
     eventually(lambda: holder(site, SHARED), "the original to lead again")

@@ -1,9 +1,23 @@
 """The platforms that ask no cloud: their specs, their ready marks and their RBAC."""
 
+import time
+
 import pytest
 import yaml
 
-from helpers import QUICK_ELECTION, checks, deploy, in_state, plan, refusal, settle, status, unused_rules, writes
+from helpers import (
+    QUICK_ELECTION,
+    checks,
+    deploy,
+    in_state,
+    plan,
+    reconciles,
+    refusal,
+    renewals,
+    status,
+    unused_rules,
+    writes,
+)
 from lab import crds, platforms
 from lab.kube import NAMESPACE
 from lab.process import eventually
@@ -130,7 +144,8 @@ def test_every_rule_of_each_overlay_is_used_and_then_it_is_quiet(on, site, name)
         eventually(lambda: len(writes(site, "secrets")) == 2, "the rotation")
     in_state(site, manager, "ready")
     before = writes(site)
-    settle()
+    renewals(site, 3)
+    reconciles(site, manager)
     assert writes(site) == before
     manager.terminate()
     assert unused_rules(site) == set()
@@ -180,7 +195,7 @@ def test_a_writer_that_keeps_undoing_the_mark_gets_no_loop(on, site):
     site.ready()
     for _ in range(40):
         site.kube.patch("Metal3Cluster", NAME, status={"ready": False})
-        settle(0.05)
+        time.sleep(0.05)
     eventually(lambda: site.object("Metal3Cluster")["status"] == READY, "the mark to return", 90)
     assert len([e for e in writes(site, "metal3clusters") if e["responseStatus"]["code"] == 200]) <= 9
 

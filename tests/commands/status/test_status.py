@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import subprocess
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -20,12 +21,12 @@ from helpers import (
     logins,
     make_ready,
     other_network,
-    settle,
     status,
     timestamp,
 )
 from lab import crds, workers
 from lab.kube import CAPI_MACHINE
+from lab.process import eventually
 from lab.site import ACCOUNT, MACHINE_API, NAME, RELEASE, SECRET
 
 
@@ -243,8 +244,9 @@ def test_wait_returns_once_all_is_well_and_logs_in_only_then(site):
     site.ready()
     before = len(logins(site))
     with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(status, site, "--wait=100s")
-        settle(3)
+        api = site.api_front()
+        waiting = pool.submit(status, site, "--wait=100s", "--server", api.url)
+        eventually(lambda: sum("/infrastructures?" in call.path for call in api.calls) > 2, "a third look")
         assert not waiting.done()
         make_ready(site)
         assert waiting.result()["well"]
@@ -262,7 +264,7 @@ def test_with_the_managers_own_rights(site):
 
 def test_a_slow_cloud_shows_progress_only_on_a_terminal(site):
     site.openstack()
-    site.front.intercept = lambda call: settle(2) if call.method == "POST" else None
+    site.front.intercept = lambda call: time.sleep(2) if call.method == "POST" else None
     ours, theirs = pty.openpty()
     subprocess.run(
         [site.binary, "status"],

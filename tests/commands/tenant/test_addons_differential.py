@@ -111,10 +111,14 @@ def test_generated_manifests_mean_what_they_mean_to_kubectl(site, seed):
 def test_any_other_spelling_means_the_same_or_is_refused(site, form):
     writer, accepted = Writer(0), {}
     for n, word in enumerate(sorted({*WORDS, *EXOTIC.split(), *(writer.any_word() for _ in range(400))} - {"-"})):
-        text = f"apiVersion: a.invalid/v1\nkind: Thing\nmetadata: {{name: n{n}, namespace: a}}\nf: {form.format(word)}\n"
+        text = (
+            f"apiVersion: a.invalid/v1\nkind: Thing\nmetadata: {{name: n{n}, namespace: a}}\nf: {form.format(word)}\n"
+        )
         done = site.command("addons", "--name=a", "--selector=a=b", "--offline", "-", stdin=text.encode())
         if done.returncode:
-            assert "standard input, line 4: " in done.stderr and ("quotes" in done.stderr or word in ("~", "NULL")), word
+            assert "standard input, line 4: " in done.stderr and ("quotes" in done.stderr or word in ("~", "NULL")), (
+                word
+            )
         else:
             accepted[text] = done.stdout
     assert len(accepted) > 150

@@ -6,7 +6,7 @@ import uuid
 import pytest
 import yaml
 
-from helpers import answer, events, expected_spec, logins, plan, refusal, settle
+from helpers import answer, events, expected_spec, logins, plan, reconciles, refusal
 from lab.site import SECRET, encode
 from lab.topologies import ADMIN_PASSWORD, Session
 
@@ -182,7 +182,7 @@ def test_a_refused_login_is_not_repeated_until_the_secret_changes(site):
     site.machine("one-more", providerID=f"openstack:///{uuid.uuid4()}")
     site.kube.patch("Secret", SECRET, metadata={"labels": {"poke": "1"}})
     site.feature_set("TechPreviewNoUpgrade")
-    settle(5)
+    reconciles(site, site.managers[0])
     assert len(logins(site)) == 1
     site.credentials()
     site.ready(timeout=30)

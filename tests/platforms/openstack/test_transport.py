@@ -2,10 +2,11 @@
 
 import base64
 import itertools
+import time
 
 import pytest
 
-from helpers import answer, expected_spec, plan, refusal, settle
+from helpers import answer, expected_spec, plan, refusal
 from lab.pki import LOOPBACK, Certificate
 from lab.proxy import HttpProxy
 
@@ -54,7 +55,9 @@ def test_as_for_capo_a_certificate_below_the_root_may_be_the_ca(site, ca, anchor
     site.credentials(cacert=other.pem + (site.folder / {"server": "cloud"}.get(anchor, anchor) / "tls.crt").read_text())
     assert plan(site)[0] == expected
     site.credentials(cacert=other.pem)
-    assert "unable to get local issuer" in refusal(site, "CertificateUntrusted", env={"SSL_CERT_FILE": str(intermediate.crt)})
+    assert "unable to get local issuer" in refusal(
+        site, "CertificateUntrusted", env={"SSL_CERT_FILE": str(intermediate.crt)}
+    )
 
 
 def test_a_certificate_for_another_name_needs_verify_false(site, ca):
@@ -126,7 +129,7 @@ def test_redirects_are_followed_within_the_origin_only(site, path):
 
 def test_redirects_share_one_deadline(site):
     site.openstack()
-    site.front.intercept = lambda call: settle(8) or answer(307, "", location=call.path)
+    site.front.intercept = lambda call: time.sleep(8) or answer(307, "", location=call.path)
     refusal(site, "CloudTimeout")
 
 
