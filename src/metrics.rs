@@ -47,10 +47,10 @@ metrics! {
         "1 for the present state of InfraClusterReady and of InfraClusterVerified. Leader only.";
     CREATED: IntCounterVec = "infracluster_objects_created_total" ["kind"]
         "Objects that this process created.";
-    // Prometheus renames `service`, since each target has a label of that name.
-    CLOUD_REQUESTS: IntCounterVec = "infracluster_cloud_requests_total" ["cloud_service", "service", "code"]
+    // Not `service`: Prometheus gives each target a label of that name.
+    CLOUD_REQUESTS: IntCounterVec = "infracluster_cloud_requests_total" ["cloud_service", "code"]
         "Requests to the cloud.";
-    CLOUD_SECONDS: HistogramVec = "infracluster_cloud_request_duration_seconds" ["cloud_service", "service"]
+    CLOUD_SECONDS: HistogramVec = "infracluster_cloud_request_duration_seconds" ["cloud_service"]
         "Duration of requests to the cloud.";
 }
 

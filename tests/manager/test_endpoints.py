@@ -149,8 +149,8 @@ def test_the_names_that_dashboards_use_are_there(site):
         f'rest_client_requests_total{{code="201",host="127.0.0.1:{site.plane.port}",method="POST"}}',
         "process_resident_memory_bytes",
         "process_start_time_seconds",
-        'infracluster_cloud_requests_total{cloud_service="keystone",code="201",service="keystone"}',
-        'infracluster_cloud_request_duration_seconds_count{cloud_service="neutron",service="neutron"}',
+        'infracluster_cloud_requests_total{cloud_service="keystone",code="201"}',
+        'infracluster_cloud_request_duration_seconds_count{cloud_service="neutron"}',
         'infracluster_objects_created_total{kind="Cluster"}',
         'infracluster_object_exists{kind="OpenStackCluster"}',
     ):

@@ -105,13 +105,13 @@ impl Transport {
         deadline: Instant,
     ) -> Result<Reply, Problem> {
         let service = call.service.to_lowercase();
-        let _timer = metrics::CLOUD_SECONDS.with_label_values(&[&service, &service]).start_timer();
+        let _timer = metrics::CLOUD_SECONDS.with_label_values(&[&service]).start_timer();
         let result = timeout_at(deadline, self.exchange(call, uri, from)).await;
         let code = match &result {
             Ok(Ok(reply)) => reply.status.as_str(),
             _ => metrics::NO_ANSWER,
         };
-        metrics::CLOUD_REQUESTS.with_label_values(&[&service, &service, code]).inc();
+        metrics::CLOUD_REQUESTS.with_label_values(&[&service, code]).inc();
         debug!(target: net::REQUEST_LOG, "{} {} {code}", if call.body.is_some() { "POST" } else { "GET" }, call.url);
 
         let via =
