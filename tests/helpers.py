@@ -16,7 +16,6 @@ WRITES = ("create", "update", "patch", "delete")
 OTHERS = {
     "ServiceMonitor": "monitoring.coreos.com",
     "PrometheusRule": "monitoring.coreos.com",
-    "CredentialsRequest": "cloudcredential.openshift.io",
 }
 QUICK_ELECTION = (
     "--leader-elect-lease-duration=6s",

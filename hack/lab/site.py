@@ -27,7 +27,7 @@ RELEASE = "4.20.0"
 ACCOUNT = "infracluster-controller"
 MACHINE_API = "openshift-machine-api"
 SECRET = "openstack-cloud-credentials"
-NAMESPACES = (NAMESPACE, MACHINE_API, "openshift-config", "openshift-monitoring", "openshift-cloud-credential-operator")
+NAMESPACES = (NAMESPACE, MACHINE_API, "openshift-config", "openshift-monitoring")
 POLICY_KINDS = ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
 ACCESS_KINDS = ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", *POLICY_KINDS)
 

@@ -24,7 +24,7 @@ from lab.site import kustomize
 
 KUSTOMIZE = tools.ROOT / "kustomize"
 OVERLAYS = sorted(path for path in KUSTOMIZE.iterdir() if path.name not in ("base", "components", "vsphere-4.16"))
-OPTIONAL = ["control-plane-initialized", "credentials-request", "standby"]
+OPTIONAL = ["control-plane-initialized", "standby"]
 
 
 def one(objects, kind):
@@ -47,7 +47,6 @@ def test_every_object_is_marked_for_the_payload_and_is_ours_alone(everything):
         assert "TechPreviewNoUpgrade" in annotations["release.openshift.io/feature-set"]
         assert annotations["include.release.openshift.io/self-managed-high-availability"] == "true"
         assert found["metadata"]["name"].startswith("infracluster-controller") and found["kind"] != "Namespace"
-    assert "CredentialsRequest" not in [o["kind"] for o in kustomize(KUSTOMIZE / "default")]
     assert one(everything, "Deployment")["spec"]["replicas"] == 2
 
 

@@ -72,31 +72,19 @@ def test_uninstalling_leaves_only_the_objects_and_what_they_name(own_site, every
     )
     before |= {found for found in everything(site) if "infracluster-controller" not in found}
 
-    components = ("control-plane-initialized", "credentials-request", "standby")
+    components = ("control-plane-initialized", "standby")
     site.install(with_components(site.folder, tools.ROOT / "kustomize" / name, *components))
     site.kubectl("apply", "-k", str(site.folder))
     site.kubectl("apply", stdin=HEALTH_CHECK)
     site.secret("infracluster-controller-metrics-tls", {})
-    requests = ("CredentialsRequest", "infracluster-controller-openstack", "openshift-cloud-credential-operator")
-    site.kube.patch(*requests, metadata={"finalizers": ["lab.invalid/deprovision"]})
     manager = site.start(*QUICK_ELECTION)
     site.ready()
     leads(site, manager)
     site.condition("Verified", "AsExpected")
     manager.terminate()
 
-    # As the cloud credential operator does, this looks at the request once it is being deleted.
-    request = "credentialsrequest/infracluster-controller-openstack -n openshift-cloud-credential-operator"
-    script = f"""
-        {tools.ROOT}/hack/uninstall >&2 &
-        until oc get {request} -o yaml | grep -q deletionTimestamp; do kill -0 $!; sleep 0.2; done
-        oc get {request} -o jsonpath={{.spec.secretRef.name}}
-        oc patch {request} --type=merge -p '{{"metadata": {{"finalizers": null}}}}' >&2
-        wait $!
-        {tools.ROOT}/hack/uninstall >&2
-    """
-    done = shell(site, script)
-    assert (done.returncode, done.stdout) == (0, "infracluster-controller-unused"), done.stderr
+    done = shell(site, f"{tools.ROOT}/hack/uninstall; {tools.ROOT}/hack/uninstall")
+    assert done.returncode == 0, done.stderr
 
     group = "infrastructure.cluster.x-k8s.io"
     left = {f"cluster.cluster.x-k8s.io/{NAME}", f"{site.infra_kind.lower()}.{group}/{NAME}"}
