@@ -24,7 +24,7 @@ COPY src src
 RUN cargo build --release --locked
 
 FROM ${BASE_IMAGE}
-ARG VERSION=0.2.0
+ARG VERSION=0.3.0
 ARG REVISION=unknown
 LABEL io.openshift.release.operator="true" \
       io.k8s.display-name="InfraCluster controller" \

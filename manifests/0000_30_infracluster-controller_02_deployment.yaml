@@ -55,7 +55,7 @@ spec:
         env:
         - name: RELEASE_VERSION
           value: 0.0.1-snapshot
-        image: image-registry.openshift-image-registry.svc:5000/openshift-cluster-api/infracluster-controller:0.2.0
+        image: image-registry.openshift-image-registry.svc:5000/openshift-cluster-api/infracluster-controller:0.3.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
           httpGet:

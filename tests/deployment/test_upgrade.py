@@ -25,14 +25,17 @@ def test_the_new_manager_takes_over_and_changes_nothing(released, site, on, ever
         on(name)
     # The new RBAC and policy come first, while the old pod still runs.
     site.install(with_components(site.folder, tools.ROOT / "kustomize" / name, "control-plane-initialized"))
-    new_binary, new_flags = site.binary, site.flags
-    site.binary, site.flags = released, [flag for flag in new_flags if not flag.startswith("--verify-interval")]
+    new_binary = site.binary
+    site.binary = released
+    # Release 0.2.0 writes its Events through an API that the new RBAC does not grant.
+    site.expects_denials = True
     old = site.start(*QUICK_ELECTION)
     site.ready()
     leads(site, old)
+    site.condition("Verified", "AsExpected")
     before, lease = stored(site), site.kube.get("Lease", "infracluster-controller")
 
-    site.binary, site.flags = new_binary, new_flags
+    site.binary = new_binary
     new = site.start(*QUICK_ELECTION)
     in_state(site, new, "standby")
     assert holder(site) == old.identity and old.terminate() == 0
@@ -42,7 +45,8 @@ def test_the_new_manager_takes_over_and_changes_nothing(released, site, on, ever
 
     assert site.kube.get("Lease", "infracluster-controller")["metadata"]["uid"] == lease["metadata"]["uid"]
     assert stored(site) == before
-    assert {event["objectRef"]["resource"] for event in writes(site, manager=new)} == {"clusteroperators"}
+    assert writes(site, manager=new) == []
+    assert not any(new.sent(event) for event in site.audit() if event["responseStatus"]["code"] == 403)
     assert [check["level"] for check in checks(status(site), "drift")] == ["ok"]
 
     # They are still its own: it keeps the Secret current, and the status marked.
