@@ -21,7 +21,7 @@ def general_name(host: str) -> x509.GeneralName:
 
 
 class Certificate:
-    """tls.crt and tls.key in `folder`. A CA without an `issuer` or if it `signs`, a server with `hosts`, else a client."""
+    """tls.crt and tls.key in `folder`. A CA if it `signs` or has no `issuer`, a server with `hosts`, else a client."""
 
     def __init__(
         self,

@@ -196,7 +196,8 @@ renews = os.path.exists("ran")
 open("ran", "w")
 if renews:
     exec(sys.argv[2])
-print(json.dumps({"status": {"token": sys.argv[1], "expirationTimestamp": f"{2999 if renews else 2000}-01-01T00:00:00Z"}}))
+expiry = f"{2999 if renews else 2000}-01-01T00:00:00Z"
+print(json.dumps({"status": {"token": sys.argv[1], "expirationTimestamp": expiry}}))
 """
 
 
