@@ -88,6 +88,7 @@ impl Reconciler {
 
         // The cache only proposes. A watch that lags must not defeat a pause, or hide a new input.
         if !decision.actions.is_empty() {
+            self.cache.refresh_all().await;
             let live = observe(Reader::Refreshing(&self.cache), &self.settings, role).await;
             decision = decide(&live, &self.memory, self.now()).confirming(&decision);
             // The live reads took time, in which a watch may have told of a change.

@@ -5,16 +5,20 @@
 
 use std::{cell::RefCell, collections::BTreeMap, sync::Arc};
 
+use futures_util::future::join_all;
 use tokio::sync::Notify;
 
 use super::{
-    Kube, Query, Watch,
+    Cause, Kube, Query, Watch,
     watch::{Answer, answer_of},
 };
+use crate::api::crd::CRD;
 
 pub struct Cache {
     kube: Kube,
     entries: RefCell<BTreeMap<Query, Entry>>,
+    /// What [`Cache::refresh_all`] has listed, until the next sweep.
+    live: RefCell<BTreeMap<Query, Answer>>,
     changed: Arc<Notify>,
 }
 
@@ -34,11 +38,12 @@ enum Usage {
 
 impl Cache {
     pub fn new(kube: Kube) -> Self {
-        Self { kube, entries: RefCell::default(), changed: Arc::default() }
+        Self { kube, entries: RefCell::default(), live: RefCell::default(), changed: Arc::default() }
     }
 
     /// Ends the watches that nobody has read since the last sweep.
     pub fn sweep(&self) {
+        self.live.take();
         self.entries
             .borrow_mut()
             .retain(|_, entry| std::mem::replace(&mut entry.usage, Usage::Unread) != Usage::Unread);
@@ -61,8 +66,27 @@ impl Cache {
         entry.watch.answer()
     }
 
+    /// Lists live, in one round trip, all that was read since the last sweep. A reader that goes in stages
+    /// would wait for each of them in turn.
+    pub async fn refresh_all(&self) {
+        let is_due = |(query, entry): &(&Query, &Entry)| entry.usage == Usage::Read && query.kind != CRD;
+        let queries: Vec<_> =
+            self.entries.borrow().iter().filter(is_due).map(|(query, _)| query.clone()).collect();
+        let answers = join_all(queries.iter().map(|query| self.refresh(query))).await;
+        // The others may have aged while one ran into its deadline, so they are then read again when asked for.
+        let has_failed =
+            |answer: &Answer| answer.as_ref().is_err_and(|error| error.cause != Cause::NotServed);
+        let are_fresh = !answers.iter().any(has_failed);
+        self.live.replace(
+            queries.into_iter().zip(answers).filter(|(_, answer)| are_fresh || has_failed(answer)).collect(),
+        );
+    }
+
     /// Lists live. A watch that says otherwise is lagging or dead, and starts over from this list.
     pub(super) async fn refresh(&self, query: &Query) -> Answer {
+        if let Some(answer) = self.live.borrow().get(query) {
+            return answer.clone();
+        }
         let usage = self.entries.borrow().get(query).map(|entry| entry.usage);
         if matches!(usage, None | Some(Usage::Listed)) {
             return self.list(query).await;

@@ -333,3 +333,19 @@ async fn whoever_keeps_deleting_the_infra_cluster_causes_no_flood_of_logins() {
     assert!((10..=16).contains(&logins().len()), "{}", logins().len());
     assert!(site.events("WriteFailed") > 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_live_read_before_a_create_is_one_round_trip() {
+    const TRIP: Duration = Duration::from_millis(100);
+    let mut site = Site::new(On::Cloud);
+    site.verify_interval = Some(seconds(3600));
+    site.server.inject(|call| (call.verb != Verb::Watch).then_some(Fault::Lag(TRIP)));
+    site.run(seconds(10)).await;
+    let calls = site.server.calls();
+    let sent =
+        |plural| calls.iter().find(|call| call.verb == Verb::Create && call.plural == plural).unwrap().at;
+    let cloud_answered = logins()[0] + CLOUD.with_borrow(|cloud| cloud.latency);
+    assert_eq!(sent(site.infra()) - cloud_answered, TRIP);
+    // The first create's own, and the live read.
+    assert_eq!(sent("clusters") - sent(site.infra()), 2 * TRIP);
+}
