@@ -55,6 +55,10 @@ spec:
         env:
         - name: RELEASE_VERSION
           value: 0.0.1-snapshot
+        - name: SSL_CERT_FILE
+          value: /dev/null
+        - name: CLOUD_CA_FILE
+          value: /etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem
         image: image-registry.openshift-image-registry.svc:5000/openshift-cluster-api/infracluster-controller:0.3.0
         imagePullPolicy: IfNotPresent
         livenessProbe:

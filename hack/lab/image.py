@@ -108,7 +108,7 @@ def run_as_deployed(site: Site, buildah: Buildah) -> None:
 
     account = ServiceAccount(site.folder / "serviceaccount", site.kube.token_for(ACCOUNT), site.plane.ca.pem)
     serving = Certificate(site.folder / "metrics-tls", "metrics", site.plane.ca, LOOPBACK)
-    env = {entry["name"]: RELEASE for entry in pod["env"]}
+    env = {entry["name"]: entry["value"] for entry in pod["env"]} | {"RELEASE_VERSION": RELEASE}
     env |= environment(site.plane.port)
     mounts = [
         f"{account.folder}:{SERVICE_ACCOUNT}",

@@ -76,12 +76,14 @@ class Site:
         self.audit_offset = plane.audit_log.stat().st_size
         self.infra_kind = "OpenStackCluster"
         self.flags: list[str] = []
+        self.env: dict[str, str] = {}
 
     def install(self, overlay: Path = tools.ROOT / "kustomize/default") -> None:
-        """Gives the ServiceAccount exactly this overlay's rights, and managers its arguments."""
+        """Gives the ServiceAccount exactly this overlay's rights, and managers its arguments and variables."""
         objects = kustomize(overlay)
         [pod] = (o["spec"]["template"]["spec"] for o in objects if o["kind"] == "Deployment")
         self.flags = pod["containers"][0]["args"]
+        self.env = {entry["name"]: entry["value"] for entry in pod["containers"][0]["env"]}
         if self.plane.overlay == overlay:
             return
         for kind in ACCESS_KINDS:
@@ -240,6 +242,7 @@ class Site:
             "--health-probe-bind-address=127.0.0.1:0",
             "--metrics-bind-address=127.0.0.1:0",
         ]
+        env = env if peer else {**self.env, **(env or {})}
         manager = Manager([peer or self.binary, *ours, *common, *flags], self.folder / f"{name}.log", token, env)
         self.managers.append(self.stack.enter_context(manager))
         return manager

@@ -64,6 +64,12 @@ spec:
           env:
             - name: RELEASE_VERSION
               value: 0.0.1-snapshot
+            # The TLS libraries would parse the trusted bundle three times, although the API server has its own CA.
+            - name: SSL_CERT_FILE
+              value: /dev/null
+            # This way it is read only for a cloud that has no CA in the cluster.
+            - name: CLOUD_CA_FILE
+              value: /etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem
           ports:
             - name: healthz
               containerPort: 8081

@@ -17,7 +17,7 @@ use crate::message;
 pub struct Raw {
     /// Only the name and the resourceVersion.
     metadata: Arc<ObjectMeta>,
-    json: Arc<RawValue>,
+    json: Arc<Box<RawValue>>,
 }
 
 impl Raw {

@@ -9,6 +9,7 @@ import pytest
 from helpers import answer, expected_spec, plan, refusal
 from lab.pki import LOOPBACK, Certificate
 from lab.proxy import HttpProxy
+from lab.site import kustomize
 
 
 @pytest.fixture
@@ -45,6 +46,20 @@ def test_the_ca_comes_from_the_secret_else_the_config_map(site, ca, host, tmp_pa
     assert spec == expected and "warning" not in said
     site.credentials(cacert="/etc/ca.pem")
     assert "cacert" in refusal(site, "CABundleInvalid")
+
+
+def test_under_the_deployments_variables_the_clusters_trusted_bundle_vouches_for_a_cloud_without_a_ca(site, ca):
+    expected = behind_tls(site, ca)
+    site.credentials()
+    [pod] = (o["spec"]["template"]["spec"] for o in kustomize(site.plane.overlay) if o["kind"] == "Deployment")
+    [mount] = (m for m in pod["containers"][0]["volumeMounts"] if m["name"] == "trusted-ca")
+    [volume] = (v for v in pod["volumes"] if v["name"] == "trusted-ca")
+    assert site.env["CLOUD_CA_FILE"] == f"{mount['mountPath']}/{volume['configMap']['items'][0]['path']}"
+    refusal(site, "CertificateUntrusted", env=site.env)
+    env = site.env | {"CLOUD_CA_FILE": str(ca.crt)}
+    assert plan(site, env=env)[0] == expected
+    site.credentials(cacert=site.plane.ca.pem)
+    refusal(site, "CertificateUntrusted", env=env)
 
 
 @pytest.mark.parametrize("anchor", ["intermediate", "server"])
