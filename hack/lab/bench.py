@@ -24,6 +24,9 @@ from .web import Json, Reply
 
 LEASE = "infracluster-leader-election-capo"
 CLOUD_DELAY = 0.05
+POLL_SECONDS = 0.01
+SLOW_API_SECONDS = 0.3
+CREATED = {"openstackclusters": "InfraCluster", "clusters": "Cluster"}
 # Three of our renewals, so that the count does not depend on where the window starts.
 IDLE_SECONDS = 78
 PORTS_A_SERVER = 1000
@@ -35,9 +38,10 @@ class Bench:
         self.site, self.binaries = site, binaries
         self.samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
 
-    def start(self, who: str) -> Manager:
-        flags = ["--verify-interval=1h"] if who == "ours" else []
-        return self.site.start("--leader-elect", *flags, peer=self.binaries[who])
+    def start(self, who: str, server: str | None = None) -> Manager:
+        """Ours gets what its Deployment gives it."""
+        flags, env = (["--verify-interval=1h"], self.site.env) if who == "ours" else ([], {})
+        return self.site.start("--leader-elect", *flags, server=server, env=env, peer=self.binaries[who])
 
     def reset(self) -> None:
         for kind, name in (("Cluster", NAME), ("OpenStackCluster", NAME), ("Lease", LEASE)):
@@ -94,6 +98,35 @@ class Bench:
             self.samples["SIGTERM to a new leader, ms"][who].append(
                 (self.first_write(second, offset, "leases") - began) * 1000
             )
+
+    def start_from_outside(self, who: str) -> None:
+        """As a script would time it, by asking for the Cluster. The asking competes for the cores."""
+        self.reset()
+        with self.start(who) as manager:
+            while not self.site.kube.get("Cluster", NAME):
+                if time.time() > manager.started + 60:
+                    raise tools.LabError(f"no Cluster was created:\n{manager.log[-3000:]}")
+                time.sleep(POLL_SECONDS)
+            seconds = time.time() - manager.started
+        self.samples["The same, timed by polling for the Cluster, ms"][who].append(
+            (seconds - self.cloud_seconds(manager, seconds)) * 1000
+        )
+
+    def round_trips(self, who: str) -> None:
+        """Behind a slow proxy, requests that wait for one another arrive far apart."""
+        self.reset()
+        api = self.site.api_front()
+        api.intercept = lambda _: time.sleep(SLOW_API_SECONDS)
+        with self.start(who, api.url):
+            self.site.object("Cluster", timeout=120)
+        trips, last = 0, 0.0
+        for call in api.calls:
+            kind = CREATED.get(urlsplit(call.path).path.rpartition("/")[2]) if call.method == "POST" else None
+            if kind:
+                self.samples[f"Round trips to the API server before the {kind}'s create"][who].append(trips)
+                trips, last = 0, call.time
+            elif "watch=true" not in call.path and call.time - last > SLOW_API_SECONDS / 2:
+                trips, last = trips + 1, call.time
 
     def idle(self, who: str) -> None:
         with self.fresh(who)[0] as manager:
@@ -243,6 +276,8 @@ def main() -> None:
         tools.say("Start-up and handover")
         for _, who in itertools.product(range(args.rounds), binaries):
             bench.start_and_handover(who)
+            bench.start_from_outside(who)
+        bench.round_trips("ours")
         for who in () if args.quick else binaries:
             tools.say(f"Idle for {IDLE_SECONDS} s: {who}")
             bench.idle(who)
