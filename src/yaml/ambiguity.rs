@@ -1,7 +1,7 @@
 //! The bare scalars that Kubernetes and the library would read differently. They are refused, and so
 //! none changes its meaning in silence.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
 use regex::RegexSet;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
@@ -53,35 +53,65 @@ enum Place {
     Item,
     Key,
     Value,
+    /// The value of `<<`.
+    Merged,
+    MergedItem,
 }
 
-/// `text` is valid YAML.
+struct Collection {
+    next: Place,
+    /// Kept only for a mapping with an anchor, since it may be merged.
+    keys: Option<HashSet<String>>,
+}
+
+/// A syntax error is left for the library to name.
 pub fn check(text: &str) -> Result<(), Fault> {
     if let Some((before, _)) = text.split_once(['\u{85}', '\u{2028}', '\u{2029}']) {
         return Err(Fault { line: before.matches('\n').count() + 1, cause: Cause::AmbiguousBreak });
     }
-    let mut places = Vec::new();
+    let mut open: Vec<Collection> = Vec::new();
     for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
-        let is_key = places.last() == Some(&Place::Key);
-        let fault = |cause| Err(Fault { line: span.start.line(), cause });
-        match (places.last_mut(), event.is_node()) {
-            (Some(place @ Place::Key), true) => *place = Place::Value,
-            (Some(place @ Place::Value), true) => *place = Place::Key,
-            _ => {}
-        }
-        match event {
-            Event::Alias(_) if is_key => return fault(Cause::AmbiguousKey),
-            Event::Scalar(key, ScalarStyle::Plain, _, None) if is_key && is_changed_as_a_key(&key) => {
-                return fault(Cause::AmbiguousKey);
-            }
-            Event::Scalar(value, ScalarStyle::Plain, _, None) if is_ambiguous(&value) => {
-                return fault(Cause::AmbiguousValue);
-            }
-            Event::SequenceStart(..) => places.push(Place::Item),
-            Event::MappingStart(..) => places.push(Place::Key),
-            Event::SequenceEnd | Event::MappingEnd => drop(places.pop()),
-            _ => {}
+        if matches!(event, Event::SequenceEnd | Event::MappingEnd) {
+            open.pop();
+        } else if event.is_node() {
+            let place = open.last_mut().map_or(Ok(Place::Item), |parent| parent.admit(&event));
+            let place = place.map_err(|cause| Fault { line: span.start.line(), cause })?;
+            let next = match (&event, place) {
+                (Event::MappingStart(..), _) => Place::Key,
+                (Event::SequenceStart(..), Place::Merged) => Place::MergedItem,
+                (Event::SequenceStart(..), _) => Place::Item,
+                _ => continue,
+            };
+            open.push(Collection { next, keys: event.anchor_id().map(|_| HashSet::new()) });
         }
     }
     Ok(())
+}
+
+impl Collection {
+    /// Returns the place that `node` takes.
+    fn admit(&mut self, node: &Event<'_>) -> Result<Place, Cause> {
+        let place = self.next;
+        let bare =
+            if let Event::Scalar(text, ScalarStyle::Plain, _, None) = node { Some(&**text) } else { None };
+        self.next = match place {
+            Place::Key if bare == Some("<<") => Place::Merged,
+            Place::Key => Place::Value,
+            Place::Value | Place::Merged => Place::Key,
+            Place::Item | Place::MergedItem => place,
+        };
+        match (place, node) {
+            (Place::Key, Event::Alias(_)) => Err(Cause::AmbiguousKey),
+            (Place::Key, _) if bare.is_some_and(is_changed_as_a_key) => Err(Cause::AmbiguousKey),
+            (Place::Key, Event::Scalar(key, ..)) if self.is_repeat(key) => Err(Cause::RepeatedKey),
+            // The library would copy mappings that are merged in place at every level.
+            (Place::Merged | Place::MergedItem, Event::MappingStart(_, 0, _)) => Err(Cause::OddMerge),
+            _ if bare.is_some_and(is_ambiguous) => Err(Cause::AmbiguousValue),
+            _ => Ok(place),
+        }
+    }
+
+    fn is_repeat(&mut self, key: &str) -> bool {
+        self.keys.as_mut().is_some_and(|keys| !keys.insert(key.into()))
+    }
 }

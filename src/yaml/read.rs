@@ -33,8 +33,10 @@ pub enum Cause {
     TooManyAliases,
     #[error("a value that begins with ! or * must be in quotes, unless it is a standard tag or an alias")]
     UnknownMark,
-    #[error("the value of << is not a mapping or a list of mappings")]
+    #[error("the value of << is not an alias of a mapping, or a list of them")]
     OddMerge,
+    #[error("a mapping with an anchor repeats a key, and readers of YAML disagree on which counts")]
+    RepeatedKey,
     #[error("Kubernetes would turn a key into another, as it turns on into true. Put the key in quotes")]
     AmbiguousKey,
     #[error(
@@ -58,9 +60,10 @@ impl Limits {
         serde_saphyr::options! {
             with_snippet: false,
             emit_comments: false,
-            // As in Kubernetes, 0644 is a file's mode, and the later of two keys counts.
+            // As in Kubernetes, 0644 is a file's mode.
             legacy_octal_numbers: true,
-            duplicate_keys: DuplicateKeyPolicy::LastWins,
+            // The later of two keys counts. With LastWins, nested mappings would be copied at every level.
+            duplicate_keys: DuplicateKeyPolicy::PassThrough,
             reject_unsupported_tags: true,
             budget: serde_saphyr::budget! {
                 max_depth: self.depth,
@@ -104,9 +107,9 @@ pub struct Document {
 
 /// Those that have content. They are passed on, so each means what it means to Kubernetes, or is refused.
 pub fn documents(text: &str, limits: Limits) -> Result<Vec<Document>, Fault> {
+    ambiguity::check(text)?;
     let all: Vec<Spanned<Value>> = serde_saphyr::from_multiple_with_options(text, limits.options())
         .map_err(|error| limits.fault(&error))?;
-    ambiguity::check(text)?;
     Ok(all
         .into_iter()
         .map(|found| Document { line: line_of(Some(found.referenced)), value: found.value })
@@ -211,7 +214,7 @@ mod tests {
                 json!(["12:30", "1.2.3", "0b3fa91", "10.0.0.1/8", "tRue", "2001-01-01"]),
             ),
             ("{8080: a, true: b, 'on': c, a: 1, a: 2}", json!({"8080": "a", "true": "b", "on": "c", "a": 2})),
-            ("[&b {x: 1}, {<<: *b, x: 5}, {<<: [{x: 2}, *b]}]", json!([{"x": 1}, {"x": 5}, {"x": 2}])),
+            ("[&b {x: 1}, &c {<<: *b, x: 5}, {<<: [*b, *c]}]", json!([{"x": 1}, {"x": 5}, {"x": 1}])),
             ("[!!str 0X7, !!int '7', !!binary aGk=, '<<']", json!(["0X7", 7, "hi", "<<"])),
             ("# only\n---\n\na:\n--- b", json!({"a": null})),
         ] {
@@ -227,6 +230,8 @@ mod tests {
         let cases = cases.chain(keys.map(|key| (format!("a: {{b: [c], {key}: d}}"), Cause::AmbiguousKey)));
         for (text, cause) in cases.chain([
             ("<<: a".into(), Cause::OddMerge),
+            ("<<: [{a: b}]".into(), Cause::OddMerge),
+            ("a: &a {b: 1, b: 2}".into(), Cause::RepeatedKey),
             ("a: *b".into(), Cause::UnknownMark),
             ("a: !b c".into(), Cause::UnknownMark),
             ("a: b: c".into(), Cause::Syntax),

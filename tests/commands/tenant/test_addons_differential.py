@@ -59,7 +59,7 @@ class Writer:
         kind, pad = self.random.choice("ssml" if indent < 6 else "s"), "\n" + " " * (indent + 2)
         if kind == "s":
             return self.scalar(indent)
-        lines = []
+        lines, keys = [], set()
         for _ in range(self.random.randint(1, 4)):
             if kind == "l":
                 lines.append(f"- {self.node(indent + 2)}")
@@ -67,8 +67,9 @@ class Writer:
             elif self.mappings and not lines and self.random.random() < 0.3:
                 first, second = self.random.choices(self.mappings, k=2)
                 lines.append(self.random.choice([f"<<: *{first}", f"<<: [*{first}, *{second}]"]))
-            else:
-                lines.append(f"{self.key()}: {self.node(indent + 2)}")
+            elif (key := self.key()).strip("'") not in keys:
+                keys.add(key.strip("'"))
+                lines.append(f"{key}: {self.node(indent + 2)}")
         name = f"n{len(self.anchors)}"
         self.anchors.append(name)
         self.mappings += [name] * (kind == "m")
