@@ -22,6 +22,7 @@ mod platform;
 mod problem;
 mod release;
 mod rendered;
+mod shell;
 mod yaml;
 
 /// The name of the binary, and the value of `app.kubernetes.io/managed-by` on what it creates.

@@ -19,6 +19,7 @@ use crate::{
     },
     message,
     platform::{Platform, workers::Support},
+    shell,
 };
 
 /// A worker usually takes a few minutes to boot and join.
@@ -135,7 +136,7 @@ impl Machine {
                 let is_about_the_server = |kind: &str| matches!(kind, "InstanceReady" | "Ready");
                 let refusal =
                     self.provider.iter().find_map(|object| condition_message(object, is_about_the_server));
-                let log = format!("Read `{provider_log} | grep {}`", self.name());
+                let log = format!("Read `{provider_log} | grep {}`", shell::quote(self.name()));
                 match lacking(Stage::Server).or_else(|| refusal.map(|refusal| format!("{refusal}. {log}"))) {
                     Some(cause) => Progress::Stuck(cause),
                     None => waiting(

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::{
     api::{Kind, NAMESPACE},
     cluster::world::Target,
+    shell,
 };
 
 pub fn trial_deletion(target: &Target) -> String {
@@ -22,5 +23,5 @@ pub fn merge(object: &str, patch: &Value) -> String {
 }
 
 pub fn quoted(value: &Value) -> String {
-    format!("'{}'", value.to_string().replace('\'', r"'\''"))
+    shell::quote(&value.to_string()).into()
 }

@@ -9,7 +9,7 @@ use crate::{
         core::{DEPLOYMENT, POD},
     },
     k8s::{Query, Reader},
-    message,
+    message, shell,
 };
 
 const NAME: &str = "manager";
@@ -64,7 +64,7 @@ fn why_not_ready(pod: &Pod) -> Option<String> {
     if condition("Ready", "True").is_some() {
         return None;
     }
-    let log = format!("Read `oc -n {} logs {name}`", api::NAMESPACE);
+    let log = format!("Read `oc -n {} logs {}`", api::NAMESPACE, shell::quote(name));
     let mut containers =
         status.container_statuses.iter().flatten().filter_map(|container| container.state.clone());
     let stopped = containers.find_map(|state| {

@@ -17,6 +17,7 @@ use crate::{
         },
     },
     problem::{Problem, Reason},
+    shell,
 };
 
 const NOVA: ServiceType = ServiceType { name: "Nova", in_catalog: &["compute"], version: "/v2.1" };
@@ -119,8 +120,8 @@ impl<'a> Checker<'a> {
             if let (Reference::Filter(filter), []) = (&*group, found.as_slice()) {
                 self.faults.push(format!(
                     "There is no server group {group}. The Machine API would create it, and CAPO does not. Run \
-                     `openstack --os-compute-api-version 2.15 server group create --policy soft-anti-affinity {}`.",
-                    message::list(filter.values())
+                     `openstack --os-compute-api-version 2.15 server group create --policy soft-anti-affinity -- {}`.",
+                    shell::quote(&message::list(filter.values()))
                 ));
             } else {
                 self.resolve("server group", group, &found);

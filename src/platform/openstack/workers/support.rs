@@ -20,13 +20,14 @@ use crate::{
     },
     problem::Problem,
     rendered::Rendered,
+    shell,
 };
 
 pub static SUPPORT: Support = Support {
     provider: "CAPO",
     template: &OPENSTACK_MACHINE_TEMPLATE,
     machine_kinds: &[&OPENSTACK_SERVER, &OPENSTACK_MACHINE],
-    console_command: |server| format!("openstack console log show {server}"),
+    console_command: |server| format!("openstack console log show {}", shell::quote(server)),
     convert,
 };
 
