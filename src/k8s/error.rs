@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::Query;
 use crate::{
+    api::core::SECRET,
     message,
     problem::{Problem, Reason},
 };
@@ -83,6 +84,7 @@ pub enum Cause {
 
 impl Error {
     pub fn new(verb: Verb, query: &Query, cause: Cause) -> Self {
+        let cause = if query.kind == SECRET { cause.without_the_servers_words() } else { cause };
         Self { verb, object: query.to_string(), cause, caller: Caller::Manager }
     }
 
@@ -114,6 +116,17 @@ impl Error {
 }
 
 impl Cause {
+    /// A webhook or policy that refuses a Secret may quote its data.
+    fn without_the_servers_words(self) -> Self {
+        let Self::Status { code, reason, resource, .. } = self else { return self };
+        let phrase = StatusCode::from_u16(code).ok().and_then(|code| code.canonical_reason());
+        let message = format!(
+            "{}. The API server's own words are withheld, since they may quote the Secret",
+            phrase.unwrap_or("Refused")
+        );
+        Self::Status { code, reason, resource, message }
+    }
+
     /// A reply that is no success. Its code counts only if the API server sent it: a proxy's 404 says
     /// nothing about what exists, nor its 403 about RBAC.
     pub(super) fn refusal(head: &Parts, body: &[u8]) -> Self {
@@ -148,7 +161,7 @@ impl From<kube::Error> for Cause {
     }
 }
 
-/// The refusal of a patch quotes the whole object, which may be a Secret, before it names the field.
+/// The refusal of a patch quotes the whole object, which is long, before it names the field.
 fn without_the_object(message: &str) -> &str {
     message.rfind("strict decoding error").and_then(|start| message.get(start..)).unwrap_or(message)
 }
@@ -199,12 +212,21 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::api::core::SECRET;
 
     #[test]
     fn a_refused_patch_is_told_without_the_object() {
         let cause = r#"strict decoding error: unknown field "a""#;
         assert_eq!(without_the_object(&format!(r#"patch: Invalid value: "{{data}}": {cause}"#)), cause);
+    }
+
+    #[test]
+    fn no_refusal_of_a_secret_is_quoted() {
+        for code in [400, 403, 409, 422, 500, 599] {
+            let refusal = kube::Error::Api(Status::failure("hunter2", "hunter2").with_code(code).boxed());
+            let error = Error::new(Verb::Create, &Query::named(SECRET, "copy"), refusal.into());
+            assert_eq!(error.code(), Some(code));
+            assert!(!Problem::from(error).message.contains("hunter2"));
+        }
     }
 
     #[test]
