@@ -80,5 +80,5 @@ def test_an_administrators_own_file_with_its_ca(site):
     save()
     assert "Set cacert of clouds.yaml" in refusal(site, "CertificateUntrusted", own)
     save(cacert="gone.pem")
-    assert "gone.pem cannot be read" in refusal(site, "CABundleInvalid", own)
+    assert "cacert names cannot be read" in refusal(site, "CABundleInvalid", own)
     assert "gone.yaml cannot be read" in refusal(site, "CredentialsMissing", "--clouds-yaml=gone.yaml")

@@ -35,8 +35,9 @@ pub fn own(file: Option<&Path>, entry: Option<&str>) -> Result<Identity, Problem
     let mut data = SecretData::from([("clouds.yaml".into(), file)]);
     if let Some(cacert) = cacert {
         let pem = file::read(&expand_home(&cacert), FILE_LIMIT).map_err(|error| {
-            Reason::CABundleInvalid
-                .because(format!("{cacert} cannot be read: {error}. Correct cacert in {origin}."))
+            Reason::CABundleInvalid.because(format!(
+                "The file that cacert names cannot be read: {error}. Correct cacert in {origin}."
+            ))
         })?;
         data.insert("cacert".into(), pem);
     }

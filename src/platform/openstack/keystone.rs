@@ -177,8 +177,7 @@ impl Session<'_> {
             .filter(|endpoint| endpoint.interface == cloud.interface && in_region(endpoint))
             .collect();
         let Some(&first) = fitting.first() else {
-            let region =
-                cloud.region.as_ref().map(|region| format!(" in region {region:?}")).unwrap_or_default();
+            let region = if cloud.region.is_some() { " in the region that the credentials name" } else { "" };
             let mut offered: Vec<_> =
                 all.iter().map(|e| format!("{} in {:?}", e.interface, e.region())).collect();
             offered.sort();

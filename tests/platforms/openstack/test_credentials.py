@@ -157,7 +157,10 @@ def test_each_fault_has_its_reason(site):
         (clean.replace("  openstack:", "  mine:"), "CloudNotFound", "It has: mine"),
         (clean.replace("password: ", "password: @"), "CloudsYAMLInvalid", "line 5"),
         (site.clouds_yaml({"project_name": None}), "CredentialsIncomplete", "auth.project_id"),
-        (site.clouds_yaml(auth_type="v3oidcpassword"), "UnsupportedAuthType", "v3oidcpassword"),
+        (site.clouds_yaml(auth_type="v3oidcpassword"), "UnsupportedAuthType", "auth_type is not"),
+        # A slip of indentation joins the password to the value before it.
+        (site.clouds_yaml(auth_type="password stray-password"), "UnsupportedAuthType", "auth_type is not"),
+        (site.clouds_yaml(region_name="One stray-password"), "EndpointNotFound", "RegionOne"),
         (
             site.clouds_yaml({"password": "wrong-password"}),
             "LoginRefused",

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Login, Named, Origin, at, capo, invalid, is_set};
 use crate::{
     diagnostics::Diagnostics,
-    message, net,
+    net,
     problem::{Problem, Reason},
     yaml::Lenient,
 };
@@ -105,10 +105,9 @@ impl Entry<'_> {
             );
         }
         let origin = self.origin;
-        let unsupported = |kind: &str| {
+        let unsupported = |what: &str| {
             Reason::UnsupportedAuthType.because(format!(
-                "The auth type {:?} is not supported. Put a password or an application credential into {}.",
-                message::line(kind, 40),
+                "{what}. Put a password or an application credential into {}.",
                 origin.editable()
             ))
         };
@@ -116,9 +115,11 @@ impl Entry<'_> {
             Some("v3applicationcredential" | "applicationcredential") => self.application_credential(),
             Some("password" | "v3password") if has_password => self.password(),
             None | Some("password" | "v3password") if has_credential => self.application_credential(),
-            None if has_token && !has_password => Err(unsupported("token")),
+            None if has_token && !has_password => Err(unsupported("A login by auth.token is not supported")),
             None | Some("password" | "v3password") => self.password(),
-            Some(other) => Err(unsupported(other)),
+            Some(_) => {
+                Err(unsupported("The auth_type is not password, v3password or v3applicationcredential"))
+            }
         }
     }
 

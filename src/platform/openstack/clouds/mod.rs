@@ -1,6 +1,6 @@
 //! One cloud of a clouds.yaml, read as people write it, with a warning wherever CAPO reads it otherwise.
 //!
-//! No message quotes a value from the `auth` section.
+//! No message quotes a value but a valid `auth_url`: one slip of indentation joins the password to any other.
 
 mod capo;
 mod entry;
