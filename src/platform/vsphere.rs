@@ -19,18 +19,20 @@ use crate::{
 
 pub static PLATFORM: Platform = Platform {
     first_release: Release::new(4, 16),
-    stand_ins: &[SecretName { namespace: machine::NAMESPACE, name: "vsphere-cloud-credentials" }, ROOT],
+    stand_ins: &[
+        SecretName { namespace: machine::NAMESPACE, name: "vsphere-cloud-credentials" },
+        SecretName { namespace: "kube-system", name: "vsphere-creds" },
+    ],
     companions: &[Companion::Secret { name: COPY, data: secret }],
     ..Platform::external(
         "VSphere",
         &VSPHERE_CLUSTER,
-        Needs { secrets: &[SCOPED, ROOT], ..Needs::PROVIDER_SPEC },
+        Needs { secrets: &[SCOPED], ..Needs::PROVIDER_SPEC },
         Render::Pure(spec),
     )
 };
 
 const SCOPED: SecretName = SecretName { namespace: NAMESPACE, name: "capv-manager-bootstrap-credentials" };
-const ROOT: SecretName = SecretName { namespace: "kube-system", name: "vsphere-creds" };
 /// Not the infrastructure's name, as cluster-capi-operator has it: RBAC can grant only a fixed one.
 const COPY: &str = "infracluster-controller-vsphere";
 const WORKSPACE: &str = "workspace.server";
@@ -127,14 +129,7 @@ fn secret(
         Some(server) => server.to_owned(),
         None => server(inputs, diagnostics)?,
     };
-    // A scoped credential that is broken is reported, and never replaced by a stronger one.
-    let source = if inputs.credentials(SCOPED).is_err() && inputs.credentials(ROOT).is_ok() {
-        diagnostics.warn(format!("{SCOPED} does not exist, so the root credential is copied."));
-        ROOT
-    } else {
-        SCOPED
-    };
-    let credentials = inputs.credentials(source)?;
+    let credentials = inputs.credentials(SCOPED)?;
     let entry = |key: &str| Ok((key.into(), credentials.value(&format!("{server}.{key}"))?.into()));
     let data = ["username", "password"].into_iter().map(entry).collect::<Result<_, Problem>>()?;
     diagnostics.credentials(format!("the login for {server} in {}", credentials.origin));

@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from helpers import checks, events, in_state, refusal, status, writes
+from helpers import checks, denial, events, in_state, refusal, status, writes
 from lab import crds, platforms
 from lab.kube import NAMESPACE
 from lab.platforms import AZURE_ACCOUNT, AZURE_SECRET, VCENTER, VSPHERE_SECRET
@@ -131,15 +131,14 @@ def test_someone_elses_cluster_gets_no_companion_and_needs_no_credentials(on, si
     assert writes(site, "secrets", "vsphereclusters") == []
 
 
-def test_vsphere_takes_the_root_credential_only_while_it_must(on, site):
+def test_vsphere_waits_for_the_providers_own_credential_and_never_takes_the_root_one(on, site):
     on("vsphere", secrets=False)
-    site.secret("vsphere-creds", vcenter_login("root", "other.lab.invalid"), "kube-system")
-    site.start()
-    assert f"{VCENTER}.username" in site.condition("Degraded", "CredentialsIncomplete")["message"]
     site.secret("vsphere-creds", vcenter_login("root"), "kube-system")
+    site.start()
+    assert VSPHERE_SECRET in site.condition("Progressing", "CredentialsMissing")["message"]
+    assert writes(site, "secrets", "vsphereclusters") == []
+    site.secret(VSPHERE_SECRET, vcenter_login("first"))
     site.ready()
-    assert content(site, VSPHERE_COPY) == {"username": "root", "password": "root-password"}
-    assert "root credential" in events(site, "ConfigurationWarning")[0]["message"]
 
     # The VSphereCluster's own vCenter counts, whatever has become of the Machines.
     site.kube.delete("Machine", "master-0", MACHINE_API)
@@ -149,6 +148,34 @@ def test_vsphere_takes_the_root_credential_only_while_it_must(on, site):
     site.secret(VSPHERE_SECRET, vcenter_login("scoped") | {f"{VCENTER}.password": ""})
     assert VSPHERE_SECRET in site.condition("Degraded", "CredentialsIncomplete")["message"]
     assert content(site, VSPHERE_COPY)["username"] == "scoped"
+
+
+def test_a_policy_that_quotes_the_secret_in_its_refusal_leaks_nothing(on, site):
+    on("vsphere")
+    rule = {"apiGroups": [""], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["secrets"]}
+    chatty = {"expression": "false", "messageExpression": "'no: ' + string(object.data.password)"}
+    only = {"name": "only", "expression": f"object.metadata.name == '{VSPHERE_COPY}' && has(object.data.password)"}
+    policy = {"matchConstraints": {"resourceRules": [rule]}, "matchConditions": [only], "validations": [chatty]}
+    site.kube.create("ValidatingAdmissionPolicy", "chatty", spec=policy)
+    binding = {"policyName": "chatty", "validationActions": ["Deny"]}
+    site.kube.create("ValidatingAdmissionPolicyBinding", "chatty", spec=binding)
+    encoded = encode({"password": "scoped-password"})
+    site.secrets.append(encoded["password"])
+
+    def refusal_of_the_copy():
+        body = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": VSPHERE_COPY}, "data": encoded}
+        return denial(lambda: site.kube.call("POST", site.kube.path("Secret") + "?dryRun=All", body))
+
+    try:
+        eventually(lambda: encoded["password"] in refusal_of_the_copy(), "the policy")
+        manager = site.start("-v=6")
+        assert "withheld" in site.condition("Degraded", "WriteRejected")["message"]
+        told = [manager.log, eventually(lambda: events(site, "WriteRejected"), "an Event"), site.conditions()]
+        assert encoded["password"] not in str([*told, status(site)])
+    finally:
+        for kind in ("ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"):
+            site.kube.delete(kind, "chatty")
+        eventually(lambda: not refusal_of_the_copy(), "the policy to go")
 
 
 def test_status_checks_the_login_of_the_vcenter_that_the_existing_object_names(on, site):

@@ -59,29 +59,3 @@ subjects:
   - kind: ServiceAccount
     name: infracluster-controller
     namespace: openshift-cluster-api
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: infracluster-controller-vsphere
-  namespace: kube-system
-rules:
-  # Used only while the scoped credential has no login.
-  - apiGroups: [""]
-    resources: [secrets]
-    resourceNames: [vsphere-creds]
-    verbs: [list, watch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: infracluster-controller-vsphere
-  namespace: kube-system
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: infracluster-controller-vsphere
-subjects:
-  - kind: ServiceAccount
-    name: infracluster-controller
-    namespace: openshift-cluster-api
