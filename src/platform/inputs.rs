@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, net::IpAddr};
 
+use serde_json::Value;
+
 use super::{Diagnostics, ProviderSpec};
 use crate::{
     api::{
@@ -83,6 +85,8 @@ pub struct Host {
     pub provider_id: String,
     /// A Node's, in its own order.
     pub internal_ips: Vec<IpAddr>,
+    /// A Machine's.
+    pub provider_spec: Value,
 }
 
 /// What an administrator settled by hand, for `plan`.

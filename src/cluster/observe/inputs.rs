@@ -87,6 +87,7 @@ fn machine_host(machine: Machine) -> Host {
         name: machine.metadata.name().into(),
         provider_id: machine.spec.provider_id,
         internal_ips: Vec::new(),
+        provider_spec: machine.spec.provider_spec.value,
     }
 }
 
@@ -97,6 +98,7 @@ fn node_host(node: Node) -> Host {
         name: node.metadata.name().into(),
         provider_id: node.spec.and_then(|spec| spec.provider_id).unwrap_or_default(),
         internal_ips: internal.filter_map(|address| address.address.parse().ok()).collect(),
+        ..Host::default()
     }
 }
 

@@ -11,8 +11,9 @@ use tokio::join;
 use super::{
     choose::{
         Basis, Chosen, Fetched, Nic, choose,
-        route::{Route, Routing},
+        route::{self, Route, Routing},
     },
+    first_nic::FirstNic,
     hints::Hints,
     neutron::{Listed, Neutron, Port, Router},
     servers::Server,
@@ -110,11 +111,26 @@ impl<S: Get> Discovery<'_, S> {
         let addresses = nics.iter().flat_map(|nic| &nic.port.fixed_ips);
         let subnets = addresses.map(|fixed| fixed.subnet_id.as_str()).collect();
         let networks = nics.iter().map(|nic| nic.port.network_id.as_str()).collect();
-        let (subnets, interfaces) =
-            join!(self.neutron.subnets(subnets), self.neutron.router_interfaces(networks));
-        let project_id = self.neutron.project_id.into();
-        let fetched = Fetched { project_id, nics, subnets: subnets?, ..Fetched::default() };
-        Ok(Attached { fetched, interfaces: interfaces? })
+        let are_labels_needed = self.hints.first_nics.iter().any(FirstNic::needs_the_networks_labels);
+        let to_label = if are_labels_needed { BTreeSet::clone(&networks) } else { BTreeSet::new() };
+        let (subnets, interfaces, network_labels) = join!(
+            self.neutron.subnets(subnets),
+            self.neutron.router_interfaces(networks),
+            self.neutron.network_labels(to_label)
+        );
+        let (subnets, interfaces) = (subnets?, interfaces?);
+        let routed = subnets
+            .values()
+            .filter(|subnet| interfaces.items.iter().any(|port| route::is_gateway(port, subnet)));
+        let fetched = Fetched {
+            project_id: self.neutron.project_id.into(),
+            routed: routed.map(|subnet| subnet.id.clone()).collect(),
+            network_labels: network_labels?,
+            nics,
+            subnets,
+            ..Fetched::default()
+        };
+        Ok(Attached { fetched, interfaces })
     }
 
     /// A trunk's subports need not name the server, so they are fetched by id.
@@ -170,7 +186,10 @@ impl<S: Get> Discovery<'_, S> {
         if is_tie || is_contradicted(&chosen) {
             let on_ports = fetched.nics.iter().map(|nic| nic.port.network_id.as_str());
             let ids = on_ports.chain(fetched.subnets.values().map(|subnet| subnet.network_id.as_str()));
-            fetched.network_names = self.neutron.network_names(ids.collect()).await;
+            // These only help a person to choose, so a failure costs nothing else.
+            let labels = self.neutron.network_labels(ids.collect()).await.unwrap_or_default();
+            fetched.network_names =
+                labels.into_iter().filter_map(|(id, labels)| Some((id, labels.name?))).collect();
             return choose(self.servers, fetched, self.hints, diagnostics);
         }
         chosen

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt, net::IpAddr};
 
 use ipnet::IpNet;
 
-use super::origin::Origin;
+use super::{first_nic::FirstNic, origin::Origin};
 use crate::{
     api::Endpoint,
     diagnostics::Diagnostics,
@@ -27,6 +27,8 @@ pub struct Hints {
     pub primary_addresses: BTreeSet<IpAddr>,
     /// Those that the network must have, the primary first.
     pub families: Vec<Family>,
+    /// Of the Machines that say.
+    pub first_nics: Vec<FirstNic>,
     pub choice: Choice,
     /// For a message that doubts their project or region.
     pub credentials: Origin,
@@ -93,6 +95,7 @@ impl Hints {
             vips,
             load_balancer,
             machine_networks,
+            first_nics: inputs.machines.iter().filter_map(FirstNic::of).collect(),
             choice: inputs.choice.clone(),
             credentials: Origin::of(inputs),
         })

@@ -9,6 +9,7 @@ mod client;
 mod clouds;
 mod connection;
 mod discover;
+mod first_nic;
 mod hints;
 mod identity;
 mod keystone;

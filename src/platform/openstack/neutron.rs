@@ -36,7 +36,7 @@ const PORT_FIELDS: &[&str] = &[
     "allowed_address_pairs",
     "trunk_details",
 ];
-const SUBNET_FIELDS: &[&str] = &["id", "name", "network_id", "project_id", "cidr", "gateway_ip"];
+const SUBNET_FIELDS: &[&str] = &["id", "name", "tags", "network_id", "project_id", "cidr", "gateway_ip"];
 const ROUTER_FIELDS: &[&str] = &["id", "external_gateway_info"];
 const NETWORK_FIELDS: &[&str] = &["id", "router:external"];
 /// Keeps a request line under the 8 KiB that web servers allow.
@@ -80,9 +80,16 @@ pub struct AddressPair {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+pub struct Labels {
+    pub name: Option<String>,
+    pub tags: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
 pub struct Subnet {
     pub id: String,
-    pub name: Option<String>,
+    #[serde(flatten)]
+    pub labels: Labels,
     pub network_id: String,
     pub project_id: Option<String>,
     pub cidr: IpNet,
@@ -109,7 +116,8 @@ struct GatewayInfo {
 #[derive(Deserialize)]
 struct Network {
     id: String,
-    name: Option<String>,
+    #[serde(flatten)]
+    labels: Labels,
     #[serde(rename = "router:external", default)]
     external: bool,
 }
@@ -195,10 +203,10 @@ impl<S: Get> Neutron<'_, S> {
         self.networks_where(any_of("id", &ids), &|network| ids.contains(network.id.as_str())).await
     }
 
-    /// By id. They only help a person to choose, so a failure gives none.
-    pub async fn network_names(&self, ids: Ids<'_>) -> ById<String> {
-        let networks = self.list::<Network>("networks", &["id", "name"], any_of("id", &ids)).await;
-        networks.into_iter().flatten().filter_map(|network| Some((network.id, network.name?))).collect()
+    pub async fn network_labels(&self, ids: Ids<'_>) -> Result<ById<Labels>, Problem> {
+        let listed =
+            self.unless_hidden::<Network>("networks", &["id", "name", "tags"], any_of("id", &ids)).await?;
+        Ok(listed.items.into_iter().map(|network| (network.id, network.labels)).collect())
     }
 
     async fn ports_where(&self, filters: Vec<String>, fits: Filter<'_, Port>) -> Result<ById<Port>, Problem> {

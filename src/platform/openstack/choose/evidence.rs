@@ -9,6 +9,7 @@ use ipnet::IpNet;
 
 use super::{Fetched, Nic, few};
 use crate::platform::openstack::{
+    first_nic::Known,
     hints::{Family, Hints, LoadBalancer},
     neutron::{Port, Subnet},
     servers::Server,
@@ -25,6 +26,8 @@ pub struct Candidate<'a> {
     pub addresses: Vec<Address<'a>>,
     /// Each with its sentence.
     pub support: BTreeMap<Support, String>,
+    /// A Machine whose providerSpec puts the first NIC on its network.
+    pub first_nic_of: Option<String>,
     /// How the cluster's own statements rule it out: "does not hold the API VIP 10.0.0.5".
     pub objection: Option<String>,
 }
@@ -83,15 +86,50 @@ pub fn candidates<'a>(servers: &'a [Server], fetched: &'a Fetched, hints: &Hints
                 .insert(Support::HasVipPort, format!("port {} on it has the API VIP {vip}", port.id));
         }
     }
+    mark_first_nics(&mut all, fetched, hints);
+    let has_subports = fetched.nics.iter().any(|nic| nic.trunk_id.is_some());
+    let of_the_provider_spec = objection_of_the_provider_spec(&all, fetched, hints);
     for candidate in all.values_mut() {
         candidate.addresses.sort_by_key(|address| (&address.server.source, &address.nic.port.id, address.ip));
-        candidate.gather_support(hints);
+        // The providerSpec knows better than the order of a Node's addresses which is the main one.
+        let is_main = candidate.first_nic_of.is_some() && !has_subports;
+        candidate
+            .gather_support(hints, if is_main { &hints.node_addresses } else { &hints.primary_addresses });
         candidate.objection = candidate
             .objection_of_the_vip(hints)
             .or_else(|| candidate.objection_of_the_machine_networks(hints))
-            .or_else(|| candidate.objection_of_the_nodes(hints));
+            .or_else(|| candidate.objection_of_the_nodes(hints))
+            .or_else(|| of_the_provider_spec.clone().filter(|_| candidate.has_servers()));
     }
     all.into_values().collect()
+}
+
+fn mark_first_nics(all: &mut BTreeMap<&str, Candidate<'_>>, fetched: &Fetched, hints: &Hints) {
+    let mut machines = BTreeMap::new();
+    for candidate in all.values() {
+        let network = Known { id: candidate.network, labels: fetched.network_labels.get(candidate.network) };
+        let subnet = Known { id: candidate.id, labels: candidate.subnet.map(|subnet| &subnet.labels) };
+        if let Some(nic) = hints.first_nics.iter().find(|nic| nic.is_on(network, subnet)) {
+            machines.entry(candidate.network).or_insert(&nic.machine);
+        }
+    }
+    for candidate in all.values_mut() {
+        candidate.first_nic_of = machines.get(candidate.network).copied().cloned();
+    }
+}
+
+/// Against every visible port, where none is a first NIC. If the Nodes show that no port is hidden, the
+/// providerSpec has only outlived a name.
+fn objection_of_the_provider_spec(
+    all: &BTreeMap<&str, Candidate<'_>>,
+    fetched: &Fetched,
+    hints: &Hints,
+) -> Option<String> {
+    let machine = &hints.first_nics.first()?.machine;
+    let is_shown = all.values().any(|subnet| subnet.has_servers() && subnet.first_nic_of.is_some());
+    let may_be_hidden = hints.node_addresses.is_empty() || fetched.lacks_a_port(hints);
+    (!is_shown && may_be_hidden)
+        .then(|| format!("is not the first network in the providerSpec of Machine {machine}"))
 }
 
 impl<'a> Candidate<'a> {
@@ -104,6 +142,7 @@ impl<'a> Candidate<'a> {
             subnet: fetched.subnets.get(id),
             addresses: Vec::new(),
             support: BTreeMap::new(),
+            first_nic_of: None,
             objection: None,
         }
     }
@@ -118,6 +157,15 @@ impl<'a> Candidate<'a> {
 
     pub fn has_the_vip(&self) -> bool {
         self.support.keys().any(|support| support.is_from_the_vip())
+    }
+
+    /// The support that an administrator has declared: the VIP's and the machine networks'.
+    pub fn declared_support(&self) -> impl Iterator<Item = Support> {
+        self.support.keys().copied().filter(|&support| support != Support::HasNode)
+    }
+
+    pub fn is_on_a_subport(&self) -> bool {
+        self.addresses.iter().any(|address| address.nic.trunk_id.is_some())
     }
 
     pub fn range(&self) -> String {
@@ -135,7 +183,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// One of `addresses` that is on it. Ranges can overlap, so where there are ports, they must match.
-    fn find(&self, addresses: &BTreeSet<IpAddr>) -> Option<IpAddr> {
+    pub fn find(&self, addresses: &BTreeSet<IpAddr>) -> Option<IpAddr> {
         if self.has_servers() {
             self.addresses.iter().map(|address| address.ip).find(|ip| addresses.contains(ip))
         } else {
@@ -151,7 +199,7 @@ impl<'a> Candidate<'a> {
         }
     }
 
-    fn gather_support(&mut self, hints: &Hints) {
+    fn gather_support(&mut self, hints: &Hints, main_addresses: &BTreeSet<IpAddr>) {
         if let Some(vip) = self.addresses.iter().find_map(|address| address.carries) {
             self.support.insert(Support::CarriesVip, format!("a server's port may carry the API VIP {vip}"));
         }
@@ -162,7 +210,7 @@ impl<'a> Candidate<'a> {
         if let Some(range) = hints.machine_networks.iter().find(|range| self.is_in(range)) {
             self.support.insert(Support::InMachineNetwork, format!("it is in the machine network {range}"));
         }
-        if let Some(address) = self.find(&hints.primary_addresses) {
+        if let Some(address) = self.find(main_addresses) {
             self.support.insert(Support::HasNode, format!("a Node has the InternalIP {address}"));
         }
     }

@@ -70,7 +70,9 @@ impl Level {
             ));
         }
         sentences.extend(best.support.values().cloned());
-        if best.support.is_empty() {
+        if let (Self::Network, Some(machine)) = (self, &best.first_nic_of) {
+            sentences.push(format!("it is the first network in the providerSpec of Machine {machine}"));
+        } else if best.support.is_empty() {
             sentences.push(otherwise.into());
         }
         diagnostics.evidence(format!("{} {}: {}", self.noun(), self.id(best), sentences.join("; ")));
@@ -80,7 +82,7 @@ impl Level {
     pub fn label(self, group: &[&Candidate<'_>]) -> String {
         let name = group.first().and_then(|candidate| match self {
             Self::Network => candidate.network_name,
-            Self::Subnet => candidate.subnet?.name.as_deref(),
+            Self::Subnet => candidate.subnet?.labels.name.as_deref(),
         });
         let ranges = few(group.iter().map(|candidate| candidate.range()).collect::<BTreeSet<_>>());
         match name.filter(|name| !name.is_empty()) {

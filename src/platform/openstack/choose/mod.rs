@@ -15,7 +15,7 @@ use std::{
 
 use super::{
     hints::{Family, Hints},
-    neutron::{Port, Subnet},
+    neutron::{Labels, Port, Subnet},
     servers::Server,
 };
 use crate::{
@@ -36,8 +36,21 @@ pub struct Fetched {
     /// By id, as are the subnets. Fetched only where the servers' ports do not show the network.
     pub vip_ports: BTreeMap<String, Port>,
     pub subnets: BTreeMap<String, Subnet>,
+    /// The subnets of the servers' ports whose gateway is a router.
+    pub routed: BTreeSet<String>,
+    /// Fetched only where a providerSpec names a network by them.
+    pub network_labels: BTreeMap<String, Labels>,
     /// Fetched only where a person has to choose.
     pub network_names: BTreeMap<String, String>,
+}
+
+impl Fetched {
+    /// Whether a Node lists an address that no visible port of a server has.
+    fn lacks_a_port(&self, hints: &Hints) -> bool {
+        let shown: BTreeSet<_> =
+            self.nics.iter().flat_map(|nic| &nic.port.fixed_ips).map(|fixed| fixed.ip_address).collect();
+        !hints.node_addresses.is_subset(&shown)
+    }
 }
 
 /// A server's port, or a subport of its trunk.
@@ -111,14 +124,17 @@ impl<'a> Chooser<'a> {
         if field.is_empty() {
             return Err(self.contradiction());
         }
+        let field = without_the_vetoed(field);
         let winner = Level::Network.winner(&field)?;
         // Being the last one left says nothing for a network.
-        let is_supported = winner.iter().any(|candidate| !candidate.support.is_empty());
+        let is_supported =
+            winner.iter().any(|candidate| !candidate.support.is_empty() || candidate.first_nic_of.is_some());
         if !is_supported && Level::Network.group(&self.on_ports).len() > 1 {
             return Err(Level::Network.tie(&self.on_ports));
         }
         if !winner.iter().any(|candidate| candidate.has_the_vip()) {
             self.check_that_all_are_on(&winner)?;
+            self.check_that_no_rival_is_routed(&winner)?;
         }
         Level::Network.explain(&winner, "there is no other", diagnostics);
         Ok(winner)
@@ -186,6 +202,19 @@ impl<'a> Chooser<'a> {
              Wait for the providerIDs, delete what is stale, or name the network with {NAME_A_NETWORK}.",
             few(unknown)
         )))
+    }
+
+    /// The order of a Node's addresses is weak evidence, and a storage network has no router.
+    fn check_that_no_rival_is_routed(&self, winner: &[&'a Candidate<'a>]) -> Result<(), Problem> {
+        let is_routed = |subnet: &Candidate<'_>| self.fetched.routed.contains(subnet.id);
+        if winner.iter().any(|subnet| {
+            is_routed(subnet) || subnet.first_nic_of.is_some() || subnet.declared_support().next().is_some()
+        }) {
+            return Ok(());
+        }
+        let mut rivals = self.on_ports.clone();
+        rivals.retain(|subnet| is_routed(subnet) && subnet.find(&self.hints.node_addresses).is_some());
+        if rivals.is_empty() { Ok(()) } else { Err(Level::Network.tie(&[winner, &rivals].concat())) }
     }
 
     fn without_ports(&self) -> Vec<&'a Server> {
@@ -307,12 +336,31 @@ impl<'a> Chooser<'a> {
         };
         let carriers =
             self.all.iter().filter(|other| other.has(Support::CarriesVip) && other.objection.is_none());
-        if winners.iter().all(is_proven) && carriers.count() == winners.len() {
+        let is_whole = !self.fetched.lacks_a_port(self.hints);
+        if is_whole && winners.iter().all(is_proven) && carriers.count() == winners.len() {
             Basis::Presence
         } else {
             Basis::Absence
         }
     }
+}
+
+/// A network that has the Machines' first NIC vetoes the others. Only the VIP or the machine networks can
+/// speak against that. The nodes can also be on a trunk's subport, of which a first NIC says nothing.
+fn without_the_vetoed(field: Field<'_>) -> Field<'_> {
+    let declared = |subnets: &[&Candidate<'_>]| -> BTreeSet<_> {
+        subnets.iter().flat_map(|subnet| subnet.declared_support()).collect()
+    };
+    let first: Field<'_> = field.iter().copied().filter(|subnet| subnet.first_nic_of.is_some()).collect();
+    if first.is_empty() {
+        return field;
+    }
+    let for_the_first = declared(&first);
+    let stays = |subnets: &Field<'_>| {
+        subnets.iter().any(|subnet| subnet.first_nic_of.is_some() || subnet.is_on_a_subport())
+            || !declared(subnets).is_subset(&for_the_first)
+    };
+    Level::Network.group(&field).into_values().filter(stays).flatten().collect()
 }
 
 fn readable(winner: &Candidate<'_>) -> Result<Subnet, Problem> {

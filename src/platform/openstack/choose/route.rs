@@ -152,7 +152,7 @@ impl Routing {
     }
 }
 
-fn is_gateway(port: &Port, subnet: &Subnet) -> bool {
+pub fn is_gateway(port: &Port, subnet: &Subnet) -> bool {
     let mut on_subnet = port.fixed_ips.iter().filter(|fixed| fixed.subnet_id == subnet.id);
     ROUTER_INTERFACES.contains(&port.device_owner.as_str())
         && on_subnet.any(|fixed| Some(fixed.ip_address) == subnet.gateway_ip)

@@ -162,7 +162,7 @@ fn each_fault_is_named_and_the_password_is_not() {
         ("password: hunter2", "password:", CredentialsIncomplete, "auth.password"),
         ("user_domain_name", "x", CredentialsIncomplete, "auth.user_domain_name"),
         ("password", "application_credential_secret", CredentialsIncomplete, "application_credential_id"),
-        ("password", "token", UnsupportedAuthType, "\"token\""),
+        ("password", "token", UnsupportedAuthType, "auth.token"),
         ("region_name: One", "auth_type: v3oidcpassword", UnsupportedAuthType, "auth_type is not"),
         ("region_name: One", "auth_type: password\n      hunter2", UnsupportedAuthType, "auth_type is not"),
         ("/v3", "/v2.0", UnsupportedAuthType, "v2.0"),

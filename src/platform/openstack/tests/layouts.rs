@@ -1,5 +1,7 @@
 //! Each layout that we know of, on a healthy Neutron.
 
+use serde_json::json;
+
 use super::{
     FAR_VIP, NODES, NODES6, OTHER, VIP, VIP6,
     world::{ALL, World, world},
@@ -157,6 +159,35 @@ fn weak_evidence() -> Vec<Case> {
 }
 
 #[rustfmt::skip]
+fn provider_specs() -> Vec<Case> {
+    let storage_first = || two(&[FAR_VIP]).own_balancer().nodes(&["b/4", "a/4"]);
+    let twins = || plain().subnet("b/4", NODES).ports_from(100, &["b/4"], &[VIP]);
+    let named = |world: World, network| world.provider_spec(&json!({"networks": [network]}));
+    let by_subnet = |filter| json!({"filter": {}, "subnets": [{"filter": filter}]});
+    vec![
+        ("Nodes list storage first", storage_first().first_nic("a"), "a/4 - -"),
+        ("the same without Machines", storage_first().machines(&[]).router("r", "a/4", Some("ext")), "AmbiguousNetwork"),
+        ("the same, and both are routed", storage_first().router("r", "a/4", None).router("s", "b/4", None), "b/4 s -"),
+        ("a routed network that no Node lists", two(&[]).nodes(&["a/4"]).router("r", "b/4", None), "a/4 - -"),
+        ("main ports hidden, and no addresses", hidden(&[FAR_VIP]).own_balancer().first_nic("a"), "NetworkContradicted"),
+        ("main ports hidden, and the VIP", hidden(&[VIP]).subnet("c/4", NODES).foreign("c/4").first_nic("a"), "a/4 - -"),
+        ("one range twice", twins().first_nic("a"), "a/4 - -"),
+        ("one range twice, without the main ports", twins().hide_ports("a").first_nic("a"), "NetworkContradicted"),
+        ("by the subnet's name and tag", named(two(&[]), by_subnet(json!({"name": "name of b/4", "tags": "tag of b/4"}))), "b/4 - -"),
+        ("by the subnet's id", named(two(&[]), json!({"subnets": [{"uuid": "b/4"}]})), "b/4 - -"),
+        ("by the network's name", named(two(&[]).network("b", false), json!({"filter": {"name": "name of b"}})), "b/4 - -"),
+        ("by a port", two(&[]).provider_spec(&json!({"ports": [{"networkID": "b"}]})), "b/4 - -"),
+        ("by what is not understood", named(two(&[]), by_subnet(json!({"description": "b"}))), "AmbiguousNetwork"),
+        ("a renamed subnet", named(plain().nodes(&["a/4"]), by_subnet(json!({"name": "gone"}))), "a/4 - -"),
+        ("the VIP is on the second NIC", two(&[VIP]).first_nic("b"), "a/4 - -"),
+        ("own VIP is on the second NIC", two(&[VIP]).own_balancer().nodes(&["a/4", "b/4"]).first_nic("b"), "a/4 - -"),
+        ("the Nodes are on the second NIC", two(&[]).nodes(&["a/4"]).first_nic("b"), "a/4 - -"),
+        ("the Nodes are on a subport", two(&[]).nodes(&["a/4", "b/4"]).trunk("b", "a").first_nic("b"), "a/4 - -"),
+        ("a subport, and no evidence", two(&[]).trunk("b", "a").first_nic("b"), "AmbiguousNetwork"),
+    ]
+}
+
+#[rustfmt::skip]
 fn by_hand() -> Vec<Case> {
     vec![
         ("settled by network", two(&[]).choose(Some("b"), &[]), "b/4 - -"),
@@ -174,13 +205,23 @@ fn by_hand() -> Vec<Case> {
 }
 
 pub fn cases() -> Vec<Case> {
-    [routers(), families(), several_networks(), hidden_ports(), weak_evidence(), by_hand()].concat()
+    [routers(), families(), several_networks(), hidden_ports(), weak_evidence(), provider_specs(), by_hand()]
+        .concat()
 }
 
 #[tokio::test(start_paused = true)]
 async fn each_layout_gets_its_answer() {
     for (name, world, expected) in cases() {
         assert_eq!(world.run(&[]).await.answer(), expected, "{name}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_spec_that_names_the_answer_never_costs_it() {
+    for (name, world, expected) in cases() {
+        if let Ok(layout) = world.run(&[]).await.result {
+            assert_eq!(world.first_nic(&layout.network).run(&[]).await.answer(), expected, "{name}");
+        }
     }
 }
 

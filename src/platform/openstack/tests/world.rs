@@ -98,7 +98,7 @@ impl World {
     pub fn subnet(mut self, id: &str, cidr: &str) -> Self {
         let gateway = cidr.parse::<IpNet>().unwrap().hosts().next();
         let network = network_of(id);
-        let subnet = json!({"id": id, "name": format!("name of {id}"), "network_id": network, "project_id": "ours", "cidr": cidr, "gateway_ip": gateway});
+        let subnet = json!({"id": id, "name": format!("name of {id}"), "tags": [format!("tag of {id}")], "network_id": network, "project_id": "ours", "cidr": cidr, "gateway_ip": gateway});
         self.list("subnets").push(subnet);
         self
     }
@@ -169,7 +169,8 @@ impl World {
     }
 
     pub fn network(mut self, id: &str, external: bool) -> Self {
-        self.list("networks").push(json!({"id": id, "router:external": external}));
+        self.list("networks")
+            .push(json!({"id": id, "name": format!("name of {id}"), "router:external": external}));
         self
     }
 
@@ -225,6 +226,16 @@ impl World {
     pub fn machines(mut self, servers: &[usize]) -> Self {
         self.inputs.machines = servers.iter().copied().map(host).collect();
         self
+    }
+
+    /// In every Machine.
+    pub fn provider_spec(mut self, spec: &Value) -> Self {
+        self.inputs.machines.iter_mut().for_each(|machine| machine.provider_spec = spec.clone());
+        self
+    }
+
+    pub fn first_nic(self, network: &str) -> Self {
+        self.provider_spec(&json!({"networks": [{"uuid": network}, {"uuid": "second"}]}))
     }
 
     /// Only the first Machine has its providerID yet.
