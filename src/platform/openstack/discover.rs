@@ -1,20 +1,18 @@
-//! Asks Neutron for what [`choose`] needs, and decides when to believe the answer.
-//!
-//! A Neutron that is starting answers 200 with empty lists. So an answer that rests on something
-//! being absent counts only once two looks in a row give it. The usual layout rests on presence
-//! alone, and takes five lists in two rounds.
+//! Asks Neutron for what [`choose`] needs. The usual layout rests on presence alone, and takes five lists in
+//! two rounds.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use tokio::join;
 
 use super::{
     choose::{
-        Basis, Chosen, Fetched, Nic, choose,
+        Chosen, Fetched, Nic, Undecided, choose,
         route::{self, Route, Routing},
     },
     first_nic::FirstNic,
     hints::Hints,
+    looks::{Basis, Question},
     neutron::{Listed, Neutron, Port, Router},
     servers::Server,
     service::Get,
@@ -24,10 +22,6 @@ use crate::{
     message,
     problem::{Problem, Reason},
 };
-
-pub const BETWEEN_LOOKS: Duration = Duration::from_secs(3);
-/// One bad look, and two that agree.
-const LOOKS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Layout {
@@ -51,36 +45,18 @@ struct Attached {
     interfaces: Listed<Port>,
 }
 
-impl<S: Get> Discovery<'_, S> {
-    /// `diagnostics` get the evidence of the last look only.
-    pub async fn layout(&self, diagnostics: &mut Diagnostics) -> Result<Layout, Problem> {
-        let before = diagnostics.clone();
-        let mut previous = None;
-        for look in 1..=LOOKS {
-            if look > 1 {
-                tokio::time::sleep(BETWEEN_LOOKS).await;
-                diagnostics.clone_from(&before);
-            }
-            match self.look(diagnostics).await {
-                Ok((layout, Basis::Presence)) => return Ok(layout),
-                Ok((layout, Basis::Absence)) if previous.as_ref() == Some(&layout) => {
-                    diagnostics.evidence(format!(
-                        "confirmed: a second look, {BETWEEN_LOOKS:?} later, gave the same"
-                    ));
-                    return Ok(layout);
-                }
-                Ok((layout, Basis::Absence)) => previous = Some(layout),
-                Err(problem) if problem.reason == Reason::CloudRepliesDisagree && look == 1 => {}
-                Err(problem) => return Err(problem),
-            }
-        }
-        Err(Reason::CloudRepliesDisagree.because(format!(
-            "Neutron's lists changed between {LOOKS} looks that were {BETWEEN_LOOKS:?} apart. Check each of its \
-             servers, and whether someone is changing the network."
-        )))
-    }
+impl<S: Get> Question for Discovery<'_, S> {
+    const ASKS: &'static str = "Neutron";
+    type Answer = Layout;
 
     async fn look(&self, diagnostics: &mut Diagnostics) -> Result<(Layout, Basis), Problem> {
+        self.locate(diagnostics).await.map_err(|undecided| undecided.problem)
+    }
+}
+
+impl<S: Get> Discovery<'_, S> {
+    /// One look.
+    pub async fn locate(&self, diagnostics: &mut Diagnostics) -> Result<(Layout, Basis), Undecided> {
         let neutron = &self.neutron;
         // The router is nearly always the project's own, so asking for those early saves a round.
         let (attached, routers, external_networks) =
@@ -161,7 +137,11 @@ impl<S: Get> Discovery<'_, S> {
     }
 
     /// Looks beyond the servers' ports only if told to, or if the cluster contradicts them all.
-    async fn network(&self, fetched: &mut Fetched, diagnostics: &mut Diagnostics) -> Result<Chosen, Problem> {
+    async fn network(
+        &self,
+        fetched: &mut Fetched,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Chosen, Undecided> {
         if self.hints.choice.names_a_network() {
             self.fetch_named(fetched).await?;
         }
@@ -180,9 +160,10 @@ impl<S: Get> Discovery<'_, S> {
                 self.neutron.region,
                 message::list(self.servers.iter().filter(|server| server.id.is_some())),
                 self.hints.credentials.editable(),
-            )));
+            )).into());
         }
-        let is_tie = chosen.as_ref().is_err_and(|problem| problem.reason == Reason::AmbiguousNetwork);
+        let is_tie =
+            chosen.as_ref().is_err_and(|undecided| undecided.problem.reason == Reason::AmbiguousNetwork);
         if is_tie || is_contradicted(&chosen) {
             let on_ports = fetched.nics.iter().map(|nic| nic.port.network_id.as_str());
             let ids = on_ports.chain(fetched.subnets.values().map(|subnet| subnet.network_id.as_str()));
@@ -222,6 +203,6 @@ impl<S: Get> Discovery<'_, S> {
     }
 }
 
-fn is_contradicted(chosen: &Result<Chosen, Problem>) -> bool {
-    chosen.as_ref().is_err_and(|problem| problem.reason == Reason::NetworkContradicted)
+fn is_contradicted(chosen: &Result<Chosen, Undecided>) -> bool {
+    chosen.as_ref().is_err_and(|undecided| undecided.problem.reason == Reason::NetworkContradicted)
 }

@@ -13,6 +13,7 @@ mod first_nic;
 mod hints;
 mod identity;
 mod keystone;
+mod looks;
 mod neutron;
 mod origin;
 mod servers;
@@ -136,7 +137,7 @@ async fn ask<'a>(
         servers::check_region(servers, &service.region, diagnostics);
         let neutron = Neutron { service: &service, project_id: &session.project_id, region: &service.region };
         let discovery = Discovery { neutron, servers, hints };
-        match discovery.layout(diagnostics).await {
+        match looks::confirmed(&discovery, diagnostics).await {
             // The token may have expired midway. A second refusal has another cause.
             Err(_) if service.refused_the_token() && may_log_in_again => may_log_in_again = false,
             result => return Ok((result?, service)),

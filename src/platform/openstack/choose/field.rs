@@ -3,14 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    Undecided,
     evidence::{Candidate, Support},
     few,
 };
-use crate::{
-    diagnostics::Diagnostics,
-    message,
-    problem::{Problem, Reason},
-};
+use crate::{diagnostics::Diagnostics, message, problem::Reason};
 
 /// The candidates that are still in the running.
 pub type Field<'a> = Vec<&'a Candidate<'a>>;
@@ -45,7 +42,7 @@ impl Level {
     }
 
     /// The candidates of the one network or subnet that has all the support that there is.
-    pub fn winner<'a>(self, field: &[&'a Candidate<'a>]) -> Result<Field<'a>, Problem> {
+    pub fn winner<'a>(self, field: &[&'a Candidate<'a>]) -> Result<Field<'a>, Undecided> {
         let support = |group: &[&Candidate<'_>]| -> BTreeSet<Support> {
             group.iter().flat_map(|candidate| candidate.support.keys()).copied().collect()
         };
@@ -91,7 +88,7 @@ impl Level {
         }
     }
 
-    pub fn tie<'a>(self, field: &[&'a Candidate<'a>]) -> Problem {
+    pub fn tie<'a>(self, field: &[&'a Candidate<'a>]) -> Undecided {
         let described = self.group(field).into_iter().map(|(id, group)| {
             let example = group.iter().find_map(|candidate| candidate.addresses.first()).map(|address| {
                 format!("; {} has {} on port {}", address.server.source, address.ip, address.nic.port.id)
@@ -103,11 +100,13 @@ impl Level {
             Self::Network => Reason::AmbiguousNetwork,
             Self::Subnet => Reason::AmbiguousSubnet,
         };
-        reason.because(format!(
+        let problem = reason.because(format!(
             "The control plane could be on any of the {noun}s {}. Choose one with `infracluster-controller plan \
              --{noun} ID | oc create -f -`.",
             few(described)
-        ))
+        ));
+        let candidates = field.iter().map(|subnet| (subnet.id.into(), subnet.network.into())).collect();
+        Undecided { problem, candidates }
     }
 }
 

@@ -15,6 +15,7 @@ use std::{
 
 use super::{
     hints::{Family, Hints},
+    looks::Basis,
     neutron::{Labels, Port, Subnet},
     servers::Server,
 };
@@ -68,13 +69,18 @@ pub struct Chosen {
     pub basis: Basis,
 }
 
-/// What an answer rests on.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Basis {
-    /// What the replies hold, so a longer reply would change nothing.
-    Presence,
-    /// Also what they lack, so an incomplete reply could have caused it.
-    Absence,
+/// Why nothing was chosen.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Undecided {
+    pub problem: Problem,
+    /// In a tie, the subnets that fit, each with its network.
+    pub candidates: BTreeMap<String, String>,
+}
+
+impl From<Problem> for Undecided {
+    fn from(problem: Problem) -> Self {
+        Self { problem, candidates: BTreeMap::new() }
+    }
 }
 
 pub fn choose(
@@ -82,7 +88,7 @@ pub fn choose(
     fetched: &Fetched,
     hints: &Hints,
     diagnostics: &mut Diagnostics,
-) -> Result<Chosen, Problem> {
+) -> Result<Chosen, Undecided> {
     let all = evidence::candidates(servers, fetched, hints);
     let on_ports: Field<'_> = all.iter().filter(|candidate| candidate.has_servers()).collect();
     let chooser = Chooser { servers, fetched, hints, all: &all, on_ports };
@@ -116,13 +122,13 @@ struct Chooser<'a> {
 
 impl<'a> Chooser<'a> {
     /// The winning network's subnets that nothing rules out.
-    fn network(&self, diagnostics: &mut Diagnostics) -> Result<Field<'a>, Problem> {
+    fn network(&self, diagnostics: &mut Diagnostics) -> Result<Field<'a>, Undecided> {
         let mut field = self.viable(&self.on_ports);
         if field.is_empty() {
             field = self.viable(&self.behind_hidden_ports());
         }
         if field.is_empty() {
-            return Err(self.contradiction());
+            return Err(self.contradiction().into());
         }
         let field = without_the_vetoed(field);
         let winner = Level::Network.winner(&field)?;
@@ -181,7 +187,7 @@ impl<'a> Chooser<'a> {
     }
 
     /// Without the VIP, some of the servers cannot speak for the rest.
-    fn check_that_all_are_on(&self, network: &[&Candidate<'_>]) -> Result<(), Problem> {
+    fn check_that_all_are_on(&self, network: &[&Candidate<'_>]) -> Result<(), Undecided> {
         let with_a_port = sources(network);
         let in_range: BTreeSet<_> =
             network.iter().flat_map(|subnet| subnet.within(&self.hints.node_addresses)).collect();
@@ -201,11 +207,11 @@ impl<'a> Chooser<'a> {
             "No port is known for {}, and no API VIP shows the network, so the other servers cannot decide it. \
              Wait for the providerIDs, delete what is stale, or name the network with {NAME_A_NETWORK}.",
             few(unknown)
-        )))
+        )).into())
     }
 
     /// The order of a Node's addresses is weak evidence, and a storage network has no router.
-    fn check_that_no_rival_is_routed(&self, winner: &[&'a Candidate<'a>]) -> Result<(), Problem> {
+    fn check_that_no_rival_is_routed(&self, winner: &[&'a Candidate<'a>]) -> Result<(), Undecided> {
         let is_routed = |subnet: &Candidate<'_>| self.fetched.routed.contains(subnet.id);
         if winner.iter().any(|subnet| {
             is_routed(subnet) || subnet.first_nic_of.is_some() || subnet.declared_support().next().is_some()
@@ -302,7 +308,7 @@ impl<'a> Chooser<'a> {
         &self,
         mut field: Field<'a>,
         diagnostics: &mut Diagnostics,
-    ) -> Result<&'a Candidate<'a>, Problem> {
+    ) -> Result<&'a Candidate<'a>, Undecided> {
         field = prefer(field, |candidate| self.is_named(candidate));
         if field.len() > 1 && field.iter().all(|candidate| self.is_named(candidate)) {
             return Err(Level::Subnet.tie(&field));

@@ -8,7 +8,7 @@ use super::{
     neutron::{Fault, LATENCY, Trouble},
     world::World,
 };
-use crate::platform::openstack::discover::BETWEEN_LOOKS;
+use crate::platform::openstack::looks::BETWEEN_LOOKS;
 
 const ABSENCES: [Fault; 3] = [Fault::CutTo(0), Fault::Refused(403), Fault::Refused(404)];
 const ALWAYS: Range<usize> = 0..usize::MAX;

@@ -17,6 +17,7 @@ use crate::{
         openstack::{
             discover::{Discovery, Layout},
             hints::Hints,
+            looks,
             neutron::{Neutron, ROUTER_INTERFACES},
             servers,
         },
@@ -260,7 +261,7 @@ impl World {
             let hints = Hints::new(inputs, &mut diagnostics)?;
             let servers = servers::find(inputs, &mut diagnostics)?;
             let neutron = Neutron { service: &service, project_id: "ours", region: "" };
-            Discovery { neutron, servers: &servers, hints: &hints }.layout(&mut diagnostics).await
+            looks::confirmed(&Discovery { neutron, servers: &servers, hints: &hints }, &mut diagnostics).await
         };
         let result = discovery.await;
         Outcome { result, diagnostics, calls: service.calls.into_inner().unwrap(), took: began.elapsed() }
