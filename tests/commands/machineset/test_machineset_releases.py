@@ -12,7 +12,7 @@ from lab.site import MACHINE_API, NAME, Site, prepare
 from lab.workers import SOURCE, TEMPLATE
 from machinesets import converted, server
 
-EVERY_FIELD = tools.ROOT / "src/workers/golden/everything.source.yaml"
+EVERY_FIELD = tools.ROOT / "src/platform/openstack/workers/golden/everything.source.yaml"
 
 
 def assert_valid(site):
