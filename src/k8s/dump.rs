@@ -122,6 +122,10 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 /// The error completes a sentence about the file. It quotes nothing, since the file may hold Secrets.
 fn objects(path: &Path) -> Result<Vec<Value>, String> {
     let text = read(path).map_err(|error| format!("cannot be read: {error}"))?;
+    // Most cuts leave valid YAML, but `oc` ends every file with a line break.
+    if !text.ends_with('\n') {
+        return Err("is cut short".into());
+    }
     let mut document =
         yaml::written_by_go(&text, LIMITS).map_err(|fault| format!("cannot be read at {fault}"))?;
     // The kind follows the items, so a list that was cut short lacks it.
