@@ -102,14 +102,6 @@ impl Step {
     }
 }
 
-impl Path {
-    /// The same place, seen from the object that has the compared value as its `field`.
-    pub fn below(mut self, field: &str) -> Self {
-        self.0.insert(0, Step::Field(field.into()));
-        self
-    }
-}
-
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (n, step) in self.0.iter().enumerate() {

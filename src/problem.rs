@@ -19,6 +19,10 @@ macro_rules! reasons {
             #[cfg(test)]
             const OF_AN_EXISTING_OBJECT: &[Self] = &[$(Self::$found,)+];
 
+            pub fn named(name: &str) -> Option<Self> {
+                [$(Self::$passing,)+ $(Self::$lasting,)+ $(Self::$found,)+].into_iter().find(|reason| reason.to_string() == name)
+            }
+
             pub fn needs_a_person(self) -> bool {
                 matches!(self, $(Self::$lasting)|+)
             }
@@ -37,12 +41,12 @@ reasons! {
         CABundleInvalid, CertificateUntrusted, ProxyInvalid, RedirectRefused, EndpointNotFound,
         CloudAccessDenied, CloudReplyTooLarge,
         AmbiguousNetwork, AmbiguousSubnet, NetworkContradicted, SubnetUnreadable,
-        ExternalNetworkRequired, InvalidChoice,
+        ExternalNetworkRequired, InvalidChoice, ServerWouldBeDeleted,
         ExternalControlPlane, CloudUnsupported, ProviderSpecInvalid, MachinesDisagree, IdentityOutdated;
     // These appear only on InfraClusterReady and InfraClusterVerified.
     of_an_existing_object:
         ObjectMissing, WaitingForProvider, ProviderFailed,
-        WrongNetwork, WrongSubnet, WrongEndpoint, SpecDiffers, DangerousSpec, IdentityUnreadable, NotVerifying;
+        WrongNetwork, WrongSubnet, WrongEndpoint, WrongReference, SpecDiffers, DangerousSpec, IdentityUnreadable, NotVerifying;
 }
 
 impl Reason {
@@ -61,6 +65,15 @@ impl Reason {
                 | Self::LoginRefused
                 | Self::CABundleInvalid
         )
+    }
+
+    /// Whether the provider, which has the same credentials and CA, is locked out of the cloud.
+    pub fn locks_the_provider_out(self) -> bool {
+        self.is_about_credentials() || self == Self::CertificateUntrusted
+    }
+
+    pub fn is_a_tie(self) -> bool {
+        matches!(self, Self::AmbiguousNetwork | Self::AmbiguousSubnet)
     }
 
     /// Whether the cloud gave no usable answer, which the next call may get.

@@ -15,7 +15,7 @@ pub const API_SERVER: Kind = Kind::new(GROUP, "v1", "APIServer", "apiservers");
 pub type Infrastructure = Object<InfrastructureSpec, InfrastructureStatus>;
 pub type ClusterOperator = Object<Unused, ClusterOperatorStatus>;
 pub type FeatureGate = Object<FeatureGateSpec, FeatureGateStatus>;
-pub type ClusterVersion = Object<Unused, ClusterVersionStatus>;
+pub type ClusterVersion = Object<ClusterVersionSpec, ClusterVersionStatus>;
 pub type Proxy = Object<Unused, ProxyStatus>;
 pub type ApiServer = Object<ApiServerSpec, Unused>;
 
@@ -50,23 +50,46 @@ lenient! {
         pub r#type: String,
         pub aws: Option<AwsStatus>,
         pub azure: Option<AzureStatus>,
+        pub baremetal: Option<OnPremisesStatus>,
         pub gcp: Option<GcpStatus>,
         pub openstack: Option<OpenStackStatus>,
         pub powervs: Option<PowerVsStatus>,
+        pub vsphere: Option<OnPremisesStatus>,
+    }
+
+    pub struct OnPremisesStatus {
+        #[serde(rename = "apiServerInternalIPs")]
+        pub api_server_internal_ips: Vec<String>,
+        #[serde(rename = "apiServerInternalIP")]
+        pub api_server_internal_ip: String,
+    }
+
+    pub struct CloudLoadBalancerConfig {
+        pub cluster_hosted: Option<CloudLoadBalancerIps>,
+    }
+
+    pub struct CloudLoadBalancerIps {
+        #[serde(rename = "apiIntLoadBalancerIPs")]
+        pub internal: Vec<String>,
+        #[serde(rename = "apiLoadBalancerIPs")]
+        pub public: Vec<String>,
     }
 
     pub struct AwsStatus {
+        pub cloud_load_balancer_config: Option<CloudLoadBalancerConfig>,
         pub region: String,
         pub ip_family: String,
     }
 
     pub struct AzureStatus {
+        pub cloud_load_balancer_config: Option<CloudLoadBalancerConfig>,
         pub cloud_name: String,
         pub resource_group_name: String,
         pub network_resource_group_name: String,
     }
 
     pub struct GcpStatus {
+        pub cloud_load_balancer_config: Option<CloudLoadBalancerConfig>,
         #[serde(rename = "projectID")]
         pub project_id: String,
         pub region: String,
@@ -120,7 +143,21 @@ lenient! {
         pub name: String,
     }
 
+    pub struct ClusterVersionSpec {
+        pub capabilities: CapabilitiesSpec,
+    }
+
+    pub struct CapabilitiesSpec {
+        pub additional_enabled_capabilities: Vec<String>,
+    }
+
+    pub struct CapabilitiesStatus {
+        pub known_capabilities: Vec<String>,
+        pub enabled_capabilities: Vec<String>,
+    }
+
     pub struct ClusterVersionStatus {
+        pub capabilities: CapabilitiesStatus,
         pub desired: Release,
         pub history: Vec<Release>,
     }
@@ -148,6 +185,29 @@ lenient! {
         #[serde(rename = "minTLSVersion")]
         pub min_tls_version: String,
         pub ciphers: Vec<String>,
+    }
+}
+
+impl PlatformStatus {
+    /// The API's addresses, which are endpoints as good as its names.
+    pub fn api_addresses(&self) -> impl Iterator<Item = &str> {
+        let on_premises = [&self.baremetal, &self.vsphere].into_iter().flatten();
+        let vips = on_premises
+            .map(|status| (&status.api_server_internal_ips, &status.api_server_internal_ip))
+            .chain(
+                self.openstack
+                    .iter()
+                    .map(|status| (&status.api_server_internal_ips, &status.api_server_internal_ip)),
+            )
+            .flat_map(|(all, first)| all.iter().chain([first]));
+        let configs = [
+            self.aws.as_ref().map(|status| &status.cloud_load_balancer_config),
+            self.azure.as_ref().map(|status| &status.cloud_load_balancer_config),
+            self.gcp.as_ref().map(|status| &status.cloud_load_balancer_config),
+        ];
+        let balancers = configs.into_iter().filter_map(|config| config?.as_ref()?.cluster_hosted.as_ref());
+        let all = vips.chain(balancers.flat_map(|ips| ips.internal.iter().chain(&ips.public)));
+        all.map(|address| address.trim()).filter(|address| !address.is_empty())
     }
 }
 

@@ -9,8 +9,8 @@ pub trait Metadata {
     fn annotation(&self, key: &str) -> Option<&str>;
     /// The first of that kind.
     fn owner(&self, kind: &str) -> Option<&OwnerReference>;
-    /// The program that wrote the object first, of those whose fields it still has.
-    fn author(&self) -> Option<&str>;
+    /// The program that wrote that field, such as `spec.network.id`.
+    fn author_of(&self, field: &str) -> Option<&str>;
 }
 
 impl Metadata for ObjectMeta {
@@ -34,8 +34,17 @@ impl Metadata for ObjectMeta {
         self.owner_references.as_ref()?.iter().find(|owner| owner.kind == kind)
     }
 
-    fn author(&self) -> Option<&str> {
-        let writers = self.managed_fields.iter().flatten().filter(|writer| writer.subresource.is_none());
-        writers.min_by_key(|writer| &writer.time)?.manager.as_deref()
+    fn author_of(&self, field: &str) -> Option<&str> {
+        self.managed_fields.iter().flatten().find_map(|writer| {
+            let mut owned = &writer.fields_v1.as_ref()?.0;
+            // An atomic value is owned whole, and lists no fields of its own.
+            for name in field.split('.') {
+                if owned.as_object()?.is_empty() {
+                    break;
+                }
+                owned = owned.get(format!("f:{name}"))?;
+            }
+            writer.manager.as_deref()
+        })
     }
 }

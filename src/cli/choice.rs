@@ -18,6 +18,13 @@ pub struct ChoiceFlags {
 }
 
 impl ChoiceFlags {
+    pub fn as_flags(&self) -> Vec<String> {
+        let network = self.network.iter().map(|id| format!("--network={id}"));
+        let subnets = self.subnet.iter().map(|id| format!("--subnet={id}"));
+        let external = self.external_network.iter().map(|id| format!("--external-network={id}"));
+        network.chain(subnets).chain(external).collect()
+    }
+
     pub fn choice(&self) -> Choice {
         let id = |id: &String| id.trim().to_lowercase();
         Choice {

@@ -17,6 +17,11 @@ pub struct CredentialFlags {
 }
 
 impl CredentialFlags {
+    pub fn as_flags(&self) -> Vec<String> {
+        let file = self.clouds_yaml.iter().map(|file| format!("--clouds-yaml={}", file.display()));
+        file.chain(self.os_cloud.iter().map(|name| format!("--os-cloud={name}"))).collect()
+    }
+
     pub fn own(&self) -> OwnCredentials {
         OwnCredentials { file: self.clouds_yaml.clone(), entry: self.os_cloud.clone() }
     }

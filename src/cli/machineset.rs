@@ -79,19 +79,22 @@ impl MachineSet {
         }
 
         let mut diagnostics = Diagnostics::default();
-        let prepared = copier.prepare(&mut diagnostics).await;
-        output::diagnostics(&diagnostics);
-        let NewSet { objects, user_data_secret } = prepared?;
-        if !self.create {
-            output::objects(objects.each_ref().map(|object| object.json(Some(api::NAMESPACE))), self.output)?;
-            return Ok(ExitCode::SUCCESS);
-        }
-        create(kube, api::NAMESPACE, &objects, |_, _| None, output::outcome).await?;
-        if let Some(limit) = self.wait {
+        let NewSet { objects, user_data_secret } = match copier.prepare(&mut diagnostics).await {
+            Ok(prepared) => prepared,
+            Err(error) => return Ok(output::conclude(Err(error), &diagnostics)),
+        };
+        let result = if self.create {
+            create(kube, api::NAMESPACE, &objects, |_, _| None, output::outcome).await.map_err(Failure::from)
+        } else {
+            output::objects(objects.each_ref().map(|object| object.json(Some(api::NAMESPACE))), self.output)
+        };
+        let wait = self.wait.filter(|_| result.is_ok());
+        let code = output::conclude(result, &diagnostics);
+        if let Some(limit) = wait {
             let [_, set] = &objects;
             wait::until_running(reader, &set.name, &user_data_secret, limit, output::note).await?;
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(code)
     }
 }
 

@@ -6,6 +6,7 @@
 use std::{
     io::{self, IsTerminal, Write},
     pin::pin,
+    process::ExitCode,
     time::Duration,
 };
 
@@ -90,14 +91,23 @@ pub fn failure(error: &Failure) {
     error.to_string().lines().for_each(|cause| note(&format!("error: {cause}")));
 }
 
+/// The warnings, and then the evidence.
 pub fn diagnostics(diagnostics: &Diagnostics) {
+    diagnostics.warnings().for_each(|warning| note(&format!("warning: {warning}")));
     for each in &diagnostics.0 {
-        note(&match each {
-            Diagnostic::Evidence(text) => text.clone(),
-            Diagnostic::Credentials(text) => format!("credentials: {text}"),
-            Diagnostic::Warning(text) => format!("warning: {text}"),
-        });
+        match each {
+            Diagnostic::Evidence(text) => note(text),
+            Diagnostic::Credentials(text) => note(&format!("credentials: {text}")),
+            Diagnostic::Warning(_) => {}
+        }
     }
+}
+
+/// Ends a command whose result is printed, or is this failure. What was learned on the way follows either.
+pub fn conclude(result: Result<(), Failure>, learned: &Diagnostics) -> ExitCode {
+    let code = result.inspect_err(failure).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    diagnostics(learned);
+    code
 }
 
 /// A completion script, whose tabs must stay.

@@ -36,8 +36,6 @@ impl Plan {
         let planning =
             Box::pin(plan::objects(Reader::Live(kube), &own, self.choice.choice(), &mut diagnostics));
         let objects = output::slowly("Asking the cluster and its cloud", planning).await;
-        output::diagnostics(&diagnostics);
-        output::objects(objects?, self.output)?;
-        Ok(ExitCode::SUCCESS)
+        Ok(output::conclude(objects.and_then(|objects| output::objects(objects, self.output)), &diagnostics))
     }
 }

@@ -4,14 +4,16 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::{choice::ChoiceFlags, output};
+use super::{choice::ChoiceFlags, credentials::CredentialFlags, output};
 use crate::{
+    NAME,
     commands::{
         Failure,
-        repair::{self, Advice},
+        repair::{self, Advice, Options},
     },
     diagnostics::Diagnostics,
     k8s::{Kube, Reader},
+    shell,
 };
 
 const EXAMPLES: &str = "\
@@ -25,18 +27,29 @@ Examples:
 pub struct Repair {
     #[command(flatten)]
     choice: ChoiceFlags,
+    #[command(flatten)]
+    credentials: CredentialFlags,
 }
 
 impl Repair {
     pub async fn run(self, kube: &Kube) -> Result<ExitCode, Failure> {
         let mut diagnostics = Diagnostics::default();
-        let advice = repair::advise(Reader::Live(kube), self.choice.choice(), &mut diagnostics);
+        // Without the connection's flags: one may be a token, and the steps follow `oc` anyway.
+        let flags = self.choice.as_flags().into_iter().chain(self.credentials.as_flags());
+        let invocation =
+            flags.fold(format!("{NAME} repair"), |line, flag| format!("{line} {}", shell::quote(&flag)));
+        let options =
+            Options { credentials: self.credentials.own(), choice: self.choice.choice(), invocation };
+        let advice = repair::advise(Reader::Live(kube), options, &mut diagnostics);
         let advice = output::slowly("Asking the cloud", Box::pin(advice)).await;
-        output::diagnostics(&diagnostics);
-        match advice? {
-            Advice::NothingToDo(why) => output::note(&why),
-            Advice::Steps(script) => output::print(&script)?,
-        }
-        Ok(ExitCode::SUCCESS)
+        Ok(output::conclude(advice.and_then(print), &diagnostics))
     }
+}
+
+fn print(advice: Advice) -> Result<(), Failure> {
+    match advice {
+        Advice::NothingToDo(why) => output::note(&why),
+        Advice::Steps(script) => output::print(&script)?,
+    }
+    Ok(())
 }

@@ -18,7 +18,9 @@ use crate::{
         status::{Check, Level, Options, Report, Verdict},
     },
     k8s::{Dump, Reader},
-    message, yaml,
+    message,
+    problem::Reason,
+    yaml,
 };
 
 const EXAMPLES: &str = "\
@@ -27,6 +29,11 @@ Examples:
   infracluster-controller status --wait 10m                   In a script, after the install
   infracluster-controller status --must-gather must-gather.local.123
   infracluster-controller status -o json | jq .drift";
+
+const TRIAL_PASSED: &str = "\
+The trial passed: with TechPreview on, the manager would create both objects. TechPreview cannot be turned off again, \
+and ends minor upgrades. To turn it on, run \
+`oc patch featuregate cluster --type=merge -p '{\"spec\":{\"featureSet\":\"TechPreviewNoUpgrade\"}}'`.";
 
 /// A shorter message is easier to read again than to look up.
 const WORTH_REPEATING: usize = 80;
@@ -95,7 +102,20 @@ fn checklist(report: &Report) -> String {
         };
         let word = if colour { format!("\x1b[{code}m{word}\x1b[0m") } else { word.into() };
         let reason = check.reason.as_ref().map(|reason| format!("{reason}: ")).unwrap_or_default();
-        let said_by = report.checks.iter().take(index).find(|earlier| repeats(check, earlier));
+        // The line to start with is always told in full, and the others point to it.
+        let first = report
+            .checks
+            .iter()
+            .find(|other| other.level == Level::Fail && Some(other.name) == report.start_with);
+        let mut others = first.into_iter().chain(
+            report
+                .checks
+                .iter()
+                .take(index)
+                .filter(|earlier| first.is_none_or(|first| !repeats(earlier, first))),
+        );
+        let said_by =
+            others.find(|other| repeats(check, other)).filter(|_| Some(check.name) != report.start_with);
         let message =
             said_by.map_or(check.message.clone(), |earlier| format!("see the line {}", earlier.name));
         let _ = writeln!(text, "{word}  {:<12}  {reason}{message}", check.name);
@@ -106,31 +126,31 @@ fn checklist(report: &Report) -> String {
     text
 }
 
-fn repeats(check: &Check, earlier: &Check) -> bool {
-    check.message.len() > WORTH_REPEATING && earlier.message.starts_with(&check.message)
+fn repeats(check: &Check, other: &Check) -> bool {
+    check.message.len() > WORTH_REPEATING && other.message.starts_with(&check.message)
 }
 
 fn conclusion(report: &Report) -> String {
-    let unchecked: Vec<_> =
-        report.checks.iter().filter(|check| check.could_not_look).map(|check| check.name).collect();
-    let (is_complete, unchecked) = (unchecked.is_empty(), message::list(unchecked));
+    let unchecked = |by_choice| -> Vec<_> {
+        let unseen =
+            report.checks.iter().filter(|check| check.could_not_look && check.by_choice == by_choice);
+        unseen.map(|check| check.name).collect()
+    };
     match (report.verdict, report.start_with) {
         (Verdict::Unhealthy, Some(name)) => {
             format!("Start with the line {name}. Other failures may follow from it.")
         }
-        (Verdict::Unknown, Some("cloud")) if !report.trial => {
+        (Verdict::Unknown, Some("cloud")) if !report.trial && report.has(Reason::CloudUnreachable) => {
             "The cloud could not be asked from here. If only the cluster can reach it, pass --skip-cloud."
                 .into()
         }
         (Verdict::Unknown | Verdict::Unhealthy, _) => {
-            format!("There is no verdict. These could not be checked: {unchecked}.")
+            format!("There is no verdict. These could not be checked: {}.", message::list(unchecked(false)))
         }
-        (Verdict::Well, _) if !is_complete => {
-            format!("No check failed. These were not checked: {unchecked}.")
+        (Verdict::Well, _) if !unchecked(true).is_empty() => {
+            format!("No check failed. These were skipped: {}.", message::list(unchecked(true)))
         }
-        (Verdict::Well, _) if report.trial => {
-            "The trial passed: with TechPreview on, the manager would create both objects.".into()
-        }
+        (Verdict::Well, _) if report.trial => TRIAL_PASSED.into(),
         (Verdict::Well, _) => "No check failed.".into(),
     }
 }

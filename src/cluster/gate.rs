@@ -1,7 +1,7 @@
 //! Whether OpenShift runs Cluster API for a platform, by the rule of the running release.
 
 use crate::{
-    api::config::{FeatureGate, Gate},
+    api::config::{CustomGates, FeatureGate, FeatureGateSpec, Gate},
     release::Release,
 };
 
@@ -41,6 +41,21 @@ pub fn evaluate(feature_gate: Option<&FeatureGate>, version: Option<&str>, name:
         Some(release) if release < FIRST_WITH_GATES => by_feature_set(gates.set, release),
         _ => by_gates(&gates, name, version),
     }
+}
+
+/// The lists that would turn the gate on, where they can. `name` is the platform's gate.
+pub fn custom_gates_that_open(spec: &FeatureGateSpec, release: Release, name: &str) -> Option<CustomGates> {
+    if spec.feature_set != CUSTOM || release < FIRST_WITH_CUSTOM {
+        return None;
+    }
+    let mut gates = spec.custom_no_upgrade.clone().unwrap_or_default();
+    for gate in [COMMON_GATE, name] {
+        gates.disabled.retain(|disabled| disabled != gate);
+        if release >= FIRST_WITH_GATES && !gates.enabled.iter().any(|enabled| enabled == gate) {
+            gates.enabled.push(gate.into());
+        }
+    }
+    Some(gates)
 }
 
 fn by_feature_set(set: &str, release: Release) -> GateStatus {

@@ -1,22 +1,17 @@
-//! Whether the objects that exist are ready and right. None of this holds a step up.
+//! Whether the objects that exist are ready. None of this holds a step up.
 
-use std::net::IpAddr;
-
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
+    assess,
     status_patches::{CLUSTER_READY, INFRA_CLUSTER_READY},
     world::{Pair, Target},
 };
 use crate::{
-    api::{Endpoint, Metadata, cluster::EXTERNALLY_MANAGED, config::InfrastructureStatus},
-    message, net,
-    platform::{self, Danger, Platform, REPAIR_ADVICE},
+    message,
+    platform::Platform,
     problem::{Problem, Reason},
 };
-
-const API_PORT: u16 = 6443;
 
 /// What a condition says.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,8 +24,7 @@ pub enum ConditionState {
 
 /// Whether the provider and Cluster API have made both objects ready.
 pub fn ready(platform: &Platform, pair: &Pair) -> ConditionState {
-    let problem =
-        infra_cluster_problem(platform, &pair.infra_cluster).or_else(|| cluster_problem(&pair.cluster));
+    let problem = infra_cluster_problem(platform, &pair.infra_cluster).or_else(|| cluster_problem(pair));
     problem.map_or(ConditionState::True, |problem| ConditionState::False(vec![problem]))
 }
 
@@ -55,10 +49,15 @@ pub fn infra_cluster_problem(platform: &Platform, target: &Target) -> Option<Pro
 }
 
 /// Its phase and failureMessage are no guide: one passing error leaves them Failed for good.
-pub fn cluster_problem(target: &Target) -> Option<Problem> {
+pub fn cluster_problem(pair: &Pair) -> Option<Problem> {
+    let target = &pair.cluster;
     let Some(object) = target.object.as_ref().filter(|_| target.is_live()) else {
         return Some(missing(target));
     };
+    // Its status then tells of another InfraCluster.
+    if let Some(problem) = assess::wrong_reference(pair) {
+        return Some(problem);
+    }
     if has_any(&object.status, &CLUSTER_READY) {
         return None;
     }
@@ -67,101 +66,6 @@ pub fn cluster_problem(target: &Target) -> Option<Problem> {
         "{} exists but is not ready{}. Read `oc -n openshift-cluster-api logs deployment/capi-controller-manager`.",
         target.query,
         why.map(|why| format!(": {}", message::line(why.trim_end_matches('.'), 600))).unwrap_or_default()
-    )))
-}
-
-/// `evident` needs no cloud to see, and `checked` is what the cloud said.
-pub fn verified(mut evident: Vec<Problem>, checked: Result<Vec<Problem>, Problem>) -> ConditionState {
-    match checked {
-        Ok(found) => evident.extend(found),
-        // The provider has the same credentials and CA, so it is locked out too.
-        Err(problem)
-            if problem.reason.is_about_credentials() || problem.reason == Reason::CertificateUntrusted =>
-        {
-            evident.push(problem);
-        }
-        Err(problem) if evident.is_empty() => return ConditionState::Unknown(problem),
-        Err(_) => {}
-    }
-    if evident.is_empty() { ConditionState::True } else { ConditionState::False(evident) }
-}
-
-/// What is wrong with the objects on the face of it.
-pub fn evident_problems(
-    platform: &Platform,
-    infrastructure: &InfrastructureStatus,
-    pair: &Pair,
-) -> Vec<Problem> {
-    let endpoints =
-        pair.both().into_iter().filter_map(|target| wrong_endpoint(platform, target, infrastructure));
-    endpoints.chain(owning_dangers(platform, &pair.infra_cluster)).collect()
-}
-
-pub fn owning_dangers(platform: &Platform, infra_cluster: &Target) -> Vec<Problem> {
-    let problem = |danger| match danger {
-        Danger::Owning(text) => {
-            Some(Reason::DangerousSpec.because(format!("In {}, {text}.", infra_cluster.query)))
-        }
-        Danger::Fragile(_) => None,
-    };
-    dangers(platform, infra_cluster).into_iter().filter_map(problem).collect()
-}
-
-pub fn dangers(platform: &Platform, infra_cluster: &Target) -> Vec<Danger> {
-    let Some(object) = &infra_cluster.object else { return Vec::new() };
-    let mut dangers = (platform.dangers)(&object.spec);
-    let is_annotated = object.metadata.annotation(EXTERNALLY_MANAGED).is_some();
-    if platform.externally_managed && !is_annotated {
-        dangers.push(Danger::Owning(format!(
-            "the annotation {EXTERNALLY_MANAGED} is missing, so its provider manages the cloud's resources"
-        )));
-    } else if is_annotated && !platform.externally_managed {
-        dangers.push(Danger::Fragile(format!(
-            "it has the annotation {EXTERNALLY_MANAGED}, so its provider never fills in its status"
-        )));
-    }
-    dangers
-}
-
-/// Any address of this cluster's API is right: other creators write a name where we write the VIP.
-pub fn is_our_api(platform: &Platform, endpoint: &Endpoint, infrastructure: &InfrastructureStatus) -> bool {
-    let same_host = |host: &str| match (host.parse::<IpAddr>(), endpoint.host.parse::<IpAddr>()) {
-        (Ok(address), Ok(theirs)) => address == theirs,
-        _ => host.eq_ignore_ascii_case(&endpoint.host),
-    };
-    api_endpoints(platform, infrastructure)
-        .iter()
-        .any(|known| known.port == endpoint.port && same_host(&known.host))
-}
-
-fn api_endpoints(platform: &Platform, infrastructure: &InfrastructureStatus) -> Vec<Endpoint> {
-    let vips = (platform.api_vips)(&infrastructure.platform_status).into_iter();
-    let vips =
-        vips.filter(|vip| !vip.is_empty()).map(|vip| Endpoint { host: vip.trim().into(), port: API_PORT });
-    let public = net::parse_url(&infrastructure.api_server_url);
-    let public = public.map(|uri| Endpoint { host: net::host(&uri).into(), port: net::port(&uri) });
-    let mut all: Vec<_> =
-        vips.chain(platform::internal_endpoint(infrastructure).ok()).chain(public).collect();
-    all.dedup();
-    all
-}
-
-pub fn wrong_endpoint(
-    platform: &Platform,
-    target: &Target,
-    infrastructure: &InfrastructureStatus,
-) -> Option<Problem> {
-    let endpoint = Endpoint::deserialize(target.object.as_ref()?.spec.get("controlPlaneEndpoint")?).ok()?;
-    let known = api_endpoints(platform, infrastructure);
-    if endpoint.host.is_empty() || known.is_empty() || is_our_api(platform, &endpoint, infrastructure) {
-        return None;
-    }
-    let show = |endpoint: &Endpoint| format!("{} port {}", endpoint.host, endpoint.port);
-    Some(Reason::WrongEndpoint.because(format!(
-        "{} has the endpoint {}, and this cluster's API is at {}. {REPAIR_ADVICE}",
-        target.query,
-        show(&endpoint),
-        known.iter().map(show).collect::<Vec<_>>().join(" or ")
     )))
 }
 

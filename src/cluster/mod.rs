@@ -1,11 +1,11 @@
 //! What the control loop and the commands both know about the cluster.
 //!
 //! `observe` reads it into a `World`. The rest are functions of that: whether the cluster is ours to act on,
-//! which step is next, what the objects should be, and whether those that exist are well.
+//! which step is next, what the objects should be, and, in `assess`, whether those that exist are right.
 
+pub mod assess;
 pub mod companions;
 pub mod desired;
-pub mod drift;
 pub mod eligibility;
 pub mod gate;
 pub mod health;

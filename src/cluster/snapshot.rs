@@ -5,21 +5,27 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{
+    assess::{self, Answer, Assessment, Facts},
     companions, desired,
     eligibility::{self, Eligibility},
     gate::GateStatus,
     observe::observe,
+    operator::{self, VERIFIED},
     steps,
-    world::{CompanionTarget, Pair, Read, Role, Settings, World},
+    world::{CompanionTarget, Pair, Read, Role, Settings, Target, World},
 };
 use crate::{
     api::{
         Object,
-        config::{ClusterOperator, Infrastructure},
+        config::{ClusterOperator, Condition, FeatureGate, Infrastructure},
+        crd::Crd,
     },
     diagnostics::Diagnostics,
-    k8s::{Reader, crd::Served},
-    platform::{Choice, Findings, Identity, Inputs, Platform},
+    k8s::{
+        Reader,
+        crd::{self, Served},
+    },
+    platform::{Choice, Comparison, Identity, Inputs, Platform},
     problem::{Problem, Reason},
 };
 
@@ -97,6 +103,13 @@ impl Snapshot {
         }
     }
 
+    /// From here on, this stands against the evidence.
+    pub fn use_choice(&mut self, choice: Choice) {
+        if let Read::Done(inputs) = &mut self.world.inputs {
+            inputs.choice = choice;
+        }
+    }
+
     /// Each companion that these credentials need, with the object that it should be.
     pub fn companions(
         &self,
@@ -112,8 +125,21 @@ impl Snapshot {
         Ok(needed)
     }
 
+    pub fn feature_gate(&self) -> Option<&FeatureGate> {
+        self.world.config.as_ref().ok()?.feature_gate.as_ref()
+    }
+
+    /// By the release and the topology, which no flag or gate changes.
+    pub fn can_have_a_provider(&self) -> Result<(), Problem> {
+        let Eligibility::Eligible(context) = eligibility::of(&self.world) else {
+            return Err(unread(&self.world));
+        };
+        steps::has_own_control_plane(&self.infrastructure)?;
+        steps::has_a_provider(&context, &self.pair.infra_cluster)
+    }
+
     /// Takes the manager's steps for a cluster from which the two objects are removed.
-    pub async fn desired(&self, choice: Choice, diagnostics: &mut Diagnostics) -> Result<Desired, Problem> {
+    pub async fn desired(&self, diagnostics: &mut Diagnostics) -> Result<Desired, Problem> {
         let Eligibility::Eligible(context) = eligibility::of(&self.world) else {
             return Err(unread(&self.world));
         };
@@ -121,7 +147,7 @@ impl Snapshot {
         steps::has_a_provider(&context, &self.pair.infra_cluster)?;
         // They depend on the InfraCluster that exists, so they are judged before that is removed.
         self.companions(diagnostics)?;
-        let inputs = &Inputs { choice, ..self.inputs()?.clone() };
+        let inputs = self.inputs()?;
         let mut pair = self.pair.clone();
         for target in [&mut pair.infra_cluster, &mut pair.cluster] {
             target.object = None;
@@ -144,15 +170,61 @@ impl Snapshot {
         Ok(Desired { infra_cluster, cluster: desired::cluster(&pair)? })
     }
 
-    /// Checks the existing InfraCluster against the cloud, as the manager does.
-    pub async fn verify(&self, choice: Choice, diagnostics: &mut Diagnostics) -> Result<Findings, Problem> {
-        let (inputs, spec) = (&Inputs { choice, ..self.inputs()?.clone() }, self.pair.existing_spec());
+    /// Asks the cloud about the existing InfraCluster, as the manager does.
+    pub async fn compare(&self, diagnostics: &mut Diagnostics) -> Result<Comparison, Problem> {
+        let (inputs, spec) = (self.inputs()?, self.pair.existing_spec());
         let version = &self.pair.infra_cluster.query.kind.version;
         retrying(diagnostics, async |diagnostics| {
-            self.platform.verify(inputs, spec, version, diagnostics).await
+            self.platform.compare(inputs, spec, version, diagnostics).await
         })
         .await
     }
+
+    /// `compared` is `None` if the cloud was not asked.
+    pub async fn assess(
+        &self,
+        reader: Reader<'_>,
+        compared: Option<&Result<Comparison, Problem>>,
+    ) -> Assessment {
+        let mut schemas = [None, None];
+        if let Some(Ok(_)) = compared {
+            schemas = tokio::join!(
+                spec_schema(reader, &self.pair.infra_cluster),
+                spec_schema(reader, &self.pair.cluster)
+            )
+            .into();
+        }
+        let facts = Facts {
+            platform: self.platform,
+            infrastructure: &self.infrastructure.status,
+            pair: &self.pair,
+            reported: self.reported(),
+            schemas,
+        };
+        let answer = match compared {
+            None => Answer::NotAsked,
+            Some(result) if self.uses_own_credentials() => Answer::GivenToAnother(result),
+            Some(result) => Answer::Given(result),
+        };
+        assess::assess(&facts, answer)
+    }
+
+    /// InfraClusterVerified, as a manager last wrote it.
+    pub fn reported(&self) -> Option<&Condition> {
+        operator::find(&self.operator.as_ref()?.status.conditions, VERIFIED)
+    }
+
+    /// An administrator's, which the provider never sees.
+    pub fn uses_own_credentials(&self) -> bool {
+        self.inputs().is_ok_and(|inputs| inputs.identity.as_ref().is_some_and(|identity| identity.is_file))
+    }
+}
+
+/// A failure only lets a default show as a harmless difference.
+async fn spec_schema(reader: Reader<'_>, target: &Target) -> Option<Value> {
+    let kind = &target.query.kind;
+    let crd: Crd<Value> = reader.get(&crd::query(kind)).await.ok()??;
+    crd::schema(&crd, &kind.version)?.pointer("/properties/spec").cloned()
 }
 
 /// Asks the cloud again after a passing error. A timeout has taken long enough already.

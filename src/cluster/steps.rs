@@ -48,7 +48,7 @@ pub fn next(context: &Context<'_>, pair: &Pair) -> Result<Next, Problem> {
     Ok(Next::Nothing)
 }
 
-fn has_own_control_plane(infrastructure: &Infrastructure) -> Result<(), Problem> {
+pub fn has_own_control_plane(infrastructure: &Infrastructure) -> Result<(), Problem> {
     if infrastructure.status.control_plane_topology != "External" {
         return Ok(());
     }

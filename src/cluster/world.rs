@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::{
     api::{
-        Metadata, Object,
+        Object,
         config::{ClusterOperator, FeatureGate, Infrastructure},
         crd::{Crd, Schema, SpecFields, StatusFields},
     },
@@ -175,9 +175,9 @@ impl Target {
         self.object.is_some() && !self.is_terminating()
     }
 
-    /// The garbage collector would then delete it with the ClusterOperator.
-    pub fn is_owned_by_a_cluster_operator(&self) -> bool {
-        self.object.as_ref().is_some_and(|object| object.metadata.owner("ClusterOperator").is_some())
+    /// Of a Cluster.
+    pub fn is_paused(&self) -> bool {
+        self.object.as_ref().is_some_and(|object| object.spec.get("paused") == Some(&Value::Bool(true)))
     }
 
     pub fn spec_schema(&self) -> SpecFields {

@@ -6,6 +6,7 @@ pub mod create;
 pub mod credentials;
 pub mod machineset;
 pub mod manifests;
+mod oc;
 pub mod plan;
 pub mod repair;
 pub mod status;

@@ -22,7 +22,8 @@ pub async fn objects(
 ) -> Result<Vec<Value>, Failure> {
     let mut snapshot = Snapshot::take(reader).await?;
     credentials::choose(own, reader, &mut snapshot, diagnostics).await?;
-    let desired = snapshot.desired(choice, diagnostics).await;
+    snapshot.use_choice(choice);
+    let desired = snapshot.desired(diagnostics).await;
     note_the_state(&snapshot, diagnostics);
     let desired = desired?;
     let mut objects = Vec::new();

@@ -14,6 +14,7 @@ use super::{
 use crate::{
     backoff,
     diagnostics::Diagnostics,
+    platform::Comparison,
     problem::{Problem, Reason},
 };
 
@@ -26,8 +27,7 @@ pub struct VerificationRequest {
 }
 
 pub struct Answer {
-    /// What is wrong, or why nothing could be compared.
-    pub result: Result<Vec<Problem>, Problem>,
+    pub result: Result<Comparison, Problem>,
     pub diagnostics: Diagnostics,
     interval: Duration,
 }
@@ -46,8 +46,8 @@ impl VerificationRequest {
     pub async fn run(self: Box<Self>) -> Answer {
         let DiscoveryRequest { platform, version, inputs } = &self.cluster;
         let mut diagnostics = Diagnostics::default();
-        let findings = platform.verify(inputs, &self.spec, version, &mut diagnostics).await;
-        Answer { result: findings.map(|findings| findings.problems), diagnostics, interval: self.interval }
+        let result = platform.compare(inputs, &self.spec, version, &mut diagnostics).await;
+        Answer { result, diagnostics, interval: self.interval }
     }
 
     fn keys(&self) -> Keys {
@@ -88,7 +88,8 @@ impl Verification {
     /// What has just been created from the cloud's answer needs no second asking.
     pub fn of_a_new_object(found: &discovery::Found, uid: &str, interval: Duration, now: Instant) -> Self {
         let keys = Keys { everything: Key::of((found.keys.everything, uid, 1_i64)), login: None };
-        let answer = Answer { result: Ok(Vec::new()), diagnostics: Diagnostics::default(), interval };
+        let result = Ok(Comparison::with(Ok(found.spec.clone())));
+        let answer = Answer { result, diagnostics: Diagnostics::default(), interval };
         Self::Done(Done { keys, answer, failures: 0, due: now + interval })
     }
 

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render};
+use super::{
+    Compare, Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render,
+    comparison::{Dependency, at},
+};
 use crate::{
     api::{
         Reference,
@@ -17,8 +20,23 @@ use crate::{
 
 pub static PLATFORM: Platform = Platform {
     webhook_defaults,
+    compare: Compare::Fields(DEPENDENCIES),
     ..Platform::external("AWS", &AWS_CLUSTER, Needs::PROVIDER_SPEC, Render::FromProviderSpec(spec))
 };
+
+/// Only control-plane Machines are registered with the load balancers.
+const DEPENDENCIES: &[Dependency] = &[
+    Dependency::exact("region", "the region of each worker"),
+    Dependency {
+        path: "network.vpc.ipv6",
+        used_for: "the primary IPv6 address of each worker",
+        is_right: |specs, path| {
+            let status = specs.inputs.infrastructure.platform_status.aws.as_ref();
+            at(specs.existing, path).is_some() || status.is_none_or(|status| status.ip_family != IPV6_FIRST)
+        },
+    },
+];
+const IPV6_FIRST: &str = "DualStackIPv6Primary";
 
 fn webhook_defaults() -> Value {
     json!({
@@ -72,7 +90,7 @@ fn network(
         diagnostics.evidence(format!("IPv6: Infrastructure's ipFamily is {ip_family}"));
         return Ok(Some(Network { vpc: Vpc { ipv6: Ipv6 {} } }));
     }
-    if ip_family == "DualStackIPv6Primary" {
+    if ip_family == IPV6_FIRST {
         return Err(Reason::UnsupportedByRelease.because(
             "The cluster's ipFamily is DualStackIPv6Primary, and this release's AWS provider cannot give a machine \
              a primary IPv6 address. That needs OpenShift 4.23 or 5.0.",

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Companion, Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render, SecretData, SecretName};
+use super::{
+    Companion, Compare, Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render, SecretData, SecretName,
+    comparison::{Dependency, Specs, at, text_at},
+};
 use crate::{
     api::{
         NAMESPACE, Reference,
@@ -31,6 +34,7 @@ pub static PLATFORM: Platform = Platform {
         },
     ],
     webhook_defaults,
+    compare: Compare::Fields(DEPENDENCIES),
     ..Platform::external(
         "Azure",
         &AZURE_CLUSTER,
@@ -41,6 +45,51 @@ pub static PLATFORM: Platform = Platform {
 
 const SOURCE: SecretName = SecretName { namespace: NAMESPACE, name: "capz-manager-bootstrap-credentials" };
 const COPY: &str = "capz-manager-cluster-credential";
+
+const DEPENDENCIES: &[Dependency] = &[
+    name("location", "the region of each worker"),
+    name("resourceGroup", "the resource group of each worker"),
+    name("networkSpec.vnet.name", "the network of each worker"),
+    name("networkSpec.nodeOutboundLB.name", "the load balancer that each worker joins"),
+    Dependency {
+        path: "networkSpec.nodeOutboundLB.backendPool.name",
+        used_for: "the pool that each worker joins",
+        // A load balancer that only one side has is told once.
+        is_right: |specs, path| {
+            let has_one = |spec| at(spec, "networkSpec.nodeOutboundLB").is_some();
+            !(has_one(specs.existing) && has_one(specs.desired)) || is_same(specs, path, None)
+        },
+    },
+    Dependency {
+        path: "networkSpec.vnet.resourceGroup",
+        used_for: "the resource group in which it looks for the network",
+        is_right: |specs, path| is_same(specs, path, text_at(specs.existing, "resourceGroup")),
+    },
+    Dependency {
+        path: "azureEnvironment",
+        used_for: "the cloud that it calls",
+        is_right: |specs, path| is_same(specs, path, Some("AzurePublicCloud")),
+    },
+    Dependency {
+        path: "subscriptionID",
+        used_for: "the subscription of each worker",
+        // Without one, the provider takes that of the credentials, as we do.
+        is_right: |specs, path| {
+            let desired = text_at(specs.desired, path);
+            desired.is_none() || is_same(specs, path, desired)
+        },
+    },
+];
+
+const fn name(path: &'static str, used_for: &'static str) -> Dependency {
+    Dependency { path, used_for, is_right: |specs, path| is_same(specs, path, None) }
+}
+
+/// Azure's names ignore case. `default` is what the provider takes where the field is missing.
+fn is_same(specs: &Specs<'_>, path: &str, default: Option<&str>) -> bool {
+    let existing = text_at(specs.existing, path).or(default);
+    existing.map(str::to_lowercase) == text_at(specs.desired, path).map(str::to_lowercase)
+}
 
 /// They describe a network that the provider would build, were the cluster its own.
 fn webhook_defaults() -> Value {

@@ -5,7 +5,7 @@ use std::{cell::RefCell, time::Duration};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::{Inputs, Needs, Platform, Render, SecretName};
+use super::{Compare, Inputs, Needs, Platform, Render, SecretName, comparison::Dependency};
 use crate::{
     api::{NAMESPACE, openstack::OPENSTACK_CLUSTER},
     diagnostics::Diagnostics,
@@ -14,8 +14,11 @@ use crate::{
 
 pub const CREDENTIALS: SecretName = SecretName { namespace: NAMESPACE, name: "credentials" };
 
+const DEPENDENCIES: &[Dependency] = &[Dependency::exact("user", "the login")];
+
 pub static PLATFORM: Platform = Platform {
     externally_managed: false,
+    compare: Compare::Fields(DEPENDENCIES),
     ..Platform::external(
         "Fake",
         &OPENSTACK_CLUSTER,

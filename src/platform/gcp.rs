@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render};
+use super::{
+    Compare, Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render,
+    comparison::{Dependency, text_at},
+};
 use crate::{
     api::{
         gcp::{GCP_CLUSTER, Network, Spec, Version},
@@ -11,8 +14,30 @@ use crate::{
     problem::{Problem, Reason},
 };
 
-pub static PLATFORM: Platform =
-    Platform::external("GCP", &GCP_CLUSTER, Needs::PROVIDER_SPEC, Render::FromProviderSpec(spec));
+pub static PLATFORM: Platform = Platform {
+    compare: Compare::Fields(DEPENDENCIES),
+    ..Platform::external("GCP", &GCP_CLUSTER, Needs::PROVIDER_SPEC, Render::FromProviderSpec(spec))
+};
+
+const DEPENDENCIES: &[Dependency] = &[
+    Dependency::exact("project", "the project of each worker"),
+    Dependency::exact("region", "the subnet of each worker"),
+    Dependency {
+        path: "network.name",
+        used_for: "the network of each worker",
+        is_right: |specs, path| {
+            text_at(specs.existing, path).or(Some("default")) == text_at(specs.desired, path)
+        },
+    },
+    Dependency {
+        path: "network.hostProject",
+        used_for: "the project in which it looks for that network",
+        is_right: |specs, path| {
+            let project = text_at(specs.desired, "project");
+            text_at(specs.existing, path).or(project) == text_at(specs.desired, path).or(project)
+        },
+    },
+];
 
 fn spec(
     inputs: &Inputs,

@@ -7,6 +7,7 @@ mod aws;
 mod azure;
 mod baremetal;
 pub mod classes;
+mod comparison;
 mod discoverable;
 #[cfg(test)]
 pub mod fake;
@@ -17,7 +18,6 @@ mod powervs;
 mod provider_spec;
 #[cfg(test)]
 mod tests;
-mod verify;
 mod vsphere;
 pub mod workers;
 
@@ -29,16 +29,17 @@ use serde_json::{Value, json};
 pub use crate::api::core::SecretData;
 use crate::{
     NAME,
-    api::{UnknownVersion, Versioned, config::PlatformStatus},
+    api::{UnknownVersion, Versioned},
     diagnostics::Diagnostics,
     message,
     problem::{Problem, Reason},
     release::Release,
 };
+use comparison::Compare;
+pub use comparison::{Comparison, Danger, DangerKind};
 pub use discoverable::Discoverable;
 pub use inputs::{Choice, Host, Identity, Inputs, Needs, SecretName, internal_endpoint};
 pub use provider_spec::{ProviderSpec, Source};
-pub use verify::{Danger, Findings, REPAIR_ADVICE};
 
 pub static ALL: &[&Platform] = &[
     &openstack::PLATFORM,
@@ -52,6 +53,8 @@ pub static ALL: &[&Platform] = &[
 
 /// The oldest that we serve.
 const OLDEST_RELEASE: Release = Release::new(4, 15);
+/// It brings the provider its credentials.
+const CLOUD_CREDENTIAL: &str = "CloudCredential";
 
 pub struct Platform {
     /// As in Infrastructure's `status.platformStatus.type`.
@@ -59,6 +62,8 @@ pub struct Platform {
     pub infra_cluster: &'static Versioned,
     /// The first that ships its provider.
     pub first_release: Release,
+    /// The optional part of OpenShift that its provider cannot do without.
+    pub capability: &'static str,
     pub needs: Needs,
     /// Secrets that a cluster has before TechPreview brings the first of `needs`, the weakest first.
     /// Only commands read them, so the manager's RBAC has no rule for them.
@@ -72,18 +77,17 @@ pub struct Platform {
     pub dangers: fn(&Value) -> Vec<Danger>,
     /// What the provider's webhook adds to a spec, shaped like one. A null stands for any value.
     pub webhook_defaults: fn() -> Value,
-    /// `None` compares an existing spec with the one that would be created now.
-    verify: Option<verify::Verify>,
+    compare: Compare,
     /// The Deployment that makes the InfraCluster ready.
     pub ready_by: &'static str,
-    /// The API's virtual addresses, which are endpoints as good as its names.
-    pub api_vips: fn(&PlatformStatus) -> Vec<String>,
     /// `None` if only the usual credentials can be used.
     pub identities: Option<Identities>,
     /// A Deployment that creates the InfraCluster in cluster-capi-operator's place, on some releases.
     pub other_creator: Option<&'static str>,
-    /// Is given the InfraCluster's name and API version.
-    pub before_deletion: fn(&str, &str) -> Option<Precaution>,
+    /// Whether, at that API version, the provider can delete something because a new InfraCluster exists.
+    pub creating_can_harm: fn(&str) -> bool,
+    /// Whether a replacement takes the identityRef over. It must not where that belongs to a wrong value.
+    pub keeps_its_identity: bool,
     /// `None` if `machineset` does not serve the platform.
     pub workers: Option<&'static workers::Support>,
 }
@@ -95,12 +99,6 @@ pub struct Identities {
     /// The Secret that an existing spec names, unless that is the usual one used in the usual way. The identity
     /// is still without its origin and its data.
     pub named_by: fn(&Value, &Inputs) -> Option<(String, Identity)>,
-}
-
-/// Shell commands that fail if a deletion would do harm.
-pub struct Precaution {
-    pub purpose: String,
-    pub commands: Vec<String>,
 }
 
 /// "OpenStack, AWS", for a message on what only some platforms have.
@@ -152,6 +150,7 @@ impl Platform {
             name,
             infra_cluster,
             first_release: OLDEST_RELEASE,
+            capability: CLOUD_CREDENTIAL,
             needs,
             stand_ins: &[],
             render,
@@ -159,18 +158,27 @@ impl Platform {
             companions: &[],
             dangers: |_| Vec::new(),
             webhook_defaults: || json!({}),
-            verify: None,
+            compare: Compare::Fields(&[]),
             ready_by: NAME,
-            api_vips: |_| Vec::new(),
             identities: None,
             other_creator: None,
-            before_deletion: |_, _| None,
+            creating_can_harm: |_| false,
+            keeps_its_identity: true,
             workers: None,
         }
     }
 
     pub fn feature_gate(&self) -> String {
         format!("ClusterAPIMachineManagement{}", self.name)
+    }
+
+    fn check_choice(&self, choice: &Choice) -> Result<(), Problem> {
+        let is_about_networks = choice.names_a_network() || choice.external_network.is_some();
+        if is_about_networks && !matches!(self.render, Render::AsksTheCloud(_)) {
+            return Err(Reason::InvalidChoice
+                .because(format!("There is no network or subnet to choose on {}.", self.name)));
+        }
+        Ok(())
     }
 
     /// The InfraCluster's spec at one of `infra_cluster`'s versions.
@@ -180,10 +188,9 @@ impl Platform {
         version: &str,
         diagnostics: &mut Diagnostics,
     ) -> Result<Value, Problem> {
+        self.check_choice(&inputs.choice)?;
         match self.render {
             Render::AsksTheCloud(spec) => spec(inputs, version, diagnostics).await,
-            _ if inputs.choice != Choice::default() => Err(Reason::InvalidChoice
-                .because(format!("There is no network or subnet to choose on {}.", self.name))),
             Render::Pure(spec) => spec(inputs, version, diagnostics),
             Render::FromProviderSpec(spec) => {
                 provider_spec::agreed(&inputs.provider_specs, diagnostics, |machine, diagnostics| {

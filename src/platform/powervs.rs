@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render};
+use super::{
+    Compare, Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render,
+    comparison::{Dependency, at, text_at},
+};
 use crate::{
     api::{
         powervs::{EarlyV1Beta2, POWERVS_CLUSTER, Resource, Source, V1Beta2, V1Beta3, Version},
@@ -11,8 +14,49 @@ use crate::{
     problem::{Problem, Reason},
 };
 
-pub static PLATFORM: Platform =
-    Platform::external("PowerVS", &POWERVS_CLUSTER, Needs::PROVIDER_SPEC, Render::FromProviderSpec(spec));
+pub static PLATFORM: Platform = Platform {
+    compare: Compare::Fields(DEPENDENCIES),
+    ..Platform::external("PowerVS", &POWERVS_CLUSTER, Needs::PROVIDER_SPEC, Render::FromProviderSpec(spec))
+};
+
+/// A worker takes its network from its own spec or the status, and never from this one.
+const DEPENDENCIES: &[Dependency] = &[
+    workspace("serviceInstanceID"),
+    workspace("serviceInstance"),
+    workspace("workspace"),
+    Dependency {
+        path: "zone",
+        used_for: "the search for the workspace",
+        // Without one, it searches every zone.
+        is_right: |specs, path| {
+            at(specs.existing, path)
+                .zip(at(specs.desired, path))
+                .is_none_or(|(existing, desired)| existing == desired)
+        },
+    },
+];
+
+/// Only the field in which this version has the workspace counts. No cloud tells us the id of a name.
+const fn workspace(path: &'static str) -> Dependency {
+    Dependency {
+        path,
+        used_for: "the workspace of each worker",
+        is_right: |specs, path| {
+            let first = |spec, paths: &[&str]| paths.iter().find_map(|path| text_at(spec, path));
+            let id =
+                |spec| first(spec, &["serviceInstanceID", "serviceInstance.id", "workspace.reference.id"]);
+            let name = |spec| first(spec, &["serviceInstance.name", "workspace.reference.name"]);
+            let (existing, desired) = (specs.existing, specs.desired);
+            match (id(existing).zip(id(desired)), name(existing).zip(name(desired))) {
+                _ if at(desired, path).is_none() => true,
+                (Some((existing, desired)), _) | (None, Some((existing, desired))) => existing == desired,
+                (None, None) => {
+                    id(existing).or(name(existing)).is_some() || at(existing, path) == at(desired, path)
+                }
+            }
+        },
+    }
+}
 
 fn spec(
     inputs: &Inputs,

@@ -1,11 +1,14 @@
 //! vSphere. The VSphereCluster names one vCenter, and a Secret with that one's login.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, future::ready};
 
 use serde_json::Value;
 
 use super::{
-    Companion, Diagnostics, Inputs, Needs, Platform, Render, SecretData, SecretName, Source, provider_spec,
+    Companion, Compare, Comparison, Diagnostics, Inputs, Needs, Platform, Render, SecretData, SecretName,
+    Source,
+    comparison::{WrongField, text_at},
+    provider_spec,
 };
 use crate::{
     api::{
@@ -24,6 +27,11 @@ pub static PLATFORM: Platform = Platform {
         SecretName { namespace: "kube-system", name: "vsphere-creds" },
     ],
     companions: &[Companion::Secret { name: COPY, data: secret }],
+    compare: Compare::Own(|inputs, existing, version, diagnostics| {
+        Box::pin(ready(compare(inputs, existing, version, diagnostics)))
+    }),
+    // Its Secret has the login of one vCenter.
+    keeps_its_identity: false,
     ..Platform::external(
         "VSphere",
         &VSPHERE_CLUSTER,
@@ -48,6 +56,39 @@ fn spec(inputs: &Inputs, version: &str, diagnostics: &mut Diagnostics) -> Result
     }))
 }
 
+/// A worker can be on any of the cluster's vCenters, whichever the control plane is on.
+fn compare(
+    inputs: &Inputs,
+    existing: &Value,
+    version: &str,
+    diagnostics: &mut Diagnostics,
+) -> Result<Comparison, Problem> {
+    let of_machines = inputs.provider_specs.iter().filter_map(|machine| machine.optional(WORKSPACE).ok()?);
+    let mut known: BTreeSet<_> = listed_servers(inputs).into_iter().chain(of_machines).collect();
+    known.remove(PLACEHOLDER);
+    let desired = spec(inputs, version, diagnostics);
+    if let (true, Err(problem)) = (known.is_empty(), &desired) {
+        return Comparison::undecided(problem.clone());
+    }
+    let mut comparison = Comparison::with(desired);
+    let server = text_at(existing, "server");
+    if !server.is_some_and(|server| known.iter().any(|known| known.eq_ignore_ascii_case(server))) {
+        let problem = Reason::SpecDiffers.because(format!(
+            "The VSphereCluster has {} in spec.server, and this cluster's vCenters are {}. The provider uses it for \
+             the vCenter of each worker.",
+            server.unwrap_or("no value"),
+            message::list(known)
+        ));
+        comparison.wrong.push(WrongField { path: "server", problem });
+    }
+    Ok(comparison)
+}
+
+fn listed_servers(inputs: &Inputs) -> Vec<&str> {
+    let vcenters = inputs.platform_spec.vsphere.iter().flat_map(|vsphere| &vsphere.vcenters);
+    vcenters.map(|vcenter| vcenter.server.as_str()).filter(|server| !server.is_empty()).collect()
+}
+
 fn server(inputs: &Inputs, diagnostics: &mut Diagnostics) -> Result<String, Problem> {
     let server = named_server(inputs, diagnostics)?;
     if server == PLACEHOLDER {
@@ -61,9 +102,7 @@ fn server(inputs: &Inputs, diagnostics: &mut Diagnostics) -> Result<String, Prob
 
 /// The only vCenter, else the control plane's. Of several, the first that Infrastructure lists.
 fn named_server(inputs: &Inputs, diagnostics: &mut Diagnostics) -> Result<String, Problem> {
-    let vcenters = inputs.platform_spec.vsphere.iter().flat_map(|vsphere| &vsphere.vcenters);
-    let listed: Vec<_> =
-        vcenters.map(|vcenter| vcenter.server.as_str()).filter(|server| !server.is_empty()).collect();
+    let listed = listed_servers(inputs);
     if let [only] = *listed {
         diagnostics.evidence(format!("server {only}: Infrastructure's only vCenter"));
         return Ok(only.into());

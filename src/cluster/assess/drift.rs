@@ -1,96 +1,109 @@
 //! Where an existing spec differs from the one that would be created now.
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+use serde::Serialize;
 use serde_json::Value;
 
-use super::{health, snapshot::Snapshot};
+use super::{
+    Facts, Fault, Remedy,
+    evident::{self, ENDPOINT},
+};
 use crate::{
-    api::{Endpoint, Object},
+    api::Metadata,
+    cluster::desired,
     diff::{self, Pairing, Step},
-    platform::Findings,
 };
 
 /// A side that lacks the field has null.
-#[derive(Debug, PartialEq, Serialize)]
-pub struct DriftedField {
+#[derive(Clone, Debug, Serialize)]
+pub struct Difference {
     pub kind: &'static str,
     pub field: String,
     pub existing: Value,
     pub desired: Value,
+    /// A worker would suffer from it, as a fault says.
+    #[serde(skip)]
+    pub is_harmful: bool,
+    /// A sentence without its full stop.
+    #[serde(skip)]
+    pub text: String,
 }
 
-impl DriftedField {
-    /// Two values that disagree. A field that only one side has is none: other creators and defaulting
-    /// webhooks leave such differences in objects that work. Nor is another identity, or another
-    /// address of the same API, or other tags, or another way to name subnets that `findings` approve of.
-    pub fn is_a_conflict(&self, snapshot: &Snapshot, findings: Option<&Findings>) -> bool {
-        let is_verified = findings.is_some_and(|findings| findings.problems.is_empty());
-        let endpoint = self.object(snapshot).and_then(|object| object.spec.get("controlPlaneEndpoint"));
-        let endpoint = endpoint.and_then(|endpoint| Endpoint::deserialize(endpoint).ok());
-        let is_our_api = endpoint.is_some_and(|endpoint| {
-            health::is_our_api(snapshot.platform, &endpoint, &snapshot.infrastructure.status)
+/// `desired` is the InfraCluster's spec, and `names` says what the cloud calls its ids.
+pub fn differences(
+    facts: &Facts<'_>,
+    desired: &Value,
+    names: &BTreeMap<String, String>,
+    faults: &[Fault],
+) -> Vec<Difference> {
+    let webhook = (facts.platform.webhook_defaults)();
+    let cluster = desired::cluster(facts.pair).ok();
+    let specs = [Some(desired), cluster.as_ref().and_then(|cluster| cluster.get("spec"))];
+    let mut differences = Vec::new();
+    for ((target, desired), schema) in facts.pair.both().into_iter().zip(specs).zip(&facts.schemas) {
+        let Some((object, desired)) = target.object.as_ref().zip(desired) else { continue };
+        let is_the_cluster = target.query == facts.pair.cluster.query;
+        let wrong = faults.iter().filter_map(|fault| match fault.remedy {
+            Remedy::Replace { path } if !is_the_cluster => Some(path),
+            Remedy::EditTheCluster { path, .. } if is_the_cluster => Some(path),
+            _ => None,
         });
-        !(self.existing.is_null()
-            || self.desired.is_null()
-            || self.field.starts_with("spec.identityRef")
-            || self.field == "spec.tags"
-            || (self.field == "spec.subnets" && is_verified)
-            || (self.is_in_the_endpoint() && is_our_api))
+        for found in
+            compare(&object.spec, desired, Defaults { schema: schema.as_ref(), webhook: Some(&webhook) })
+        {
+            let path = found.path.to_string();
+            if overlaps(&path, ENDPOINT) && evident::has_our_api(target, facts.infrastructure) {
+                continue;
+            }
+            let (kind, field) = (target.query.kind.name, format!("spec.{path}"));
+            let author =
+                object.metadata.author_of(&field).map(|author| format!(". It was written by {author}"));
+            differences.push(Difference {
+                is_harmful: wrong.clone().any(|wrong| overlaps(&path, wrong)),
+                text: format!(
+                    "{kind} {field} is {}, and would now be {}{}",
+                    show(found.existing, names),
+                    show(found.desired, names),
+                    author.unwrap_or_default()
+                ),
+                kind,
+                field,
+                existing: found.existing.clone(),
+                desired: found.desired.clone(),
+            });
+        }
     }
+    differences
+}
 
-    pub fn describe(&self, findings: Option<&Findings>) -> String {
-        let show = |value: &Value| {
-            let text = if value.is_null() { "unset".into() } else { value.to_string() };
-            let names = findings.iter().flat_map(|findings| &findings.names);
-            let mentioned = names.filter(|(id, _)| text.contains(id.as_str()));
-            mentioned.fold(text.clone(), |shown, (_, name)| format!("{shown} ({name})"))
-        };
-        format!(
-            "{} {} is {}, and would now be {}",
-            self.kind,
-            self.field,
-            show(&self.existing),
-            show(&self.desired)
-        )
-    }
+/// Whether one field is the other, or inside it.
+fn overlaps(one: &str, other: &str) -> bool {
+    one.split('.').zip(other.split('.')).all(|(one, other)| one == other)
+}
 
-    pub fn is_in_the_endpoint(&self) -> bool {
-        self.field.starts_with("spec.controlPlaneEndpoint")
-    }
-
-    pub fn object<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Object<Value, Value>> {
-        snapshot.pair.both().into_iter().find(|target| target.query.kind.name == self.kind)?.object.as_ref()
-    }
+fn show(value: &Value, names: &BTreeMap<String, String>) -> String {
+    let text = if value.is_null() { "unset".into() } else { value.to_string() };
+    let mentioned = names.iter().filter(|(id, _)| text.contains(id.as_str()));
+    mentioned.fold(text.clone(), |shown, (_, name)| format!("{shown} ({name})"))
 }
 
 /// What the API server or a webhook fills in is no difference.
-pub fn compare(
-    kind: &'static str,
-    existing: &Value,
-    desired: &Value,
-    defaults: Defaults<'_>,
-) -> Vec<DriftedField> {
-    let is_default = |found: &diff::Difference| {
-        found.desired.is_null() && found.path.0.iter().fold(defaults, Defaults::below).explain(found.existing)
-    };
-    diff::between(desired, existing, |_| Pairing::Whole)
-        .into_iter()
-        .filter(|found| !is_default(found))
-        .map(|found| DriftedField {
-            kind,
-            field: found.path.below("spec").to_string(),
-            existing: found.existing.clone(),
-            desired: found.desired.clone(),
-        })
-        .collect()
+fn compare<'a>(existing: &'a Value, desired: &'a Value, defaults: Defaults<'_>) -> Vec<diff::Difference<'a>> {
+    let mut all = diff::between(desired, existing, |_| Pairing::Whole);
+    all.retain(|found| {
+        !(found.desired.is_null()
+            && found.path.0.iter().fold(defaults, Defaults::below).explain(found.existing))
+    });
+    all
 }
 
 /// What is filled in at one place of a spec.
 #[derive(Clone, Copy, Default)]
-pub struct Defaults<'a> {
-    pub schema: Option<&'a Value>,
+struct Defaults<'a> {
+    schema: Option<&'a Value>,
     /// A part of [`Platform::webhook_defaults`](crate::platform::Platform).
-    pub webhook: Option<&'a Value>,
+    webhook: Option<&'a Value>,
 }
 
 impl Defaults<'_> {
@@ -129,12 +142,11 @@ mod tests {
             json!({"id": {"name": "a", "type": "Secret"}, "net": {"id": "old"}, "extra": {}, "blank": ""});
         let desired = json!({"id": {"name": "a"}, "net": {"id": "new"}, "subnets": [1]});
         let schema = json!({"properties": {"id": {"properties": {"type": {"default": "Secret"}}}}});
-        let found: Vec<_> =
-            compare("K", &existing, &desired, Defaults { schema: Some(&schema), webhook: None })
-                .iter()
-                .map(|d| format!("{} {} {}", d.field, d.existing, d.desired))
-                .collect();
-        assert_eq!(found, ["spec.extra {} null", r#"spec.net.id "old" "new""#, "spec.subnets null [1]"]);
+        let found: Vec<_> = compare(&existing, &desired, Defaults { schema: Some(&schema), webhook: None })
+            .iter()
+            .map(|d| format!("{} {} {}", d.path, d.existing, d.desired))
+            .collect();
+        assert_eq!(found, ["extra {} null", r#"net.id "old" "new""#, "subnets null [1]"]);
     }
 
     #[test]
@@ -147,7 +159,7 @@ mod tests {
             (json!({"bastion": {"enabled": false, "ami": "a"}}), true),
             (json!({"vpc": {"ipv6": {}}}), true),
         ] {
-            assert_eq!(!compare("K", &existing, &json!({}), defaults).is_empty(), is_drift, "{existing}");
+            assert_eq!(!compare(&existing, &json!({}), defaults).is_empty(), is_drift, "{existing}");
         }
     }
 }

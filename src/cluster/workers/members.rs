@@ -3,10 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    api::{
-        self, Metadata, Object,
-        cluster::{MACHINE, MACHINE_SET},
-    },
+    api::{self, Metadata, Object, cluster::MACHINE},
     cluster::world::Target,
     k8s::{
         Error, Query, Reader,
@@ -14,13 +11,8 @@ use crate::{
     },
 };
 
-pub struct Member {
-    pub name: String,
-    /// The MachineSet that owns it.
-    pub set: Option<String>,
-}
-
-pub async fn machines(reader: Reader<'_>, cluster: &Target) -> Result<Vec<Member>, Error> {
+/// Their names.
+pub async fn machines(reader: Reader<'_>, cluster: &Target) -> Result<Vec<String>, Error> {
     let (kind, served, _) = crd::locate(reader, &MACHINE).await?;
     if served == Served::No {
         return Ok(Vec::new());
@@ -31,8 +23,7 @@ pub async fn machines(reader: Reader<'_>, cluster: &Target) -> Result<Vec<Member
         let Object::<Value, Value> { metadata, spec, .. } =
             raw.parse().map_err(|cause| Error::reading(&query, cause))?;
         if spec.get("clusterName").and_then(Value::as_str) == cluster.query.name.as_deref() {
-            let set = metadata.owner(MACHINE_SET.kind.name).map(|owner| owner.name.clone());
-            members.push(Member { name: metadata.name().into(), set });
+            members.push(metadata.name().into());
         }
     }
     Ok(members)

@@ -48,7 +48,11 @@ pub async fn unmet(reader: Reader<'_>, cluster: &Target, user_data: &str) -> Res
     }) {
         add(
             Stage::Server,
-            format!("{} is not provisioned. `infracluster-controller status` says why.", cluster.query),
+            format!(
+                "{} is not provisioned. Its conditions say why: `oc describe -n {} clusters.cluster.x-k8s.io {cluster_name}`.",
+                cluster.query,
+                api::NAMESPACE
+            ),
         );
     }
     if !has_value(user_data.as_ref()) && !reader.lacks(&user_data_query) {

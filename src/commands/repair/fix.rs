@@ -1,58 +1,56 @@
-//! What is wrong with the two objects, and what would be right.
+//! What a repair must change: `assess`, rendered.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{
-    cluster::{drift, health, snapshot::Snapshot},
-    diagnostics::Diagnostics,
-    platform::{Choice, REPAIR_ADVICE},
+    cluster::assess::{self, Assessment, Coverage, Remedy},
+    platform::Comparison,
     problem::Problem,
 };
 
-pub struct Fault {
-    /// Sentences. Empty if nothing is wrong.
+pub struct Fix {
+    /// A sentence for each fault that it removes.
     pub causes: Vec<String>,
-    /// The right InfraCluster, if the existing one must go.
+    /// The right spec, if the InfraCluster must be replaced.
     pub replacement: Option<Value>,
-    /// The right endpoint for the Cluster, if it has a wrong one. That field may be changed.
-    pub cluster_endpoint: Option<Value>,
+    /// The right values of the Cluster's spec, which may be changed in place.
+    pub cluster_fields: Map<String, Value>,
 }
 
-pub async fn find(
-    snapshot: &Snapshot,
-    choice: Choice,
-    diagnostics: &mut Diagnostics,
-) -> Result<Fault, Problem> {
-    let (pair, infrastructure) = (&snapshot.pair, &snapshot.infrastructure.status);
-    let mut right = snapshot.desired(choice.clone(), diagnostics).await?.infra_cluster;
-    // These have just logged in, and the usual ones may not.
-    if let Some((existing, new)) =
-        pair.existing_spec().get("identityRef").zip(right.pointer_mut("/spec/identityRef"))
+/// `None` if nothing is wrong. An error if no step would help, or the right one is not known.
+pub fn of(
+    assessment: &Assessment,
+    compared: &Result<Comparison, Problem>,
+) -> Result<Option<Fix>, Vec<Problem>> {
+    let all_faults = || assessment.faults.iter().map(|fault| fault.problem.clone());
+    let mut fix = Fix { causes: Vec::new(), replacement: None, cluster_fields: Map::new() };
+    for fault in &assessment.faults {
+        match &fault.remedy {
+            Remedy::InTheMessage => continue,
+            Remedy::EditTheCluster { path, value } => {
+                fix.cluster_fields.insert((*path).into(), value.clone());
+            }
+            Remedy::Replace { .. } => {
+                match compared.as_ref().and_then(|comparison| comparison.desired.as_ref()) {
+                    Ok(spec) => fix.replacement = Some(spec.clone()),
+                    Err(problem) => {
+                        return Err(all_faults()
+                            .chain([assess::about_an_existing_object(problem)])
+                            .collect());
+                    }
+                }
+            }
+        }
+        fix.causes.push(fault.problem.message.clone());
+    }
+    if !fix.causes.is_empty() {
+        return Ok(Some(fix));
+    }
+    let mut problems: Vec<_> = all_faults().collect();
+    if let Coverage::Incomplete(problem) = &assessment.coverage
+        && !problems.contains(problem)
     {
-        new.clone_from(existing);
+        problems.push(problem.clone());
     }
-    let right_spec = right.get("spec").unwrap_or(&Value::Null);
-
-    let findings = snapshot.verify(choice, diagnostics).await?;
-    let mut problems = findings.problems.clone();
-    problems.extend(health::wrong_endpoint(snapshot.platform, &pair.infra_cluster, infrastructure));
-    problems.extend(health::owning_dangers(snapshot.platform, &pair.infra_cluster));
-    let mut causes: Vec<_> = problems.iter().map(cause).collect();
-    if causes.is_empty() {
-        let kind = pair.infra_cluster.query.kind.name;
-        let differences = drift::compare(kind, pair.existing_spec(), right_spec, drift::Defaults::default());
-        let conflicts =
-            differences.iter().filter(|difference| difference.is_a_conflict(snapshot, Some(&findings)));
-        causes.extend(conflicts.map(|difference| format!("{}.", difference.describe(Some(&findings)))));
-    }
-    let must_go = !causes.is_empty();
-
-    let cluster_problem = health::wrong_endpoint(snapshot.platform, &pair.cluster, infrastructure);
-    causes.extend(cluster_problem.iter().map(cause));
-    let cluster_endpoint = cluster_problem.and(right_spec.get("controlPlaneEndpoint").cloned());
-    Ok(Fault { causes, replacement: must_go.then_some(right), cluster_endpoint })
-}
-
-fn cause(problem: &Problem) -> String {
-    problem.message.trim_end_matches(REPAIR_ADVICE).trim_end().into()
+    if problems.is_empty() { Ok(None) } else { Err(problems) }
 }

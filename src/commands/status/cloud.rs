@@ -2,19 +2,17 @@
 
 use serde_json::Value;
 
-use super::{
-    Check, CheckContext, Level,
-    drift::{self, Drift},
-};
+use super::{Check, CheckContext, Level};
 use crate::{
     cluster::{
+        assess,
         companions::{self, Standing},
         desired,
         snapshot::Snapshot,
         world::CompanionTarget,
     },
     diagnostics::{Diagnostic, Diagnostics},
-    platform::{Choice, Findings},
+    platform::Comparison,
     problem::{Problem, Reason},
 };
 
@@ -28,59 +26,65 @@ pub enum Access {
 
 pub struct Examined {
     pub checks: Vec<Check>,
-    pub drift: Drift,
-    /// On the existing InfraCluster, if the cloud was to be asked.
-    pub findings: Option<Result<Vec<Problem>, Problem>>,
+    /// `None` if the cloud was not to be asked, or there is no InfraCluster to ask about.
+    pub compared: Option<Result<Comparison, Problem>>,
 }
 
+/// Logs in once, for the InfraCluster that exists or else for the one that would be created.
 pub(super) async fn examine(context: &CheckContext<'_>, access: Access) -> Examined {
     let snapshot = context.snapshot;
+    let existing = snapshot.pair.infra_cluster.object.as_ref();
     let mut diagnostics = Diagnostics::default();
-    let desired = match access {
+    let answer = match access {
         Access::Skipped(why) => {
-            let checks = ["credentials", "cloud"].map(|name| Check::not_checked(name, why)).into();
-            return Examined { checks, drift: Drift::not_compared(), findings: None };
+            // Only the cloud can pass a trial. Later, the manager's condition stands in.
+            let skipped = |name| Check { by_choice: !context.is_trial, ..Check::not_checked(name, why) };
+            return Examined { checks: ["credentials", "cloud"].map(skipped).into(), compared: None };
         }
         Access::Lacking(problem) => Err(problem),
-        Access::Available => snapshot.desired(Choice::default(), &mut diagnostics).await,
+        Access::Available if existing.is_some() => snapshot.compare(&mut diagnostics).await,
+        Access::Available => snapshot
+            .desired(&mut diagnostics)
+            .await
+            .map(|desired| Comparison::with(Ok(desired.infra_cluster))),
     };
-    let mut checks = inputs(snapshot, desired.as_ref().err(), &diagnostics);
-    // A failure here has failed `desired` too.
-    let companions = snapshot.companions(&mut diagnostics).unwrap_or_default();
-    checks.extend(companions.iter().filter_map(|(target, object)| companion(context, target, object)));
-
-    let desired = match desired {
-        Ok(desired) => desired,
-        // Asking again would fail again, and a second refused login brings a lockout nearer.
-        Err(problem) => {
-            return Examined { checks, drift: Drift::not_compared(), findings: Some(Err(problem)) };
+    let companions = snapshot.companions(&mut diagnostics);
+    // Someone else's InfraCluster has credentials of its own.
+    let needs_companions = existing.is_some_and(|object| desired::is_ours(&object.metadata));
+    let problem = match &answer {
+        Err(problem) => Some(problem),
+        Ok(comparison) => {
+            companions.as_ref().err().filter(|_| needs_companions).or(comparison.desired.as_ref().err())
         }
     };
-    let differences = drift::differences(context, &desired).await;
-    let kind = snapshot.pair.infra_cluster.query.kind.name;
-    let findings = if differences.iter().any(|difference| difference.kind == kind) {
-        snapshot.verify(Choice::default(), &mut diagnostics).await
-    } else {
-        Ok(Findings::default())
-    };
-    let drift = Drift::new(snapshot, differences, findings.as_ref().ok());
-    Examined { checks, drift, findings: Some(findings.map(|findings| findings.problems)) }
+    let mut checks = inputs(snapshot, problem, &diagnostics);
+    checks.extend(
+        companions.iter().flatten().filter_map(|(target, object)| companion(context, target, object)),
+    );
+    Examined { checks, compared: existing.map(|_| answer) }
 }
 
 /// The credentials, and what the platform made of them.
 fn inputs(snapshot: &Snapshot, problem: Option<&Problem>, diagnostics: &Diagnostics) -> Vec<Check> {
     let exists = snapshot.pair.infra_cluster.object.is_some();
     let credentials = credentials(snapshot, diagnostics);
+    let failed = |name, problem: &Problem| {
+        let check = Level::Fail.problem(name, problem);
+        // Where an object exists, most of these only keep us from judging it.
+        let is_a_fault =
+            problem.reason.locks_the_provider_out() || problem.reason == Reason::ServerWouldBeDeleted;
+        if exists && !is_a_fault { check.unseen() } else { check }
+    };
     let mut checks = match problem.map(|problem| (problem, problem.reason)) {
         None => vec![credentials, Level::Ok.of("cloud", "every value of the spec was found")],
         Some((problem, reason)) if reason.is_about_credentials() || reason == Reason::UnsupportedAuthType => {
-            vec![Level::Fail.problem("credentials", problem), Level::Skipped.of("cloud", "not reached")]
+            vec![failed("credentials", problem), Level::Skipped.of("cloud", "not reached")]
         }
-        // An administrator has settled it already.
+        // Whether the object settles it is for the line `verified` to say.
         Some((problem, reason)) if exists && reason.is_settled_by_an_existing_object() => {
-            vec![credentials, Level::Warn.problem("cloud", problem)]
+            vec![credentials, Level::Warn.problem("cloud", &assess::about_an_existing_object(problem))]
         }
-        Some((problem, _)) => vec![credentials, Level::Fail.problem("cloud", problem)],
+        Some((problem, _)) => vec![credentials, failed("cloud", problem)],
     };
     checks.extend(diagnostics.warnings().map(|warning| Level::Warn.of("configuration", warning)));
     checks
@@ -92,10 +96,9 @@ fn credentials(snapshot: &Snapshot, diagnostics: &Diagnostics) -> Check {
         .0
         .iter()
         .find_map(|note| if let Diagnostic::Credentials(text) = note { Some(text) } else { None });
-    let identity = snapshot.inputs().ok().and_then(|inputs| inputs.identity.as_ref());
     match read {
         None => Level::Skipped.of(NAME, "not used"),
-        Some(text) if identity.is_some_and(|identity| identity.is_file) => {
+        Some(text) if snapshot.uses_own_credentials() => {
             Level::Warn.of(NAME, format!("{text}. The cluster's own credentials were not tested"))
         }
         Some(text) => Level::Ok.of(NAME, text),
@@ -109,7 +112,7 @@ fn companion(context: &CheckContext<'_>, target: &CompanionTarget, wanted: &Valu
     Some(match companions::standing(target, wanted) {
         Standing::Current => Level::Ok.of("companion", format!("{query} matches the credentials")),
         Standing::Missing if context.is_trial => {
-            Level::Skipped.of("companion", format!("the manager will create {query}"))
+            Level::Skipped.of("companion", format!("{query} is not expected before TechPreview"))
         }
         Standing::Missing if is_needed => Level::Fail.of("companion", format!("{query} does not exist")),
         Standing::Missing => return None,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-use super::{Access, CheckContext, Report, without_a_snapshot};
+use super::{Access, Check, CheckContext, Level, Report, verdict, without_a_snapshot};
 use crate::{
     cluster::snapshot::Snapshot,
     commands::credentials::{self, OwnCredentials},
@@ -38,7 +38,7 @@ impl Options {
     async fn wait(&self, reader: Reader<'_>, deadline: Instant) -> Report {
         while Instant::now() < deadline {
             let mut pause = POLL;
-            if self.look_without_the_cloud(reader, "").await.well {
+            if is_worth_a_login(&self.look_without_the_cloud(reader, "").await) {
                 let report = Box::pin(self.look(reader)).await;
                 if report.well {
                     return report;
@@ -84,4 +84,13 @@ impl Options {
         let context = if self.wait.is_some() { context.without_a_trial() } else { context };
         Box::pin(context.examine(access)).await
     }
+}
+
+/// The cloud may settle what the manager could not. It cannot mend anything else.
+fn is_worth_a_login(report: &Report) -> bool {
+    let is_in_the_way = |check: &Check| {
+        check.level == Level::Fail
+            || (check.could_not_look && !check.by_choice && check.name != verdict::NAME)
+    };
+    !report.checks.iter().any(is_in_the_way)
 }

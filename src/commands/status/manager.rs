@@ -22,7 +22,10 @@ pub async fn check(context: &CheckContext<'_>) -> Check {
         Ok(None) if context.reader.lacks(&query) => return Check::not_gathered(NAME, &query),
         Ok(None) if context.is_trial => return Level::Skipped.of(NAME, "it is not installed yet"),
         Ok(None) => {
-            return Level::Warn.of(NAME, format!("{query} does not exist, so any manager runs elsewhere"));
+            return Level::Warn.of(
+                NAME,
+                format!("{query} does not exist. Install the manager, unless you run it in another way"),
+            );
         }
         Err(error) => return Check::not_checked(NAME, error),
     };

@@ -1,14 +1,15 @@
-//! The checklist that `status` prints. It judges with the manager's own `observe` and `decide`.
+//! The checklist that `status` prints. It judges with the manager's own `observe` and `assess`.
 
 mod cloud;
-mod drift;
 mod leader;
 mod look;
 mod manager;
 mod objects;
 mod operator;
 mod platform;
+mod provider;
 mod report;
+pub mod verdict;
 mod workers;
 
 use std::ops::RangeInclusive;
@@ -17,6 +18,7 @@ use jiff::Timestamp;
 
 use crate::{
     cluster::{
+        assess::Assessment,
         gate::GateState,
         snapshot::{self, Snapshot},
     },
@@ -52,7 +54,8 @@ impl<'a> CheckContext<'a> {
     }
 
     pub async fn examine(&self, access: Access) -> Report {
-        let (leader, manager, cloud, objects, workers) = tokio::join!(
+        let (provider, leader, manager, cloud, objects, workers) = tokio::join!(
+            provider::checks(self),
             leader::check(self),
             manager::check(self),
             cloud::examine(self, access),
@@ -64,20 +67,35 @@ impl<'a> CheckContext<'a> {
             Level::Fail => false,
             Level::Warn | Level::Skipped => leader.level == Level::Ok,
         };
-        let verified = operator::verified(self, cloud.findings, is_maintained);
+        let assessment = self.snapshot.assess(self.reader, cloud.compared.as_ref()).await;
 
         let mut checks = platform::checks(self);
-        checks.extend([operator::check(self, is_maintained), manager, leader]);
-        checks.extend(cloud.checks.into_iter().chain(objects).chain([verified]));
-        checks.extend(cloud.drift.checks.into_iter().chain(workers));
+        checks.extend(provider.into_iter().chain([operator::check(self, is_maintained), manager, leader]));
+        checks.extend(
+            cloud.checks.into_iter().chain(objects).chain([self.verified(&assessment, is_maintained)]),
+        );
+        checks.extend(verdict::drift(&assessment).into_iter().chain(workers));
         let mut report = Report::new(checks, self.now(), self.is_trial);
-        report.drift = cloud.drift.differences;
+        report.drift = assessment.differences.unwrap_or_default();
         report.cluster = Some(report::Cluster {
             name: self.snapshot.infrastructure.status.infrastructure_name.clone(),
             platform: self.snapshot.platform.name,
             release: self.snapshot.release_version.clone(),
         });
         report
+    }
+
+    fn verified(&self, assessment: &Assessment, is_maintained: bool) -> Check {
+        let target = &self.snapshot.pair.infra_cluster;
+        if self.is_trial || (!target.is_live() && !self.reader.lacks(&target.query)) {
+            return Level::Skipped.of(verdict::NAME, "there is no InfraCluster to verify");
+        }
+        let stand_in = verdict::StandIn {
+            reported: self.snapshot.reported(),
+            is_maintained,
+            is_by_choice: !matches!(self.reader, Reader::Dump(_)),
+        };
+        verdict::verified(assessment, &target.query, stand_in)
     }
 
     fn now(&self) -> Timestamp {

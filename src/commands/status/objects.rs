@@ -5,14 +5,14 @@ use crate::{
     NAME,
     api::MANAGED_BY,
     cluster::{
-        desired, health,
+        assess, desired, health,
         status_patches::{self, ControlPlane},
         steps,
         workers::members,
         world::Target,
     },
+    commands::oc,
     message,
-    platform::Danger,
     problem::Problem,
 };
 
@@ -21,22 +21,22 @@ pub async fn checks(context: &CheckContext<'_>) -> Vec<Check> {
     let (infra, cluster) = (&snapshot.pair.infra_cluster, &snapshot.pair.cluster);
     let mut checks = vec![
         object(context, "infracluster", infra, health::infra_cluster_problem(snapshot.platform, infra)).await,
-        object(context, "cluster", cluster, health::cluster_problem(cluster)).await,
+        object(context, "cluster", cluster, health::cluster_problem(&snapshot.pair)).await,
     ];
     checks.extend(control_plane(cluster));
     let warn = |target: &Target, danger: &str| {
-        Level::Warn.of("danger", format!("{}: {danger}", target.query.kind.name))
+        Level::Warn.of("danger", format!("In the {}, {danger}.", target.query.kind.name))
     };
     for target in [infra, cluster] {
-        if target.is_owned_by_a_cluster_operator() {
-            let danger = "it has an ownerReference to the ClusterOperator, so deleting that deletes it, and with a \
-                          Cluster go its workers' servers. Remove the reference.";
-            checks.push(warn(target, danger));
+        if let Some(command) = oc::disown(target, &["ClusterOperator"]) {
+            let danger = format!(
+                "an ownerReference names the ClusterOperator, so deleting that deletes this object, and with a Cluster \
+                 go its workers' servers. Remove the reference: `{command}`"
+            );
+            checks.push(warn(target, &danger));
         }
     }
-    for Danger::Owning(danger) | Danger::Fragile(danger) in health::dangers(snapshot.platform, infra) {
-        checks.push(warn(infra, &danger));
-    }
+    checks.extend(assess::dangers(snapshot.platform, infra).iter().map(|danger| warn(infra, &danger.text)));
     checks
 }
 
@@ -72,14 +72,16 @@ async fn object(
 ) -> Check {
     let query = &target.query;
     match problem {
-        _ if context.is_trial => Level::Skipped.of(name, format!("the manager will create {query}")),
+        _ if context.is_trial => {
+            Level::Skipped.of(name, format!("{query} is not expected before TechPreview"))
+        }
         _ if context.reader.lacks(query) => Check::not_gathered(name, query),
         _ if target.is_terminating() => {
             let mut problem = steps::terminating(target);
             let machines =
                 members::machines(context.reader, &context.snapshot.pair.cluster).await.unwrap_or_default();
             if !machines.is_empty() {
-                let names = message::list(machines.iter().map(|machine| &machine.name));
+                let names = message::list(machines);
                 problem.message = format!("{} It waits for the Machines {names}.", problem.message);
             }
             Level::Fail.problem(name, &problem)

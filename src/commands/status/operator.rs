@@ -1,4 +1,4 @@
-//! The checklist's lines on the ClusterOperator's conditions, and on whether the InfraCluster is right.
+//! The checklist's line on the ClusterOperator's conditions.
 //!
 //! A condition that nobody maintains is no evidence of health.
 
@@ -7,13 +7,9 @@ use crate::{
     api::config::Condition,
     cluster::{
         eligibility::{self, PAUSE_ANNOTATION},
-        health::{self, ConditionState},
         operator::{self, AVAILABLE, DEGRADED, PROGRESSING, READY, VERIFIED},
     },
-    problem::Problem,
 };
-
-const UNMAINTAINED: &str = "but nothing shows that a working manager maintains its conditions";
 
 /// What the manager itself last said, which may differ from what a workstation sees.
 pub fn check(context: &CheckContext<'_>, is_maintained: bool) -> Check {
@@ -44,55 +40,12 @@ pub fn check(context: &CheckContext<'_>, is_maintained: bool) -> Check {
     } else if stored(context, AVAILABLE, "True").is_none() {
         Level::Warn
             .of(NAME, "no manager has reported. Check that one runs, and that its --platforms has this one.")
+    } else if stored(context, DEGRADED, "False").is_none() {
+        Check::not_checked(NAME, format!("{query} has {AVAILABLE} and lacks {DEGRADED}"))
     } else if is_maintained {
         Level::Ok.of(NAME, format!("{query} reports no trouble"))
     } else {
-        Level::Warn.of(NAME, format!("{query} reports no trouble, {UNMAINTAINED}"))
-    }
-}
-
-/// `findings` is `None` if the cloud was not asked. The manager's last answer then stands in.
-pub fn verified(
-    context: &CheckContext<'_>,
-    findings: Option<Result<Vec<Problem>, Problem>>,
-    is_maintained: bool,
-) -> Check {
-    const NAME: &str = "verified";
-    let snapshot = context.snapshot;
-    if !snapshot.pair.infra_cluster.is_live() && !context.reader.lacks(&snapshot.pair.infra_cluster.query) {
-        return Level::Skipped.of(NAME, "there is no InfraCluster to verify");
-    }
-    let evident =
-        health::evident_problems(snapshot.platform, &snapshot.infrastructure.status, &snapshot.pair);
-    // An administrator's own credentials may work where the cluster's do not.
-    let identity = snapshot.inputs().ok().and_then(|inputs| inputs.identity.as_ref());
-    let is_first_hand = matches!(findings, Some(Ok(_))) && !identity.is_some_and(|identity| identity.is_file);
-    let was_asked = findings.is_some();
-    let state = health::verified(evident, findings.unwrap_or(Ok(Vec::new())));
-    if !is_first_hand
-        && !matches!(state, ConditionState::False(_))
-        && let Some(condition) = stored(context, VERIFIED, "False")
-    {
-        return quote(Level::Fail, NAME, condition);
-    }
-    match state {
-        ConditionState::True if was_asked => {
-            Level::Ok.of(NAME, format!("{} is right for this cluster", snapshot.pair.infra_cluster.query))
-        }
-        ConditionState::True => match stored(context, VERIFIED, "True") {
-            Some(_) if is_maintained => Level::Ok.of(NAME, format!("the manager reports {VERIFIED}")),
-            Some(_) => Check::not_checked(NAME, format!("{VERIFIED} is True, {UNMAINTAINED}")),
-            None => Check::not_checked(NAME, format!("the cloud was not asked, and {VERIFIED} does not say")),
-        },
-        ConditionState::Unknown(problem) if problem.reason.is_settled_by_an_existing_object() => {
-            Level::Warn.problem(NAME, &problem).unseen()
-        }
-        ConditionState::Unknown(problem) => Level::Fail.problem(NAME, &problem).unseen(),
-        ConditionState::False(problems) => {
-            let messages: Vec<_> = problems.iter().map(|problem| problem.message.as_str()).collect();
-            let reason = problems.first().map(|problem| problem.reason.to_string());
-            Check { reason, ..Level::Fail.of(NAME, messages.join(" ")) }
-        }
+        Level::Warn.of(NAME, format!("{query} reports no trouble, but nothing shows that a working manager maintains its conditions"))
     }
 }
 

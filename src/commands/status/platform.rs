@@ -33,14 +33,14 @@ fn gate(context: &CheckContext<'_>) -> Check {
         _ if context.reader.lacks(&query) => Check::not_gathered("gate", &query),
         GateState::On => Level::Ok.of("gate", format!("on: {}", gate.why)),
         GateState::Off => Level::Warn.of("gate", format!("off: {}", gate.why)),
-        GateState::Unknown => Level::Warn.of("gate", format!("unknown: {}", gate.why)),
+        GateState::Unknown => Level::Warn.of("gate", format!("unknown: {}", gate.why)).unseen(),
     }
 }
 
 fn crds(context: &CheckContext<'_>) -> Check {
     let targets = context.snapshot.pair.both();
     if context.is_trial && targets.iter().any(|target| target.served == Served::No) {
-        return Level::Skipped.of("crds", "TechPreview brings them");
+        return Level::Skipped.of("crds", "they are not expected before TechPreview");
     }
     let mut queries = targets.iter().map(|target| crd::query(&target.query.kind));
     if let Some(query) = queries.find(|query| context.reader.lacks(query)) {

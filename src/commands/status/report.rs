@@ -4,15 +4,16 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
-    cluster::drift::DriftedField,
+    cluster::assess::Difference,
     k8s::Query,
     message,
     problem::{Problem, Reason},
 };
 
 /// A failure of one often explains those of the ones after it.
-const CAUSES_FIRST: [&str; 11] = [
+const CAUSES_FIRST: [&str; 12] = [
     "platform",
+    "provider",
     "crds",
     "manager",
     "leader",
@@ -24,8 +25,6 @@ const CAUSES_FIRST: [&str; 11] = [
     "companion",
     "infracluster",
 ];
-/// Without these, nobody can say that all is well.
-const ESSENTIAL: [&str; 3] = ["platform", "infracluster", "cluster"];
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,7 +39,7 @@ pub struct Report {
     time: String,
     pub cluster: Option<Cluster>,
     pub checks: Vec<Check>,
-    pub drift: Vec<DriftedField>,
+    pub drift: Vec<Difference>,
 }
 
 #[derive(Serialize)]
@@ -53,6 +52,7 @@ pub struct Cluster {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
+    /// Every check that applies was seen to pass, but for those that the user chose to skip.
     Well,
     Unhealthy,
     /// Nothing was seen to be wrong, but not enough could be seen.
@@ -79,6 +79,9 @@ pub struct Check {
     /// The level tells of our view, and not of the cluster.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub could_not_look: bool,
+    /// The user chose not to look, so the verdict does not wait for this.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub by_choice: bool,
 }
 
 impl Report {
@@ -86,8 +89,7 @@ impl Report {
         let rank = |name| CAUSES_FIRST.iter().position(|&first| first == name).unwrap_or(usize::MAX);
         let failed = checks.iter().filter(|check| check.level == Level::Fail);
         let first = failed.min_by_key(|check| (check.could_not_look, rank(check.name)));
-        let is_essential = |name| ESSENTIAL.contains(&name) || (trial && name == "cloud");
-        let is_blind = |check: &Check| check.could_not_look && is_essential(check.name);
+        let is_blind = |check: &Check| check.could_not_look && !check.by_choice;
         let verdict = match first {
             Some(check) if !check.could_not_look => Verdict::Unhealthy,
             None if !checks.iter().any(is_blind) => Verdict::Well,
@@ -114,7 +116,7 @@ impl Report {
 impl Level {
     pub fn of(self, name: &'static str, message: impl AsRef<str>) -> Check {
         let message = message::line(message.as_ref(), 2000);
-        Check { name, level: self, reason: None, message, could_not_look: false }
+        Check { name, level: self, reason: None, message, could_not_look: false, by_choice: false }
     }
 
     pub fn problem(self, name: &'static str, problem: &Problem) -> Check {
@@ -142,6 +144,10 @@ impl Check {
     pub fn unseen(self) -> Self {
         Self { could_not_look: true, ..self }
     }
+
+    pub fn by_choice(self) -> Self {
+        Self { by_choice: true, ..self }
+    }
 }
 
 #[cfg(test)]
@@ -153,8 +159,12 @@ mod tests {
         let fail = |name| Level::Fail.of(name, "");
         let unreachable = || Level::Fail.problem("cloud", &Reason::CloudUnreachable.because(""));
         for (checks, verdict, start_with) in [
-            (vec![Level::Warn.of("gate", ""), Check::not_checked("cloud", "")], Verdict::Well, None),
-            (vec![Check::not_checked("infracluster", "")], Verdict::Unknown, None),
+            (
+                vec![Level::Warn.of("gate", ""), Check::not_checked("cloud", "").by_choice()],
+                Verdict::Well,
+                None,
+            ),
+            (vec![Check::not_checked("workers", "")], Verdict::Unknown, None),
             (vec![unreachable()], Verdict::Unknown, Some("cloud")),
             (vec![unreachable(), fail("workers")], Verdict::Unhealthy, Some("workers")),
             (

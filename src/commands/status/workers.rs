@@ -29,7 +29,7 @@ pub async fn checks(context: &CheckContext<'_>) -> Vec<Check> {
     }
     examine(context).await.unwrap_or_else(|error| match error.code() {
         Some(403) => vec![Check::not_checked(NAME, error)],
-        _ => vec![Level::Warn.problem(NAME, &error.into())],
+        _ => vec![Level::Warn.problem(NAME, &error.into()).unseen()],
     })
 }
 

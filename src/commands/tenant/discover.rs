@@ -11,7 +11,7 @@ use crate::{
     diagnostics::Diagnostics,
     error::Error,
     k8s::{Kube, Query, Reader},
-    platform::{Choice, Discoverable},
+    platform::Discoverable,
 };
 
 /// Looks for what `given` does not set already.
@@ -63,10 +63,9 @@ async fn external_network(
     if let Some(id) = id(snapshot.pair.existing_spec()) {
         return Ok(Some((id, snapshot.pair.infra_cluster.query.to_string())));
     }
-    let desired =
-        snapshot.desired(Choice::default(), &mut Diagnostics::default()).await.map_err(|problem| {
-            Error::new(format!("Cannot discover: {problem} Or add --set {}=ID.", wanted.network_variable))
-        })?;
+    let desired = snapshot.desired(&mut Diagnostics::default()).await.map_err(|problem| {
+        Error::new(format!("Cannot discover: {problem} Or add --set {}=ID.", wanted.network_variable))
+    })?;
     Ok(desired
         .infra_cluster
         .get("spec")

@@ -14,6 +14,7 @@ use crate::{
         verification::VerificationRequest,
     },
     k8s::{Cause, Error, Verb},
+    platform::Comparison,
     problem::Problem,
 };
 
@@ -120,7 +121,7 @@ impl<'a> DecisionBuilder<'a> {
     }
 
     /// The last result for these very inputs and this spec, if any. The next check is started when due.
-    pub fn verify(&mut self, request: VerificationRequest) -> Option<Result<Vec<Problem>, Problem>> {
+    pub fn verify(&mut self, request: VerificationRequest) -> Option<&'a Result<Comparison, Problem>> {
         let verification = &self.memory.verification;
         let done = verification.result(&request);
         if !verification.is_running_for(&request) && done.is_none_or(|done| self.wait_until(done.due)) {
@@ -128,7 +129,7 @@ impl<'a> DecisionBuilder<'a> {
         }
         let answer = &done?.answer;
         self.decision.report.diagnostics.extend(&answer.diagnostics);
-        Some(answer.result.clone())
+        Some(&answer.result)
     }
 
     /// Whether any step is wanted, be it due, under way or waiting for its next try.

@@ -71,8 +71,14 @@ pub fn of_state(kind: &str, state: &ConditionState) -> Condition {
 pub fn taken_back(stored: &[Condition], problem: &Problem) -> Vec<Condition> {
     let ours = [AVAILABLE, PROGRESSING, DEGRADED, READY, VERIFIED]
         .into_iter()
-        .filter(|kind| find(stored, kind).is_some());
+        .filter(|kind| find(stored, kind).is_some())
+        .filter(|&kind| kind != VERIFIED || !tells_of_a_fault(stored));
     ours.map(|kind| of_state(kind, &ConditionState::Unknown(problem.clone()))).collect()
+}
+
+/// A known fault stays until evidence clears it, and a failed read is none.
+pub fn tells_of_a_fault(stored: &[Condition]) -> bool {
+    find(stored, VERIFIED).is_some_and(|condition| condition.status == "False")
 }
 
 /// A condition has one reason, so the other problems follow in its message, a line each.

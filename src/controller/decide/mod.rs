@@ -18,6 +18,7 @@ use crate::{
     api::{self, Metadata, config::Condition},
     backoff::GRACE,
     cluster::{
+        assess::{Answer, Facts, assess},
         companions, desired,
         eligibility::{self, Context, Eligibility},
         health::{self, ConditionState},
@@ -26,7 +27,7 @@ use crate::{
         world::{Pair, Role, Target, World},
     },
     k8s::Query,
-    platform::Inputs,
+    platform::{Comparison, Inputs},
     problem::{Problem, Reason},
 };
 use builder::DecisionBuilder;
@@ -177,7 +178,7 @@ fn keep_watch(builder: &mut DecisionBuilder<'_>, world: &World, context: &Contex
         (Some(interval), Some(pair)) if world.inputs.value().is_some() => {
             verify(builder, world, context, pair, interval)
         }
-        (Some(_), _) => unread,
+        (Some(_), _) => unread.filter(|_| !conditions::tells_of_a_fault(stored_conditions(world))),
     };
     let states = [(operator::READY, ready), (operator::VERIFIED, verified)].into_iter();
     builder.decision.report.health =
@@ -205,12 +206,26 @@ fn verify(
         spec: object.spec.clone(),
         interval,
     });
-    let evident = health::evident_problems(context.platform, &context.infrastructure.status, pair);
-    if checked.is_none() && evident.is_empty() && !builder.wait_out_grace(Streak::Verifying) {
-        return None;
-    }
-    let pending = || Err(Reason::StillWorking.because("The manager is waiting for the cloud's answer."));
-    Some(health::verified(evident, checked.unwrap_or_else(pending)))
+    let pending = Err(Reason::StillWorking.because("The manager is waiting for the cloud's answer."));
+    let state = verdict(world, context, pair, checked.unwrap_or(&pending));
+    let can_wait = checked.is_none() && matches!(state, ConditionState::Unknown(_));
+    (!can_wait || builder.wait_out_grace(Streak::Verifying)).then_some(state)
+}
+
+fn verdict(
+    world: &World,
+    context: &Context<'_>,
+    pair: &Pair,
+    compared: &Result<Comparison, Problem>,
+) -> ConditionState {
+    let facts = Facts {
+        platform: context.platform,
+        infrastructure: &context.infrastructure.status,
+        pair,
+        reported: operator::find(stored_conditions(world), operator::VERIFIED),
+        schemas: [None, None],
+    };
+    assess(&facts, Answer::Given(compared)).state()
 }
 
 /// Judges where the job stands, and queues conditions that say so.

@@ -162,3 +162,44 @@ async fn a_true_that_is_no_longer_known_becomes_unknown() {
         assert_eq!(site.condition("Verified"), format!("Unknown/{reason}"));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_known_fault_outlasts_every_outage_and_a_restart_until_evidence_clears_it() {
+    for (user, expected) in [("other", "False/SpecDiffers"), ("wrong", "False/LoginRefused")] {
+        let mut site = verifying().await;
+        site.set_user(user);
+        site.run(seconds(10)).await;
+        let known =
+            site.stored_conditions().into_iter().find(|found| found["type"] == "InfraClusterVerified");
+        set_cloud_down(true);
+        site.set_user("first");
+        site.run(2 * HOUR).await;
+        site.crash();
+        site.run(seconds(60)).await;
+        assert_eq!(site.condition("Verified"), expected);
+        assert!(site.stored_conditions().contains(&known.unwrap()));
+        set_cloud_down(false);
+        site.run(HOUR).await;
+        assert_eq!(site.condition("Verified"), "True/AsExpected");
+
+        site.set_user(user);
+        site.run(seconds(10)).await;
+        for plural in ["secrets", "featuregates"] {
+            site.fail(Verb::List, plural, Fault::Status(500));
+            site.server.end_watches();
+            site.run(seconds(60)).await;
+            assert_eq!(site.condition("Verified"), expected, "{plural}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cluster_that_names_another_infra_cluster_is_neither_ready_nor_verified() {
+    let mut site = verifying().await;
+    site.server.put(site.infra(), NAME, &json!({"status": {"ready": true}}));
+    let elsewhere =
+        json!({"spec": {"infrastructureRef": {"name": "another"}}, "status": {"infrastructureReady": true}});
+    site.server.put("clusters", NAME, &elsewhere);
+    site.run(seconds(1)).await;
+    assert_eq!([site.condition("Ready"), site.condition("Verified")], ["False/WrongReference"; 2]);
+}

@@ -4,7 +4,10 @@ pub mod class;
 
 use serde_json::{Value, json};
 
-use super::{Diagnostics, Inputs, Needs, Platform, Render};
+use super::{
+    Compare, Diagnostics, Inputs, Needs, Platform, Render,
+    comparison::{Dependency, at},
+};
 use crate::{
     api::{
         metal3::{METAL3_CLUSTER, Spec, Version},
@@ -16,9 +19,22 @@ use crate::{
 
 pub static PLATFORM: Platform = Platform {
     first_release: Release::new(4, 19),
+    // It brings the CRD of the BareMetalHost.
+    capability: "baremetal",
     webhook_defaults: || json!({"noCloudProvider": true}),
+    compare: Compare::Fields(DEPENDENCIES),
     ..Platform::external("BareMetal", &METAL3_CLUSTER, Needs::NOTHING, Render::Pure(spec))
 };
+
+const DEPENDENCIES: &[Dependency] = &[Dependency {
+    path: "cloudProviderEnabled",
+    used_for: "the providerID of each Node, which no cloud provider sets on bare metal",
+    // `noCloudProvider` is its older opposite. With neither, the provider's webhook enables it.
+    is_right: |specs, path| {
+        let flag = |path| at(specs.existing, path).and_then(Value::as_bool);
+        matches!((flag(path), flag("noCloudProvider")), (Some(false), None | Some(true)) | (None, Some(true)))
+    },
+}];
 
 fn spec(inputs: &Inputs, version: &str, diagnostics: &mut Diagnostics) -> Result<Value, Problem> {
     let (Version::V1Beta1 | Version::V1Beta2) = version.parse()?;

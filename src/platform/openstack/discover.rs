@@ -1,8 +1,9 @@
 //! Asks Neutron for what [`choose`] needs. The usual layout rests on presence alone, and takes five lists in
 //! two rounds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use ipnet::IpNet;
 use tokio::join;
 
 use super::{
@@ -28,6 +29,8 @@ pub struct Layout {
     pub network: String,
     /// One for each IP family, the primary first.
     pub subnets: Vec<String>,
+    /// Of those subnets, by id.
+    pub ranges: BTreeMap<String, IpNet>,
     pub route: Route,
     /// Every external network that the credentials see.
     pub external_networks: BTreeSet<String>,
@@ -75,6 +78,7 @@ impl<S: Get> Discovery<'_, S> {
 
         let layout = Layout {
             network: chosen.network,
+            ranges: chosen.subnets.iter().map(|subnet| (subnet.id.clone(), subnet.cidr)).collect(),
             subnets: chosen.subnets.into_iter().map(|subnet| subnet.id).collect(),
             route,
             external_networks: routing.external_networks.items.into_iter().collect(),

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{clouds::OwnEntry, verify::IdentityRef};
+use super::{CREDENTIALS, cloud_name, clouds::OwnEntry};
 use crate::{
     file, message,
     platform::{Identity, Inputs, SecretData},
@@ -16,6 +16,54 @@ use crate::{
 
 /// What a Secret can hold.
 const FILE_LIMIT: usize = 1 << 20;
+
+/// The credentials that a spec names.
+pub struct IdentityRef {
+    /// `None` for an OpenStackClusterIdentity.
+    pub secret: Option<String>,
+    pub cloud_name: Option<String>,
+    pub region: Option<String>,
+}
+
+impl IdentityRef {
+    /// `None` if they are the cluster's usual ones.
+    pub fn of(spec: &Value, inputs: &Inputs) -> Option<Self> {
+        let text =
+            |pointer| spec.pointer(pointer)?.as_str().filter(|text| !text.is_empty()).map(String::from);
+        let is_secret = text("/identityRef/type").is_none_or(|kind| kind == "Secret");
+        let named = Self {
+            secret: text("/identityRef/name").or_else(|| Some(CREDENTIALS.name.into())).filter(|_| is_secret),
+            cloud_name: text("/identityRef/cloudName").or_else(|| text("/cloudName")),
+            region: text("/identityRef/region"),
+        };
+        let status = inputs.infrastructure.platform_status.openstack.as_ref();
+        let usual_cloud = cloud_name(status.map_or("", |status| &status.cloud_name));
+        let is_usual = named.secret.as_deref() == Some(CREDENTIALS.name)
+            && named.cloud_name.as_ref().is_none_or(|name| name == usual_cloud)
+            && named.region.is_none();
+        (!is_usual).then_some(named)
+    }
+
+    /// The manager may read only the usual Secret.
+    pub fn in_the_usual_secret(self, inputs: &Inputs) -> Result<Identity, Problem> {
+        if self.secret.as_deref() != Some(CREDENTIALS.name) {
+            let named =
+                self.secret.map_or("an OpenStackClusterIdentity".into(), |name| format!("the Secret {name}"));
+            return Err(Reason::IdentityUnreadable.because(format!(
+                "The OpenStackCluster uses {named}, which cannot be read from here. To check it, pass those \
+                 credentials: `infracluster-controller status --clouds-yaml FILE`."
+            )));
+        }
+        let data = inputs.secrets.get(&CREDENTIALS).cloned();
+        Ok(Identity {
+            origin: CREDENTIALS.to_string(),
+            is_file: false,
+            data,
+            cloud_name: self.cloud_name,
+            region: self.region,
+        })
+    }
+}
 
 pub fn named_by(spec: &Value, inputs: &Inputs) -> Option<(String, Identity)> {
     let IdentityRef { secret, cloud_name, region } = IdentityRef::of(spec, inputs)?;

@@ -160,6 +160,10 @@ fn refusal(reply: &Reply, cloud: &Cloud) -> Problem {
 }
 
 impl Session<'_> {
+    pub fn has_service(&self, kinds: &[&str]) -> bool {
+        self.catalog.iter().any(|service| service.r#type.as_deref().is_some_and(|kind| kinds.contains(&kind)))
+    }
+
     /// The one that clouds.yaml selects for a type of service, such as "network".
     pub fn endpoint(&self, kinds: &[&str], diagnostics: &mut Diagnostics) -> Result<&Endpoint, Problem> {
         let cloud = self.cloud;

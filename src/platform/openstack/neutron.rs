@@ -14,7 +14,8 @@ use ipnet::IpNet;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
-    service::{self, Get, ListError, ServiceType},
+    keystone::Session,
+    service::{self, Get, ListError, Service, ServiceType},
     transport::Reply,
 };
 use crate::problem::{Problem, Reason};
@@ -145,6 +146,20 @@ pub struct Neutron<'a, S> {
     pub service: &'a S,
     pub project_id: &'a str,
     pub region: &'a str,
+}
+
+impl<'a> Neutron<'a, Service<'a>> {
+    pub fn new(service: &'a Service<'a>, session: &'a Session<'_>) -> Self {
+        Self { service, project_id: &session.project_id, region: &service.region }
+    }
+}
+
+// Derived, these would ask the same of `S`.
+impl<S> Copy for Neutron<'_, S> {}
+impl<S> Clone for Neutron<'_, S> {
+    fn clone(&self) -> Self {
+        *self
+    }
 }
 
 impl<S: Get> Neutron<'_, S> {

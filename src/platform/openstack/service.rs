@@ -20,6 +20,7 @@ use crate::{
     problem::{Problem, Reason},
 };
 
+pub const NOVA: ServiceType = ServiceType { name: "Nova", in_catalog: &["compute"], version: "/v2.1" };
 const PAGE_LIMIT: usize = 200;
 
 pub struct ServiceType {

@@ -10,14 +10,20 @@ use crate::{
         to_json,
     },
     message,
-    platform::{Danger, Diagnostics},
+    platform::{Danger, DangerKind, Diagnostics},
     problem::{Problem, Reason},
 };
 
+#[derive(Clone, Copy)]
+pub struct Names<'a> {
+    pub infrastructure: &'a str,
+    /// The entry of clouds.yaml.
+    pub cloud: &'a str,
+}
+
 pub fn render(
-    version: &str,
-    infrastructure_name: &str,
-    cloud_name: &str,
+    version: Version,
+    names: Names<'_>,
     hints: &Hints,
     layout: Layout,
     diagnostics: &mut Diagnostics,
@@ -27,11 +33,11 @@ pub fn render(
         control_plane_endpoint: hints.endpoint.clone(),
         network: by_id(layout.network.clone()),
         router: layout.route.router.clone().map(by_id),
-        tags: vec![format!("openshiftClusterID={infrastructure_name}")],
+        tags: vec![format!("openshiftClusterID={}", names.infrastructure)],
     };
-    let identity_ref = IdentityRef { name: CREDENTIALS.name.into(), cloud_name: cloud_name.into() };
+    let identity_ref = IdentityRef { name: CREDENTIALS.name.into(), cloud_name: names.cloud.into() };
     let isolated = layout.route.external_network.is_none();
-    Ok(match version.parse()? {
+    Ok(match version {
         Version::V1Alpha7 => {
             check_v1alpha7(&layout, diagnostics)?;
             to_json(V1Alpha7 {
@@ -83,6 +89,7 @@ fn check_v1alpha7(layout: &Layout, diagnostics: &mut Diagnostics) -> Result<(), 
 }
 
 pub fn dangers(spec: &Value) -> Vec<Danger> {
+    const SHOW: &str = "oc get -n openshift-cluster-api openstackclusters";
     const NETWORK: &str = "deleting it makes CAPO delete the network and the nodes' ports on it";
     const BALANCER: &str = "CAPO manages a load balancer, and deletes that with it";
     const OWNING: [(&str, &str); 8] = [
@@ -101,11 +108,19 @@ pub fn dangers(spec: &Value) -> Vec<Danger> {
         Some(value) => value != "",
     };
     let owning = OWNING.into_iter().filter(|(field, _)| is_set(field));
-    let mut dangers: Vec<_> =
-        owning.map(|(field, effect)| Danger::Owning(format!("spec.{field} is set, so {effect}"))).collect();
+    let mut dangers: Vec<_> = owning
+        .map(|(field, effect)| Danger {
+            kind: DangerKind::Owning,
+            text: format!(
+                "spec.{field} is set, so {effect}. Keep the object. This shows what it owns: `{SHOW} -o yaml`"
+            ),
+        })
+        .collect();
     if !["subnets", "subnet", "managedSubnets", "nodeCidr"].into_iter().any(is_set) {
-        dangers
-            .push(Danger::Fragile("no subnet is pinned, so adding one to the network can stop CAPO".into()));
+        dangers.push(Danger {
+            kind: DangerKind::Fragile,
+            text: format!("no subnet is pinned, so a second one of an IP family on its network stops CAPO. Before you add one, see which network that is: `{SHOW}`"),
+        });
     }
     dangers
 }
@@ -132,10 +147,7 @@ mod tests {
             (json!({"nodeCidr": "10.0.0.0/24"}), vec!["spec.nodeCidr"]),
             (json!({"managedSecurityGroups": {}}), vec!["spec.managedSecurityGroups", "no"]),
         ] {
-            let found: Vec<_> = dangers(&spec)
-                .into_iter()
-                .map(|(Danger::Owning(text) | Danger::Fragile(text))| text)
-                .collect();
+            let found: Vec<_> = dangers(&spec).into_iter().map(|danger| danger.text).collect();
             assert_eq!(
                 found.iter().map(|text| text.split(' ').next().unwrap()).collect::<Vec<_>>(),
                 expected

@@ -13,14 +13,13 @@ use crate::{
         Inputs,
         openstack::{
             Connection, NEUTRON, Session,
-            service::{self, ListError, Service, ServiceType},
+            service::{self, ListError, NOVA, Service, ServiceType},
         },
     },
     problem::{Problem, Reason},
     shell,
 };
 
-const NOVA: ServiceType = ServiceType { name: "Nova", in_catalog: &["compute"], version: "/v2.1" };
 const GLANCE: ServiceType = ServiceType { name: "Glance", in_catalog: &["image"], version: "/v2" };
 const CINDER: ServiceType =
     ServiceType { name: "Cinder", in_catalog: &["block-storage", "volumev3"], version: "/v3" };

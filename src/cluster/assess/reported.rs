@@ -1,0 +1,47 @@
+//! A fault that a manager has reported stays until evidence clears it. An outage is no such evidence.
+
+use jiff::Timestamp;
+
+use super::{Answer, Certainty, Coverage, Facts, Fault, Remedy};
+use crate::{
+    api::config::Condition,
+    problem::{Problem, Reason},
+};
+
+pub fn still_standing(facts: &Facts<'_>, answer: Answer<'_>, coverage: &Coverage) -> Vec<Fault> {
+    let object = facts.pair.infra_cluster.object.as_ref();
+    let created = object.and_then(|object| Some(object.metadata.creation_timestamp.as_ref()?.0));
+    let is_about_this_object = |condition: &&Condition| {
+        let since: Option<Timestamp> =
+            condition.last_transition_time.as_ref().and_then(|time| time.parse().ok());
+        since.zip(created).is_none_or(|(since, created)| created <= since)
+    };
+    let condition =
+        facts.reported.filter(|condition| condition.status == "False").filter(is_about_this_object);
+    let is_cleared = |reason: Reason| match (reason, answer) {
+        // These are judged anew on the face of the objects, unless a dump lacks them.
+        (Reason::WrongEndpoint | Reason::WrongReference | Reason::DangerousSpec, _) => object.is_some(),
+        // Only the cloud can clear these two, and another fault of the credentials takes their place.
+        (Reason::LoginRefused | Reason::CertificateUntrusted, Answer::Given(Err(now))) => {
+            now.reason.locks_the_provider_out()
+        }
+        _ if reason.locks_the_provider_out() => matches!(answer, Answer::Given(_)),
+        _ => matches!(coverage, Coverage::Complete | Coverage::Settled(_)),
+    };
+    let standing = condition.into_iter().flat_map(problems).filter(|problem| !is_cleared(problem.reason));
+    standing
+        .map(|problem| Fault { problem, certainty: Certainty::Reported, remedy: Remedy::InTheMessage })
+        .collect()
+}
+
+/// The first line has the condition's reason, and each further one begins with its own.
+fn problems(condition: &Condition) -> Vec<Problem> {
+    // A later release may have reasons that this one lacks.
+    let reason = |name: &str| Reason::named(name).unwrap_or(Reason::SpecDiffers);
+    let mut lines = condition.message.as_deref().unwrap_or_default().lines();
+    let lead =
+        reason(condition.reason.as_deref().unwrap_or_default()).because(lines.next().unwrap_or_default());
+    let others =
+        lines.filter_map(|line| line.split_once(": ")).map(|(name, message)| reason(name).because(message));
+    std::iter::once(lead).chain(others).collect()
+}

@@ -1,0 +1,78 @@
+//! The checklist's lines on whether the objects are right: `assess`, rendered.
+
+use super::{Check, Level};
+use crate::{
+    api::config::Condition,
+    cluster::{
+        assess::{Assessment, Certainty, Coverage, Fault},
+        operator::VERIFIED,
+    },
+    k8s::Query,
+    problem::Reason,
+};
+
+pub const NAME: &str = "verified";
+
+/// What stands in where the cloud was not asked.
+#[derive(Clone, Copy)]
+pub struct StandIn<'a> {
+    /// InfraClusterVerified.
+    pub reported: Option<&'a Condition>,
+    /// A condition that nobody maintains is no evidence of health.
+    pub is_maintained: bool,
+    /// The user asked to leave the cloud out. A dump has no such choice.
+    pub is_by_choice: bool,
+}
+
+pub fn verified(assessment: &Assessment, infra_cluster: &Query, stand_in: StandIn<'_>) -> Check {
+    if let Some(first) = assessment.faults.first() {
+        let told = |fault: &Fault| match fault.certainty {
+            Certainty::Seen => fault.with_advice().message,
+            Certainty::Reported => format!("{} ({VERIFIED})", fault.problem.message),
+        };
+        let messages: Vec<_> = assessment.faults.iter().map(told).collect();
+        return Check {
+            reason: Some(first.problem.reason.to_string()),
+            ..Level::Fail.of(NAME, messages.join(" "))
+        };
+    }
+    match &assessment.coverage {
+        Coverage::Complete => Level::Ok.of(NAME, format!("{infra_cluster} is right for this cluster")),
+        Coverage::Settled(problem) => Level::Warn.problem(NAME, problem),
+        Coverage::Incomplete(problem) => Level::Fail.problem(NAME, problem).unseen(),
+        Coverage::NotAsked => as_reported(stand_in),
+    }
+}
+
+fn as_reported(StandIn { reported, is_maintained, is_by_choice }: StandIn<'_>) -> Check {
+    let reason = reported.and_then(|condition| Reason::named(condition.reason.as_deref()?));
+    let Some(condition) = reported.filter(|_| reason != Some(Reason::NotVerifying)) else {
+        let check =
+            Check::not_checked(NAME, format!("the cloud was not asked, and no manager reports {VERIFIED}"));
+        return if is_by_choice { check.by_choice() } else { check };
+    };
+    let message = condition.message.as_deref().unwrap_or_default();
+    match (condition.status.as_str(), reason) {
+        _ if !is_maintained => {
+            Check::not_checked(NAME, format!("nothing shows that a working manager maintains {VERIFIED}"))
+        }
+        ("True", _) => Level::Ok.of(NAME, format!("the manager reports {VERIFIED}")),
+        ("Unknown", Some(reason)) if reason.is_a_tie() => Level::Warn.problem(NAME, &reason.because(message)),
+        _ => Check::not_checked(NAME, format!("the manager has not verified this object. {message}")),
+    }
+}
+
+pub fn drift(assessment: &Assessment) -> Vec<Check> {
+    const NAME: &str = "drift";
+    let Some(differences) = &assessment.differences else {
+        return vec![Level::Skipped.of(NAME, "nothing to compare")];
+    };
+    if differences.is_empty() {
+        return vec![Level::Ok.of(NAME, "none")];
+    }
+    let lines = differences.iter().map(|difference| {
+        let level = if difference.is_harmful { Level::Fail } else { Level::Warn };
+        level.of(NAME, format!("{}.", difference.text))
+    });
+    lines.collect()
+}
