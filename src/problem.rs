@@ -41,7 +41,7 @@ reasons! {
         CABundleInvalid, CertificateUntrusted, ProxyInvalid, RedirectRefused, EndpointNotFound,
         CloudAccessDenied, CloudReplyTooLarge,
         AmbiguousNetwork, AmbiguousSubnet, NetworkContradicted, SubnetUnreadable,
-        ExternalNetworkRequired, InvalidChoice, ServerWouldBeDeleted,
+        ExternalNetworkRequired, InvalidChoice, ServerWouldBeDeleted, ThumbprintRequired,
         ExternalControlPlane, CloudUnsupported, ProviderSpecInvalid, MachinesDisagree, IdentityOutdated;
     // These appear only on InfraClusterReady and InfraClusterVerified.
     of_an_existing_object:

@@ -82,4 +82,11 @@ def install(site: Site, name: str, machines: bool = True, secrets: bool = True, 
         site.machine("master-0", providerSpec={"value": platform.provider_spec})
     for secret, data in platform.secrets.items() if secrets else ():
         site.secret(secret, data)
+    if name == "vsphere":
+        cloud_config(site, insecure=True)
     return platform
+
+
+def cloud_config(site: Site, insecure: bool) -> None:
+    config = f'[Global]\nsecret-name = "vsphere-creds"\ninsecure-flag = "{int(insecure)}"\n'
+    site.kube.replace("ConfigMap", "cloud-provider-config", "openshift-config", data={"config": config})

@@ -13,6 +13,7 @@ exact! {
     pub struct Spec {
         pub control_plane_endpoint: Endpoint,
         pub server: String,
+        pub thumbprint: Option<String>,
         pub identity_ref: Reference,
     }
 }

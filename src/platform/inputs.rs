@@ -35,12 +35,15 @@ pub struct Needs {
     pub hosts: bool,
     /// The cluster's proxy and the cloud's CA.
     pub cloud_access: bool,
+    /// The cloud provider's config.
+    pub cloud_config: bool,
     /// The ControlPlaneMachineSet and the control plane's Machines.
     pub provider_spec: bool,
 }
 
 impl Needs {
-    pub const NOTHING: Self = Self { secrets: &[], hosts: false, cloud_access: false, provider_spec: false };
+    pub const NOTHING: Self =
+        Self { secrets: &[], hosts: false, cloud_access: false, cloud_config: false, provider_spec: false };
     pub const PROVIDER_SPEC: Self = Self { provider_spec: true, ..Self::NOTHING };
 }
 
@@ -56,6 +59,8 @@ pub struct Inputs {
     pub machines: Vec<Host>,
     pub nodes: Vec<Host>,
     pub cloud_ca: String,
+    /// It may hold a password.
+    pub cloud_config: String,
     pub proxy: ProxyStatus,
     /// Of the InfraCluster, at the version to be written.
     pub schema: SpecFields,
@@ -89,12 +94,14 @@ pub struct Host {
     pub provider_spec: Value,
 }
 
-/// What an administrator settled by hand, for `plan`.
+/// What an administrator settled by hand, for `plan` and `repair`.
 #[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct Choice {
     pub network: Option<String>,
     pub subnets: Vec<String>,
     pub external_network: Option<String>,
+    /// Of the certificate of the cloud.
+    pub thumbprint: Option<String>,
 }
 
 impl Choice {

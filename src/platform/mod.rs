@@ -178,6 +178,11 @@ impl Platform {
             return Err(Reason::InvalidChoice
                 .because(format!("There is no network or subnet to choose on {}.", self.name)));
         }
+        if choice.thumbprint.is_some() && !self.needs.cloud_config {
+            return Err(
+                Reason::InvalidChoice.because(format!("There is no thumbprint to give on {}.", self.name))
+            );
+        }
         Ok(())
     }
 

@@ -52,6 +52,7 @@ fn spec_from(
         infrastructure: serde_json::from_value(status).unwrap(),
         platform_spec: serde_json::from_value(json!({"vsphere": {"vcenters": site["vcenters"]}})).unwrap(),
         provider_specs,
+        cloud_config: "[Global]\ninsecure-flag = 1".into(),
         secrets: platform.needs.secrets.iter().map(|&name| (name, data.clone())).collect(),
         ..Inputs::default()
     };

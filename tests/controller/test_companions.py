@@ -1,14 +1,19 @@
 """The identities and credential Secrets that Azure and vSphere need."""
 
 import base64
+import hashlib
+import re
+import ssl
 
 import pytest
 
-from helpers import checks, denial, events, in_state, refusal, status, writes
+from helpers import checks, denial, events, in_state, refusal, shell, status, writes
 from lab import crds, platforms
 from lab.kube import NAMESPACE
+from lab.pki import LOOPBACK, Certificate
 from lab.platforms import AZURE_ACCOUNT, AZURE_SECRET, VCENTER, VSPHERE_SECRET
 from lab.process import eventually
+from lab.proxy import HttpProxy
 from lab.site import MACHINE_API, NAME, encode
 
 AZURE_COPY, VSPHERE_COPY = "capz-manager-cluster-credential", "infracluster-controller-vsphere"
@@ -189,3 +194,34 @@ def test_status_checks_the_login_of_the_vcenter_that_the_existing_object_names(o
     assert checks(status(site), "credentials")[0]["level"] == "ok"
     site.secret(VSPHERE_SECRET, vcenter_login("scoped", other))
     assert f"{VCENTER}.username" in checks(status(site), "credentials")[0]["message"]
+
+
+
+def test_where_the_cluster_verifies_vcenter_only_a_verified_thumbprint_gets_an_object(on, site):
+    ca = Certificate(site.folder / "ca", "vcenter-ca")
+    certificate = Certificate(site.folder / "vcenter", "vcenter", ca, LOOPBACK)
+    vcenter = site.stack.enter_context(HttpProxy(lambda _: "http://127.0.0.1", tls=certificate.serve()))
+    server = vcenter.url.removeprefix("https://")
+    platform = on("vsphere", machines=False)
+    site.infrastructure("VSphere", platform.status, {"vsphere": {"vcenters": [{"server": server, "datacenters": ["dc"]}]}})
+    site.secret(VSPHERE_SECRET, vcenter_login("scoped", server))
+    platforms.cloud_config(site, insecure=False)
+    site.start()
+    [command] = re.findall(r"`(.*)`", site.condition("Degraded", "ThumbprintRequired")["message"])
+    assert shell(site, command).returncode != 0
+    assert writes(site, "secrets", "vsphereclusters") == [] and not site.kube.items("VSphereCluster")
+
+    trusting = f"export SSL_CERT_FILE={ca.crt}; "
+    shell(site, trusting + command)
+    expected = hashlib.sha1(ssl.PEM_cert_to_DER_cert(certificate.pem)).digest().hex(":").upper()
+    assert site.ready()["spec"]["thumbprint"] == expected
+    follows(site, VSPHERE_COPY, username="scoped", password="scoped-password")
+    report = status(site)
+    assert (report["drift"], checks(report, "configuration")) == ([], [])
+
+    # As cluster-capi-operator writes it. No worker suffers, so that is a warning.
+    site.kube.patch("VSphereCluster", NAME, spec={"thumbprint": None})
+    report = status(site)
+    [command] = re.findall(r"`(.*)`", checks(report, "configuration")[0]["message"])
+    assert checks(report, "verified")[0]["level"] == "ok" and shell(site, trusting + command).returncode == 0
+    assert site.object("VSphereCluster")["spec"]["thumbprint"] == expected

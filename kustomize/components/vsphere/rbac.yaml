@@ -59,3 +59,29 @@ subjects:
   - kind: ServiceAccount
     name: infracluster-controller
     namespace: openshift-cluster-api
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: infracluster-controller-vsphere
+  namespace: openshift-config
+rules:
+  # It says whether the cluster verifies vCenter's certificate.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cloud-provider-config]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: infracluster-controller-vsphere
+  namespace: openshift-config
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: infracluster-controller-vsphere
+subjects:
+  - kind: ServiceAccount
+    name: infracluster-controller
+    namespace: openshift-cluster-api

@@ -33,7 +33,10 @@ pub async fn inputs(
     let access =
         async { if needs.cloud_access { cloud_access(reader).await } else { Ok(Default::default()) } };
     let specs = async { if needs.provider_spec { provider_specs(reader).await } else { Ok(Vec::new()) } };
-    let (secrets, hosts, access, specs) = join!(secrets, hosts, access, specs);
+    let config = async {
+        if needs.cloud_config { provider_config(reader, "config").await } else { Ok(String::new()) }
+    };
+    let (secrets, hosts, access, specs, config) = join!(secrets, hosts, access, specs, config);
     let secrets = secrets.into_iter().filter_map(Result::transpose).collect::<Result<_, Error>>()?;
     let ((machines, nodes), (cloud_ca, proxy)) = (hosts?, access?);
     Ok(Inputs {
@@ -44,6 +47,7 @@ pub async fn inputs(
         machines,
         nodes,
         cloud_ca,
+        cloud_config: config?,
         proxy: proxy.status,
         ..Inputs::default()
     })
@@ -114,9 +118,14 @@ async fn live<T: DeserializeOwned>(reader: Reader<'_>, query: &Query) -> Result<
 }
 
 async fn cloud_access(reader: Reader<'_>) -> Result<(String, Proxy), Error> {
-    let provider_config = Query::named(core::CONFIG_MAP, "cloud-provider-config").within("openshift-config");
     let proxy = Query::named(config::PROXY, "cluster");
-    let (provider_config, proxy) = join!(reader.get::<ConfigMap>(&provider_config), reader.get(&proxy));
-    let ca = provider_config?.and_then(|config| config.data?.remove("ca-bundle.pem"));
-    Ok((ca.unwrap_or_default(), proxy?.unwrap_or_default()))
+    let (ca, proxy) = join!(provider_config(reader, "ca-bundle.pem"), reader.get(&proxy));
+    Ok((ca?, proxy?.unwrap_or_default()))
+}
+
+/// Empty if there is no such key.
+async fn provider_config(reader: Reader<'_>, key: &str) -> Result<String, Error> {
+    let query = Query::named(core::CONFIG_MAP, "cloud-provider-config").within("openshift-config");
+    let config: Option<ConfigMap> = reader.get(&query).await?;
+    Ok(config.and_then(|config| config.data?.remove(key)).unwrap_or_default())
 }

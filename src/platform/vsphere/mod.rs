@@ -1,5 +1,7 @@
 //! vSphere. The VSphereCluster names one vCenter, and a Secret with that one's login.
 
+mod certificate;
+
 use std::{collections::BTreeSet, future::ready};
 
 use serde_json::Value;
@@ -35,7 +37,7 @@ pub static PLATFORM: Platform = Platform {
     ..Platform::external(
         "VSphere",
         &VSPHERE_CLUSTER,
-        Needs { secrets: &[SCOPED], ..Needs::PROVIDER_SPEC },
+        Needs { secrets: &[SCOPED], cloud_config: true, ..Needs::PROVIDER_SPEC },
         Render::Pure(spec),
     )
 };
@@ -48,12 +50,38 @@ const WORKSPACE: &str = "workspace.server";
 const PLACEHOLDER: &str = "vcenterplaceholder";
 
 fn spec(inputs: &Inputs, version: &str, diagnostics: &mut Diagnostics) -> Result<Value, Problem> {
+    let server = server(inputs, diagnostics)?;
+    let thumbprint = thumbprint(inputs, &server)?;
+    render(inputs, version, server, thumbprint, diagnostics)
+}
+
+fn render(
+    inputs: &Inputs,
+    version: &str,
+    server: String,
+    thumbprint: Option<&str>,
+    diagnostics: &mut Diagnostics,
+) -> Result<Value, Problem> {
     let (Version::V1Beta1 | Version::V1Beta2) = version.parse()?;
     Ok(to_json(Spec {
         control_plane_endpoint: inputs.endpoint(diagnostics)?,
-        server: server(inputs, diagnostics)?,
+        server,
+        thumbprint: thumbprint.map(Into::into),
         identity_ref: Reference::new("Secret", COPY),
     }))
+}
+
+/// Nothing in the cluster records one, and we create no object that is weaker than the cluster.
+fn thumbprint<'a>(inputs: &'a Inputs, server: &str) -> Result<Option<&'a str>, Problem> {
+    let chosen = inputs.choice.thumbprint.as_deref();
+    if chosen.is_some() || !certificate::is_verified(&inputs.cloud_config, server) {
+        return Ok(chosen);
+    }
+    Err(Reason::ThumbprintRequired.because(format!(
+        "This cluster verifies the certificate of {server}, and the provider does that only with a thumbprint. On a \
+         machine that trusts that vCenter's CA, run `infracluster-controller plan --thumbprint \"$({})\" | oc create -f -`.",
+        certificate::thumbprint_command(server)
+    )))
 }
 
 /// A worker can be on any of the cluster's vCenters, whichever the control plane is on.
@@ -66,22 +94,34 @@ fn compare(
     let of_machines = inputs.provider_specs.iter().filter_map(|machine| machine.optional(WORKSPACE).ok()?);
     let mut known: BTreeSet<_> = listed_servers(inputs).into_iter().chain(of_machines).collect();
     known.remove(PLACEHOLDER);
-    let desired = spec(inputs, version, diagnostics);
-    if let (true, Err(problem)) = (known.is_empty(), &desired) {
-        return Comparison::undecided(problem.clone());
+    if known.is_empty()
+        && let Err(problem) = server(inputs, diagnostics)
+    {
+        return Comparison::undecided(problem);
     }
-    let mut comparison = Comparison::with(desired);
-    let server = text_at(existing, "server");
-    if !server.is_some_and(|server| known.iter().any(|known| known.eq_ignore_ascii_case(server))) {
+    let named = text_at(existing, "server");
+    let Some(server) = named.filter(|server| known.iter().any(|known| known.eq_ignore_ascii_case(server)))
+    else {
         let problem = Reason::SpecDiffers.because(format!(
             "The VSphereCluster has {} in spec.server, and this cluster's vCenters are {}. The provider uses it for \
              the vCenter of each worker.",
-            server.unwrap_or("no value"),
+            named.unwrap_or("no value"),
             message::list(known)
         ));
-        comparison.wrong.push(WrongField { path: "server", problem });
+        let wrong = vec![WrongField { path: "server", problem }];
+        return Ok(Comparison { wrong, ..Comparison::with(spec(inputs, version, diagnostics)) });
+    };
+    let thumbprint = text_at(existing, "thumbprint").or(inputs.choice.thumbprint.as_deref());
+    if thumbprint.is_none() && certificate::is_verified(&inputs.cloud_config, server) {
+        diagnostics.warn(format!(
+            "This cluster verifies the certificate of {server}, and the provider does not, since the VSphereCluster has \
+             no thumbprint. On a machine that trusts that vCenter's CA, run `oc patch -n {NAMESPACE} vspherecluster {} \
+             --type=merge -p \"spec: {{thumbprint: '$({})'}}\"`.",
+            inputs.infrastructure.infrastructure_name,
+            certificate::thumbprint_command(server)
+        ));
     }
-    Ok(comparison)
+    Ok(Comparison::with(render(inputs, version, server.into(), thumbprint, diagnostics)))
 }
 
 fn listed_servers(inputs: &Inputs) -> Vec<&str> {
@@ -166,7 +206,12 @@ fn secret(
             )));
         }
         Some(server) => server.to_owned(),
-        None => server(inputs, diagnostics)?,
+        None => {
+            let server = server(inputs, diagnostics)?;
+            // No login is copied for an object that cannot be created.
+            thumbprint(inputs, &server)?;
+            server
+        }
     };
     let credentials = inputs.credentials(SCOPED)?;
     let entry = |key: &str| Ok((key.into(), credentials.value(&format!("{server}.{key}"))?.into()));

@@ -1,0 +1,74 @@
+//! Whether the cluster verifies vCenter's certificate. The provider does so only if it has a thumbprint.
+
+use configparser::ini::Ini;
+use serde_json::Value;
+
+use crate::{
+    net, shell,
+    yaml::{Lenient, Limits},
+};
+
+const LIMITS: Limits = Limits { depth: 32, nodes: 20_000, bytes: 1 << 20 };
+
+/// As the Machine API reads the cloud provider's config: it verifies unless a flag says otherwise, for every
+/// vCenter or for this one.
+pub fn is_verified(config: &str, server: &str) -> bool {
+    !is_insecure_in_yaml(config, server) && !is_insecure_in_ini(config, server)
+}
+
+fn is_insecure_in_yaml(config: &str, server: &str) -> bool {
+    let Ok(Lenient { value, .. }) = Lenient::parse(config, LIMITS) else { return false };
+    let vcenters = value.get("vcenter").and_then(Value::as_object).into_iter().flatten();
+    let own = vcenters
+        .filter(|(name, entry)| entry.get("server").and_then(Value::as_str).unwrap_or(name) == server);
+    let mut entries = own.map(|(_, entry)| entry).chain(value.get("global"));
+    entries.any(|entry| entry.get("insecureFlag") == Some(&Value::Bool(true)))
+}
+
+fn is_insecure_in_ini(config: &str, server: &str) -> bool {
+    let mut ini = Ini::new();
+    let is_set = |ini: &Ini, section: &str| {
+        let flag = ini.get(section, "insecure-flag").unwrap_or_default();
+        matches!(flag.trim_matches('"').to_lowercase().as_str(), "1" | "true" | "yes" | "on")
+    };
+    ini.read(config.into()).is_ok()
+        && (is_set(&ini, "Global") || is_set(&ini, &format!("VirtualCenter \"{server}\"")))
+}
+
+/// Prints the thumbprint, and only of a certificate that the machine's own CAs vouch for. Every release takes SHA-1.
+pub fn thumbprint_command(server: &str) -> String {
+    let uri = net::parse_url(&format!("https://{server}"));
+    let (host, port) = uri.as_ref().map_or((server, 443), |uri| (net::host(uri), net::port(uri)));
+    let check = if host.parse::<std::net::IpAddr>().is_ok() { "-verify_ip" } else { "-verify_hostname" };
+    let host = shell::quote(host);
+    format!(
+        "openssl s_client -host {host} -port {port} {check} {host} -verify_return_error </dev/null | openssl x509 \
+         -noout -fingerprint -sha1 | cut -d= -f2"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_flag_that_is_set_turns_verification_off() {
+        for (config, expected) in [
+            (
+                "[Global]\nsecret-name = \"vsphere-creds\"\ninsecure-flag = \"1\"\n\n[VirtualCenter \"a\"]\nport = 443\n",
+                false,
+            ),
+            ("[global]\r\n  insecure-flag = true ; for now\r\n", false),
+            ("[Global]\ninsecure-flag = \"0\"\n[VirtualCenter \"a\"]\ninsecure-flag = 1\n", false),
+            ("[Global]\ninsecure-flag = \"0\"\n[VirtualCenter \"b\"]\ninsecure-flag = 1\n", true),
+            ("[Global]\n# insecure-flag = \"1\"\n", true),
+            ("global:\n  insecureFlag: true\nvcenter:\n  a: {server: a, insecureFlag: false}\n", false),
+            ("vcenter:\n  first: {server: a, insecureFlag: true}\n", false),
+            ("global: {insecureFlag: false}\nvcenter:\n  b: {insecureFlag: true}\n", true),
+            ("[broken\n", true),
+            ("", true),
+        ] {
+            assert_eq!(is_verified(config, "a"), expected, "{config}");
+        }
+    }
+}
