@@ -33,17 +33,23 @@ pub struct Needs {
     pub secrets: &'static [SecretName],
     /// The control plane's Machines and Nodes.
     pub hosts: bool,
-    /// The cluster's proxy and the cloud's CA.
-    pub cloud_access: bool,
-    /// The cloud provider's config.
-    pub cloud_config: bool,
+    pub cloud: CloudNeed,
     /// The ControlPlaneMachineSet and the control plane's Machines.
     pub provider_spec: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum CloudNeed {
+    Nothing,
+    /// The cluster's proxy and the cloud's CA.
+    Access,
+    /// The cloud provider's config.
+    Config,
+}
+
 impl Needs {
     pub const NOTHING: Self =
-        Self { secrets: &[], hosts: false, cloud_access: false, cloud_config: false, provider_spec: false };
+        Self { secrets: &[], hosts: false, cloud: CloudNeed::Nothing, provider_spec: false };
     pub const PROVIDER_SPEC: Self = Self { provider_spec: true, ..Self::NOTHING };
 }
 

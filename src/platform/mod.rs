@@ -38,7 +38,7 @@ use crate::{
 use comparison::Compare;
 pub use comparison::{Comparison, Danger, DangerKind};
 pub use discoverable::Discoverable;
-pub use inputs::{Choice, Host, Identity, Inputs, Needs, SecretName, internal_endpoint};
+pub use inputs::{Choice, CloudNeed, Host, Identity, Inputs, Needs, SecretName, internal_endpoint};
 pub use provider_spec::{ProviderSpec, Source};
 
 pub static ALL: &[&Platform] = &[
@@ -178,7 +178,7 @@ impl Platform {
             return Err(Reason::InvalidChoice
                 .because(format!("There is no network or subnet to choose on {}.", self.name)));
         }
-        if choice.thumbprint.is_some() && !self.needs.cloud_config {
+        if choice.thumbprint.is_some() && self.needs.cloud != CloudNeed::Config {
             return Err(
                 Reason::InvalidChoice.because(format!("There is no thumbprint to give on {}.", self.name))
             );

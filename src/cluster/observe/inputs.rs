@@ -16,7 +16,7 @@ use crate::{
         machine::{self, ControlPlaneMachineSet, Machine, MachineSpec},
     },
     k8s::{Error, Query, Reader},
-    platform::{Host, Inputs, Platform, ProviderSpec, Source},
+    platform::{CloudNeed, Host, Inputs, Platform, ProviderSpec, Source},
 };
 
 pub async fn inputs(
@@ -30,11 +30,16 @@ pub async fn inputs(
         Ok(data.map(|data| (name, data)))
     }));
     let hosts = async { if needs.hosts { control_plane(reader).await } else { Ok(Default::default()) } };
-    let access =
-        async { if needs.cloud_access { cloud_access(reader).await } else { Ok(Default::default()) } };
+    let access = async {
+        if needs.cloud == CloudNeed::Access { cloud_access(reader).await } else { Ok(Default::default()) }
+    };
     let specs = async { if needs.provider_spec { provider_specs(reader).await } else { Ok(Vec::new()) } };
     let config = async {
-        if needs.cloud_config { provider_config(reader, "config").await } else { Ok(String::new()) }
+        if needs.cloud == CloudNeed::Config {
+            provider_config(reader, "config").await
+        } else {
+            Ok(String::new())
+        }
     };
     let (secrets, hosts, access, specs, config) = join!(secrets, hosts, access, specs, config);
     let secrets = secrets.into_iter().filter_map(Result::transpose).collect::<Result<_, Error>>()?;

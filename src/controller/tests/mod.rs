@@ -72,6 +72,11 @@ impl Site {
                 "status": {"infrastructureName": NAME, "platformStatus": {"type": platform}},
             }),
         );
+        site.server.put(
+            "configmaps",
+            "cloud-provider-config",
+            &json!({"data": {"config": "global: {insecureFlag: true}"}}),
+        );
         site.set_host("first");
         site.set_user("first");
         site.set_gate(true);

@@ -30,7 +30,7 @@ mod workers;
 
 use serde_json::json;
 
-use super::{Compare, Identities, Needs, Platform, Render, SecretName};
+use super::{CloudNeed, Compare, Identities, Needs, Platform, Render, SecretName};
 use crate::api::{
     self,
     openstack::{OPENSTACK_CLUSTER, Version},
@@ -45,7 +45,7 @@ pub static PLATFORM: Platform = Platform {
     infra_cluster: &OPENSTACK_CLUSTER,
     first_release: super::OLDEST_RELEASE,
     capability: super::CLOUD_CREDENTIAL,
-    needs: Needs { secrets: &[CREDENTIALS], hosts: true, cloud_access: true, ..Needs::NOTHING },
+    needs: Needs { secrets: &[CREDENTIALS], hosts: true, cloud: CloudNeed::Access, ..Needs::NOTHING },
     stand_ins: &[MACHINE_API_CREDENTIALS, ROOT_CREDENTIALS],
     render: Render::AsksTheCloud(|inputs, version, diagnostics| {
         Box::pin(ask::plan(inputs, version, diagnostics))

@@ -7,8 +7,8 @@ use std::{collections::BTreeSet, future::ready};
 use serde_json::Value;
 
 use super::{
-    Companion, Compare, Comparison, Diagnostics, Inputs, Needs, Platform, Render, SecretData, SecretName,
-    Source,
+    CloudNeed, Companion, Compare, Comparison, Diagnostics, Inputs, Needs, Platform, Render, SecretData,
+    SecretName, Source,
     comparison::{WrongField, text_at},
     provider_spec,
 };
@@ -37,7 +37,7 @@ pub static PLATFORM: Platform = Platform {
     ..Platform::external(
         "VSphere",
         &VSPHERE_CLUSTER,
-        Needs { secrets: &[SCOPED], cloud_config: true, ..Needs::PROVIDER_SPEC },
+        Needs { secrets: &[SCOPED], cloud: CloudNeed::Config, ..Needs::PROVIDER_SPEC },
         Render::Pure(spec),
     )
 };
