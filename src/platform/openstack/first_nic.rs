@@ -4,12 +4,14 @@
 
 use serde_json::Value;
 
-use super::neutron::Labels;
+use super::{neutron::Labels, servers};
 use crate::platform::Host;
 
 #[derive(Clone, Debug)]
 pub struct FirstNic {
     pub machine: String,
+    /// `None` until there is a providerID.
+    pub server_id: Option<String>,
     place: Place,
 }
 
@@ -45,7 +47,8 @@ impl FirstNic {
             let subnet = || id("/ports/0/fixedIPs/0/subnetID").map(Place::Subnet);
             id("/ports/0/networkID").map(Place::Network).or_else(subnet)?
         };
-        Some(Self { machine: machine.name.clone(), place })
+        let server_id = servers::parse(&machine.provider_id).map(|(_, id)| id);
+        Some(Self { machine: machine.name.clone(), server_id, place })
     }
 
     pub fn needs_the_networks_labels(&self) -> bool {

@@ -101,7 +101,7 @@ pub fn check_region(servers: &[Server], region: &str, diagnostics: &mut Diagnost
 }
 
 /// `openstack:///<id>` or `openstack://<region>/<id>`.
-fn parse(provider_id: &str) -> Option<(&str, String)> {
+pub fn parse(provider_id: &str) -> Option<(&str, String)> {
     let (region, id) = provider_id.trim().strip_prefix("openstack://")?.split_once('/')?;
     let is_uuid = id.split('-').map(str::len).eq([8, 4, 4, 4, 12])
         && id.chars().all(|c| c == '-' || c.is_ascii_hexdigit());

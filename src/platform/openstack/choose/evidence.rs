@@ -88,7 +88,7 @@ pub fn candidates<'a>(servers: &'a [Server], fetched: &'a Fetched, hints: &Hints
     }
     mark_first_nics(&mut all, fetched, hints);
     let has_subports = fetched.nics.iter().any(|nic| nic.trunk_id.is_some());
-    let of_the_provider_spec = objection_of_the_provider_spec(&all, fetched, hints);
+    let unseen = unseen_first_nics(&all, fetched, hints);
     for candidate in all.values_mut() {
         candidate.addresses.sort_by_key(|address| (&address.server.source, &address.nic.port.id, address.ip));
         // The providerSpec knows better than the order of a Node's addresses which is the main one.
@@ -99,7 +99,7 @@ pub fn candidates<'a>(servers: &'a [Server], fetched: &'a Fetched, hints: &Hints
             .objection_of_the_vip(hints)
             .or_else(|| candidate.objection_of_the_machine_networks(hints))
             .or_else(|| candidate.objection_of_the_nodes(hints))
-            .or_else(|| of_the_provider_spec.clone().filter(|_| candidate.has_servers()));
+            .or_else(|| candidate.objection_of_the_provider_spec(&unseen));
     }
     all.into_values().collect()
 }
@@ -118,18 +118,20 @@ fn mark_first_nics(all: &mut BTreeMap<&str, Candidate<'_>>, fetched: &Fetched, h
     }
 }
 
-/// Against every visible port, where none is a first NIC. If the Nodes show that no port is hidden, the
-/// providerSpec has only outlived a name.
-fn objection_of_the_provider_spec(
+/// The Machines whose first NIC is none of their server's visible ports, by that server's id. If the Nodes show
+/// that no port is hidden, a providerSpec has only outlived a name.
+fn unseen_first_nics<'h>(
     all: &BTreeMap<&str, Candidate<'_>>,
     fetched: &Fetched,
-    hints: &Hints,
-) -> Option<String> {
-    let machine = &hints.first_nics.first()?.machine;
-    let is_shown = all.values().any(|subnet| subnet.has_servers() && subnet.first_nic_of.is_some());
+    hints: &'h Hints,
+) -> BTreeMap<&'h str, &'h str> {
+    let first =
+        all.values().filter(|subnet| subnet.first_nic_of.is_some()).flat_map(|subnet| &subnet.addresses);
+    let seen: BTreeSet<_> = first.map(|address| address.nic.server_id.as_str()).collect();
     let may_be_hidden = hints.node_addresses.is_empty() || fetched.lacks_a_port(hints);
-    (!is_shown && may_be_hidden)
-        .then(|| format!("is not the first network in the providerSpec of Machine {machine}"))
+    let machines =
+        hints.first_nics.iter().filter_map(|nic| Some((nic.server_id.as_deref()?, nic.machine.as_str())));
+    machines.filter(|(server, _)| may_be_hidden && !seen.contains(server)).collect()
 }
 
 impl<'a> Candidate<'a> {
@@ -239,6 +241,11 @@ impl<'a> Candidate<'a> {
         let stated = hints.primary_addresses.iter().filter(|&&address| Family::of(address) == self.family);
         let stated: Vec<_> = stated.collect();
         (!stated.is_empty()).then(|| format!("has none of the Nodes' InternalIPs {}", few(stated)))
+    }
+
+    fn objection_of_the_provider_spec(&self, unseen: &BTreeMap<&str, &str>) -> Option<String> {
+        let machine = self.addresses.iter().find_map(|address| unseen.get(address.nic.server_id.as_str()))?;
+        Some(format!("is not the first network in the providerSpec of Machine {machine}"))
     }
 
     /// Only the VIP's port shows it, so there is neither a range nor an address to compare.

@@ -4,6 +4,7 @@ mod layouts;
 mod looks;
 mod neutron;
 mod properties;
+mod verdicts;
 mod world;
 
 const VIP: &str = "10.0.0.5";

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use serde_json::json;
 
 use super::{
     FAR_VIP, NODES, NODES6, OTHER, VIP, VIP6, layouts,
@@ -56,13 +57,15 @@ enum Routers {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Recipe {
-    subnets: &'static [&'static str],
+pub struct Recipe {
+    pub subnets: &'static [&'static str],
     attachment: Attachment,
     vip: Vip,
     storage: Storage,
     nodes: Nodes,
     routers: Routers,
+    /// The Machines' providerSpecs name the network of their first NIC.
+    has_provider_specs: bool,
 }
 
 fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
@@ -92,6 +95,7 @@ impl Recipe {
                         Routers::Unreadable,
                     ],
                 ),
+                has_provider_specs: rng.bool(),
             };
             if recipe.is_possible() && !recipe.passes_for_another() {
                 return recipe;
@@ -111,7 +115,7 @@ impl Recipe {
             Nodes::WithStorage => self.storage == Storage::Overlapping,
             Nodes::Exact => false,
         };
-        self.is_hidden() && storage_fits
+        self.is_hidden() && storage_fits && !self.has_provider_specs
     }
 
     fn is_hidden(self) -> bool {
@@ -119,7 +123,7 @@ impl Recipe {
     }
 
     /// As `Outcome::answer` has it. `None` if no object is right.
-    fn right_answer(self) -> Option<String> {
+    pub fn right_answer(self) -> Option<String> {
         let route = match self.routers {
             _ if self.is_hidden() => "- -",
             Routers::None | Routers::Unreadable => "- -",
@@ -158,7 +162,19 @@ impl Recipe {
         world = self.attach(world, pairs, rng);
         world = self.route(world);
         world = self.hide(world, rng);
-        disturb(world, rng)
+        world = disturb(world, rng);
+        if self.has_provider_specs {
+            for (n, machine) in world.inputs.machines.iter_mut().enumerate() {
+                let first = match (self.attachment, n) {
+                    (_, 3) => "old".into(),
+                    (Attachment::Subports, _) => "s".into(),
+                    (Attachment::Zones, 1 | 2) => format!("z{n}"),
+                    _ => "a".into(),
+                };
+                machine.provider_spec = json!({"networks": [{"uuid": first}]});
+            }
+        }
+        world
     }
 
     fn attach(self, mut world: World, pairs: &[&str], rng: &mut Rng) -> World {
@@ -255,7 +271,7 @@ fn shuffle(world: &mut World, rng: &mut Rng) {
     }
 }
 
-fn generated(count: u64) -> impl Iterator<Item = (u64, Recipe, World)> {
+pub fn generated(count: u64) -> impl Iterator<Item = (u64, Recipe, World)> {
     (0..count).map(|seed| {
         let mut rng = Rng::with_seed(seed);
         let recipe = Recipe::random(&mut rng);

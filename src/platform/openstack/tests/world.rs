@@ -2,7 +2,7 @@
 //!
 //! Servers 0, 1 and 2 have Machines. Server n is host 10 + n of each subnet that it is on.
 
-use std::{net::IpAddr, sync::Mutex, time::Duration};
+use std::{collections::BTreeMap, net::IpAddr, sync::Mutex, time::Duration};
 
 use ipnet::IpNet;
 use serde_json::{Value, json};
@@ -10,16 +10,21 @@ use tokio::time::Instant;
 
 use super::neutron::{Call, FakeNeutron, Lists, Trouble};
 use crate::{
-    api::config::{LoadBalancer, OpenStackStatus},
+    api::{
+        config::{LoadBalancer, OpenStackStatus},
+        openstack::Version,
+    },
     diagnostics::{Diagnostic, Diagnostics},
     platform::{
-        Host, Inputs,
+        Comparison, Host, Inputs,
         openstack::{
+            compare::Inspection,
             discover::{Discovery, Layout},
             hints::Hints,
             looks,
             neutron::{Neutron, ROUTER_INTERFACES},
             servers,
+            spec::Names,
         },
     },
     problem::Problem,
@@ -248,6 +253,40 @@ impl World {
     pub fn choose(mut self, network: Option<&str>, subnets: &[&str]) -> Self {
         self.inputs.choice.network = network.map(Into::into);
         self.inputs.choice.subnets = strings(subnets);
+        self
+    }
+
+    /// Judges an existing spec. Returns the calls too.
+    pub async fn compare(
+        &self,
+        spec: &Value,
+        troubles: &[Trouble],
+    ) -> (Result<Comparison, Problem>, Vec<Call>) {
+        let Self { inputs, lists, page_size, slow } = self;
+        let service =
+            FakeNeutron { lists, page_size: *page_size, troubles, slow: *slow, calls: Mutex::default() };
+        let diagnostics = &mut Diagnostics::default();
+        let (hints, servers) =
+            (&Hints::new(inputs, diagnostics).unwrap(), &servers::find(inputs, diagnostics));
+        let neutron = Neutron { service: &service, project_id: "ours", region: "" };
+        let inspection = Inspection { neutron, servers, hints, spec, version: Version::V1Beta1 };
+        let compared =
+            inspection.compare(Names { infrastructure: "c", cloud: "openstack" }, diagnostics).await;
+        (compared, service.calls.into_inner().unwrap())
+    }
+
+    /// Lists the network of every subnet, which discovery does not need.
+    pub fn with_networks(mut self) -> Self {
+        let mut networks = BTreeMap::<String, Vec<Value>>::new();
+        for subnet in &self.lists["subnets"] {
+            networks
+                .entry(subnet["network_id"].as_str().unwrap().into())
+                .or_default()
+                .push(subnet["id"].clone());
+        }
+        for (id, subnets) in networks {
+            self.list("networks").push(json!({"id": id, "name": format!("name of {id}"), "router:external": false, "subnets": subnets}));
+        }
         self
     }
 
