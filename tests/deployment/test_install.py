@@ -3,14 +3,13 @@
 import re
 
 import pytest
-import yaml
 
 from helpers import OTHERS, QUICK_ELECTION, leads, make_ready, shell, with_components
-from lab import crds, platforms, tools
+from lab import crds, platforms, tools, workers
 from lab.site import NAME
 
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (tools.ROOT / "docs/install.md").read_text(), re.S)
-KUSTOMIZATION, OWN_REGISTRY, HEALTH_CHECK = (text for language, text in BLOCKS if language == "yaml")
+KUSTOMIZATION, OWN_REGISTRY = (text for language, text in BLOCKS if language == "yaml")
 
 
 def everything(site):
@@ -21,11 +20,13 @@ def everything(site):
 
 def test_the_install_works_as_written_and_the_health_check_tells_the_truth(own_site, generated):
     site = own_site
-    site.plane.use_crds(generated | crds.stand_ins(OTHERS))
+    site.plane.use_crds(generated | crds.stand_ins(OTHERS) | workers.stand_ins())
     site.openstack()
     (site.folder / "kustomize").symlink_to(tools.ROOT / "kustomize")
     (site.folder / "my-install").mkdir()
-    (site.folder / "my-install/kustomization.yaml").write_text(KUSTOMIZATION + OWN_REGISTRY)
+    (site.folder / "my-install/kustomization.yaml").write_text(
+        KUSTOMIZATION + "  - ../kustomize/components/status-job\n" + OWN_REGISTRY
+    )
     site.kubectl("apply", "-k", str(site.folder / "my-install"))
     [container] = site.kube.get("Deployment", "infracluster-controller")["spec"]["template"]["spec"]["containers"]
     assert f"podman push {container['image']}\n" in BLOCKS[1][1] + BLOCKS[2][1]
@@ -34,8 +35,8 @@ def test_the_install_works_as_written_and_the_health_check_tells_the_truth(own_s
     site.ready()
     site.kube.patch("Deployment", "infracluster-controller", status={"replicas": 1, "readyReplicas": 1})
 
-    site.kubectl("apply", "--validate=strict", stdin=HEALTH_CHECK)
-    pod = next(yaml.safe_load_all(HEALTH_CHECK))["spec"]["template"]["spec"]
+    pod = site.kube.get("Job", "infracluster-controller-status")["spec"]["template"]["spec"]
+    assert pod["containers"][0]["image"] == container["image"]
     managers = site.kube.get("Deployment", "infracluster-controller")["spec"]["template"]["spec"]
     assert (
         pod["nodeSelector"] == managers["nodeSelector"]
@@ -43,7 +44,6 @@ def test_the_install_works_as_written_and_the_health_check_tells_the_truth(own_s
     )
     kubeconfig = site.plane.kubeconfig(site.folder / "job", {"token": site.kube.token_for(pod["serviceAccountName"])})
     arguments = [argument.replace("10m", "3s") for argument in pod["containers"][0]["args"]]
-    site.expects_denials = True
     assert site.command(*arguments, env={"KUBECONFIG": str(kubeconfig)}).returncode == 1
     make_ready(site)
     site.condition("Ready", "AsExpected")
@@ -72,10 +72,9 @@ def test_uninstalling_leaves_only_the_objects_and_what_they_name(own_site, every
     )
     before |= {found for found in everything(site) if "infracluster-controller" not in found}
 
-    components = ("control-plane-initialized", "standby")
+    components = ("control-plane-initialized", "standby", "status-job")
     site.install(with_components(site.folder, tools.ROOT / "kustomize" / name, *components))
     site.kubectl("apply", "-k", str(site.folder))
-    site.kubectl("apply", stdin=HEALTH_CHECK)
     site.secret("infracluster-controller-metrics-tls", {})
     manager = site.start(*QUICK_ELECTION)
     site.ready()
