@@ -6,7 +6,7 @@ from helpers import events, expected_spec, logins, make_ready, metrics, other_ne
 from lab import crds
 from lab.pki import LOOPBACK, Certificate
 from lab.process import eventually
-from lab.site import ACCOUNT, NAME
+from lab.site import ACCOUNT, NAME, SECRET
 
 
 def test_ready_follows_the_provider_and_quotes_its_failure(site, generated):
@@ -44,6 +44,7 @@ def test_verified_judges_what_the_spec_really_uses(site, generated):
         ),
         ({"router": {"id": network}}, "False", "SpecDiffers", ["spec.router"]),
         ({"subnets": right["subnets"] * 2}, "False", "WrongSubnet", ["which it refuses"]),
+        ({}, "True", "AsExpected", []),
         ({"managedSubnets": [{"cidr": "10.0.0.0/24"}]}, "False", "DangerousSpec", ["managedSubnets"]),
         ({"identityRef": {"name": "own", "cloudName": "openstack"}}, "Unknown", "IdentityUnreadable", ["own"]),
         ({"identityRef": right["identityRef"] | {"cloudName": "absent"}}, "False", "CloudNotFound", ["absent"]),
@@ -67,6 +68,9 @@ def test_a_dead_password_is_noticed_and_tried_once(site):
     site.machine("master-3", providerID=f"openstack:///{site.facts['servers'][0]}")
     reconciles(site, site.managers[0])
     assert len(logins(site)) == before + 1
+    site.kube.patch("OpenStackCluster", NAME, spec={"identityRef": {"name": "own"}})
+    site.condition("Verified", "IdentityUnreadable", "Unknown")
+    site.kube.patch("OpenStackCluster", NAME, spec={"identityRef": {"name": SECRET}})
     site.credentials()
     site.condition("Verified", "AsExpected")
 

@@ -21,9 +21,9 @@ pub fn still_standing(facts: &Facts<'_>, answer: Answer<'_>, coverage: &Coverage
     let is_cleared = |reason: Reason| match (reason, answer) {
         // These are judged anew on the face of the objects, unless a dump lacks them.
         (Reason::WrongEndpoint | Reason::WrongReference | Reason::DangerousSpec, _) => object.is_some(),
-        // Only the cloud can clear these two, and another fault of the credentials takes their place.
+        // Only the cloud can clear these two, unless the credentials are now at fault otherwise, or are others.
         (Reason::LoginRefused | Reason::CertificateUntrusted, Answer::Given(Err(now))) => {
-            now.reason.locks_the_provider_out()
+            now.reason.locks_the_provider_out() || now.reason == Reason::IdentityUnreadable
         }
         _ if reason.locks_the_provider_out() => matches!(answer, Answer::Given(_)),
         _ => matches!(coverage, Coverage::Complete | Coverage::Settled(_)),
