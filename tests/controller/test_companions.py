@@ -196,18 +196,23 @@ def test_status_checks_the_login_of_the_vcenter_that_the_existing_object_names(o
     assert f"{VCENTER}.username" in checks(status(site), "credentials")[0]["message"]
 
 
-
 def test_where_the_cluster_verifies_vcenter_only_a_verified_thumbprint_gets_an_object(on, site):
     ca = Certificate(site.folder / "ca", "vcenter-ca")
     certificate = Certificate(site.folder / "vcenter", "vcenter", ca, LOOPBACK)
     vcenter = site.stack.enter_context(HttpProxy(lambda _: "http://127.0.0.1", tls=certificate.serve()))
-    server = vcenter.url.removeprefix("https://")
+    server, port = vcenter.url.removeprefix("https://").split(":")
+
+    def printed_in(message):
+        return re.findall(r"`(.*)`", message)[0].replace("-port 443", f"-port {port}")
+
     platform = on("vsphere", machines=False)
-    site.infrastructure("VSphere", platform.status, {"vsphere": {"vcenters": [{"server": server, "datacenters": ["dc"]}]}})
+    site.infrastructure(
+        "VSphere", platform.status, {"vsphere": {"vcenters": [{"server": server, "datacenters": ["dc"]}]}}
+    )
     site.secret(VSPHERE_SECRET, vcenter_login("scoped", server))
     platforms.cloud_config(site, insecure=False)
     site.start()
-    [command] = re.findall(r"`(.*)`", site.condition("Degraded", "ThumbprintRequired")["message"])
+    command = printed_in(site.condition("Degraded", "ThumbprintRequired")["message"])
     assert shell(site, command).returncode != 0
     assert writes(site, "secrets", "vsphereclusters") == [] and not site.kube.items("VSphereCluster")
 
@@ -222,6 +227,6 @@ def test_where_the_cluster_verifies_vcenter_only_a_verified_thumbprint_gets_an_o
     # As cluster-capi-operator writes it. No worker suffers, so that is a warning.
     site.kube.patch("VSphereCluster", NAME, spec={"thumbprint": None})
     report = status(site)
-    [command] = re.findall(r"`(.*)`", checks(report, "configuration")[0]["message"])
+    command = printed_in(checks(report, "configuration")[0]["message"])
     assert checks(report, "verified")[0]["level"] == "ok" and shell(site, trusting + command).returncode == 0
     assert site.object("VSphereCluster")["spec"]["thumbprint"] == expected

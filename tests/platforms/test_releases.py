@@ -7,7 +7,8 @@ import re
 from helpers import checks, denial, levels, plan, refusal, status, with_components
 from lab import crds, manifests, platforms, releases, tools
 from lab.process import eventually
-from lab.site import MACHINE_API, NAME
+from lab.site import NAME
+from verdicts import judge_their_object, set_provider_spec
 
 KINDS = {"openstack": "OpenStackCluster"} | {name: platform.kind for name, platform in platforms.ALL.items()}
 FIRST_RELEASE = {"vsphere": "4.16", "azure": "4.18", "baremetal": "4.19"}
@@ -55,10 +56,6 @@ def install(site, name, folder):
     releases.become(site, folder)
 
 
-def set_provider_spec(site, **fields):
-    site.kube.patch("Machine", "master-0", MACHINE_API, spec={"providerSpec": {"value": fields}})
-
-
 def run(site, name, folder):
     """Returns the cell of the docs' table."""
     install(site, name, folder)
@@ -81,6 +78,8 @@ def run(site, name, folder):
     if name == "aws":
         assert ("secondaryControlPlaneLoadBalancer" in stored["spec"]) == (folder.name != "4.15")
         check_dual_stack(site, folder)
+        site.infrastructure("AWS", platforms.ALL[name].status)
+    judge_their_object(site, name, manifests.release(folder.name))
     return f"`{stored['apiVersion'].partition('/')[2]}`"
 
 

@@ -59,7 +59,7 @@ pub fn wrong_reference(Pair { infra_cluster, cluster }: &Pair) -> Option<Problem
     let ours = &infra_cluster.query;
     let is_right = text("kind") == Some(ours.kind.name)
         && text("name") == ours.name.as_deref()
-        && group == Some(ours.kind.group)
+        && group.is_none_or(|group| group == ours.kind.group)
         && text("namespace").is_none_or(|namespace| namespace == NAMESPACE);
     (!is_right).then(|| {
         Reason::WrongReference.because(format!(

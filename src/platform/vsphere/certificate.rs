@@ -4,7 +4,7 @@ use configparser::ini::Ini;
 use serde_json::Value;
 
 use crate::{
-    net, shell,
+    shell,
     yaml::{Lenient, Limits},
 };
 
@@ -37,12 +37,10 @@ fn is_insecure_in_ini(config: &str, server: &str) -> bool {
 
 /// Prints the thumbprint, and only of a certificate that the machine's own CAs vouch for. Every release takes SHA-1.
 pub fn thumbprint_command(server: &str) -> String {
-    let uri = net::parse_url(&format!("https://{server}"));
-    let (host, port) = uri.as_ref().map_or((server, 443), |uri| (net::host(uri), net::port(uri)));
-    let check = if host.parse::<std::net::IpAddr>().is_ok() { "-verify_ip" } else { "-verify_hostname" };
-    let host = shell::quote(host);
+    let check = if server.parse::<std::net::IpAddr>().is_ok() { "-verify_ip" } else { "-verify_hostname" };
+    let host = shell::quote(server);
     format!(
-        "openssl s_client -host {host} -port {port} {check} {host} -verify_return_error </dev/null | openssl x509 \
+        "openssl s_client -host {host} -port 443 {check} {host} -verify_return_error </dev/null | openssl x509 \
          -noout -fingerprint -sha1 | cut -d= -f2"
     )
 }
