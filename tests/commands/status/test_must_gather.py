@@ -8,16 +8,16 @@ import shutil
 import pytest
 
 from helpers import checks, deploy, expected_spec, levels, make_ready, other_network, shell
-from lab import tools
+from lab import tools, workers
 from lab.kube import NAMESPACE
 from lab.site import NAME
 
 
 def gather(site, oc):
     """With the documented command."""
-    [command] = re.findall(r"^kinds=[^`]*?\)\)$", (tools.ROOT / "docs/troubleshooting.md").read_text(), re.M)
-    done = shell(site, command, oc)
-    # It also looks for OpenShift's own kinds, which the lab lacks, and then exits with 1.
+    [command] = re.findall(r"^kinds=[^`]*?^done$", (tools.ROOT / "docs/troubleshooting.md").read_text(), re.M)
+    # `oc adm inspect` also looks for OpenShift's own kinds, which the lab lacks, and then exits with 1.
+    done = shell(site, f"set +e; {command}", oc)
     assert (site.folder / "dump/timestamp").exists(), done.stderr
     return site.folder / "dump"
 
@@ -30,7 +30,8 @@ def offline(site, folder):
 
 
 @pytest.fixture
-def dump(site, oc):
+def dump(site, oc, generated):
+    site.plane.use_crds(generated | workers.stand_ins())
     site.openstack()
     deploy(site)
     site.start()
@@ -70,22 +71,33 @@ def test_a_dump_carries_the_managers_verdict(site, oc):
 
 
 def test_what_a_dump_lacks_is_never_missing_and_what_is_cut_short_is_named(site, dump):
-    for name, pattern, verdict in (
-        ("crds", "customresourcedefinitions*", "well"),
-        ("leader", "leases*", "well"),
-        ("manager", "deployments*", "well"),
-        ("gate", "featuregates*", "well"),
-        ("operator", "clusteroperators*", "well"),
-        ("infracluster", "openstackclusters*", "unknown"),
-        ("platform", "infrastructures*", "unknown"),
+    for name, pattern in (
+        ("crds", "customresourcedefinitions*"),
+        ("leader", "leases*"),
+        ("manager", "deployments*"),
+        ("gate", "featuregates*"),
+        ("operator", "clusteroperators*"),
+        ("workers", "machinesets.yaml"),
+        ("infracluster", "openstackclusters*"),
+        ("platform", "infrastructures*"),
     ):
-        for path in list(dump.rglob(pattern)):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
-        report = offline(site, dump)
+        partial = site.folder / name
+        shutil.copytree(dump, partial, ignore=shutil.ignore_patterns(pattern))
+        report = offline(site, partial)
         assert checks(report, name)[0]["message"].startswith("not checked: the dump does not hold")
-        assert report["verdict"] == verdict and "fail" not in levels(report).values()
+        assert report["verdict"] == "unknown" and "fail" not in levels(report).values()
         assert "does not exist" not in json.dumps(report)
 
+    # Wherever the file of the conditions ends, short of the last one.
+    [operator] = dump.rglob("clusteroperators/cluster-api.yaml")
+    whole = operator.read_bytes()
+    for length in range(0, whole.rindex(b"Verified") + 8, 37):
+        operator.write_bytes(whole[:length])
+        assert not offline(site, dump)["well"], whole[:length]
+    operator.write_bytes(whole)
+
+    for path in list(dump.rglob("infrastructures*")):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
     damaged = dump / "cluster-scoped-resources/config.openshift.io/infrastructures.yaml"
     for content in (b"", b"apiVersion: v1\nitems:\n- metadata: {name: a}\n", b"a: [the-password", b"\xff\xfe", b"[]"):
         damaged.write_bytes(content)

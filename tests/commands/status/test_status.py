@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import time
 import uuid
@@ -21,6 +22,8 @@ from helpers import (
     logins,
     make_ready,
     other_network,
+    reconciles,
+    shell,
     status,
     timestamp,
 )
@@ -58,9 +61,9 @@ def test_the_endpoint_that_cluster_capi_operator_writes_is_no_failure(site):
     site.kube.create("OpenStackCluster", NAME, spec=expected_spec(site.openstack()))
     internal = urlsplit(site.kube.get("Infrastructure", "cluster")["status"]["apiServerInternalURI"]).hostname
     spec = json.loads(site.command("plan", "-o", "json").stdout)["items"][-1]["spec"]
-    for host, level in ((internal, "warn"), ("elsewhere.invalid", "fail")):
+    for host, expected in ((internal, []), ("elsewhere.invalid", ["fail"])):
         site.kube.replace("Cluster", NAME, spec=spec | {"controlPlaneEndpoint": {"host": host, "port": 6443}})
-        assert [check["level"] for check in checks(status(site), "drift") if host in check["message"]] == [level]
+        assert [check["level"] for check in checks(status(site), "drift") if host in check["message"]] == expected
 
 
 def test_drift_and_dangers_of_what_the_go_original_made(site, generated):
@@ -80,9 +83,11 @@ def test_drift_and_dangers_of_what_the_go_original_made(site, generated):
     assert [check["level"] for check in checks(report, "drift")] == ["warn", "fail", "warn"]
     owned, managed = (check["message"] for check in checks(report, "danger"))
     assert "ownerReference" in owned and "managedSubnets" in managed
+    assert [shell(site, re.findall("`(.*)`", text)[0]).returncode for text in (owned, managed)] == [0, 0]
+    assert not site.object("OpenStackCluster")["metadata"].get("ownerReferences")
 
 
-def test_a_settled_tie_is_well(site):
+def test_a_tie_is_settled_only_by_one_of_its_candidates(site):
     facts = site.openstack("tie")
     site.kube.create("OpenStackCluster", NAME, spec=expected_spec(facts))
     site.start()
@@ -90,6 +95,9 @@ def test_a_settled_tie_is_well(site):
     make_ready(site)
     report = status(site)
     assert (report["well"], levels(report)["cloud"], levels(report)["drift"]) == (True, "warn", "skipped")
+    site.kube.patch("OpenStackCluster", NAME, spec={"network": {"id": site.cloud.topologies["standard"]["external"]}})
+    report = status(site)
+    assert (report["verdict"], checks(report, "verified")[0]["reason"]) == ("unhealthy", "WrongNetwork")
 
 
 def test_each_failure_lands_on_its_line(site):
@@ -150,13 +158,20 @@ def test_a_wrong_network_is_named_with_its_author_and_the_next_step(site):
     version = site.kube.kinds["OpenStackCluster"][0]
     body = {"apiVersion": version, "kind": "OpenStackCluster", "metadata": {"name": NAME}, "spec": spec}
     site.kube.call("POST", site.kube.path("OpenStackCluster") + "?fieldManager=someone-else", body)
+    # Other programs write other fields, before and after.
+    site.kube.patch("OpenStackCluster", NAME, metadata={"labels": {"a": "b"}})
+    time.sleep(1)
+    site.kube.call(
+        "PATCH",
+        site.kube.path("OpenStackCluster", NAME) + "?fieldManager=someone-else",
+        {"metadata": {"labels": {"c": "d"}}},
+    )
     report = status(site)
     assert (report["verdict"], report["startWith"]) == ("unhealthy", "verified")
     assert checks(report, "verified")[0]["reason"] == "WrongNetwork"
     [drift] = checks(report, "drift")
-    assert (
-        f'"{wrong}" ("public")' in drift["message"] and "written by someone-else. Run `infracluster" in drift["message"]
-    )
+    assert f'"{wrong}" ("public")' in drift["message"] and drift["message"].endswith("written by someone-else.")
+    assert checks(report, "verified")[0]["message"].endswith("Run `infracluster-controller repair`.")
     assert site.command("status").stdout.splitlines()[-1].startswith("Start with the line verified.")
 
 
@@ -238,6 +253,52 @@ def test_the_trial_before_techpreview_passes_only_if_it_would_work(site, generat
     assert report["well"] and "were not tested" in checks(report, "credentials")[0]["message"]
 
 
+def test_the_trial_prints_each_step_that_is_missing_for_cluster_api(site, generated):
+    site.openstack()
+    site.feature_set("")
+    site.plane.use_crds(crds.only(generated, OpenStackCluster=None, Cluster=None))
+
+    def set_status(**fields):
+        site.kube.call("PATCH", site.kube.path("ClusterVersion", "version") + "/status", {"status": fields})
+
+    def follow_the_remedy():
+        report = status(site)
+        assert (report["verdict"], report["startWith"]) == ("unhealthy", "provider")
+        assert shell(site, re.findall("`(.*)`", checks(report, "provider")[0]["message"])[0]).returncode == 0
+
+    needed = ["ClusterAPI", "CompatibilityRequirements"]
+    site.kube.patch("ClusterVersion", "version", spec={"capabilities": {"additionalEnabledCapabilities": ["Build"]}})
+    set_status(
+        desired={"version": "5.0.0"}, capabilities={"knownCapabilities": needed, "enabledCapabilities": ["Build"]}
+    )
+    follow_the_remedy()
+    asked_for = site.kube.get("ClusterVersion", "version")["spec"]["capabilities"]["additionalEnabledCapabilities"]
+    assert asked_for == ["Build", *needed]
+    set_status(capabilities={"enabledCapabilities": asked_for})
+    assert shell(site, re.findall("`(.*)`", site.command("status").stdout.splitlines()[-1])[0]).returncode == 0
+    assert levels(status(site))["gate"] == "ok"
+
+    site.feature_set("CustomNoUpgrade", {"version": "5.0.0", "disabled": [{"name": "ClusterAPIMachineManagement"}]})
+    follow_the_remedy()
+    gates = site.kube.get("FeatureGate", "cluster")["spec"]["customNoUpgrade"]["enabled"]
+    assert gates == ["ClusterAPIMachineManagement", "ClusterAPIMachineManagementOpenStack"]
+    set_status(desired={"version": "4.20.0"})
+    site.feature_set("DevPreviewNoUpgrade")
+    assert "cannot get Cluster API" in checks(status(site), "provider")[0]["message"]
+    site.feature_set("")
+    site.kube.delete("ClusterVersion", "version")
+    assert status(site)["verdict"] == "unknown"
+
+
+def test_a_release_without_the_provider_fails_the_trial_with_no_cloud_to_ask(site):
+    site.openshift("BareMetal", {})
+    site.feature_set("")
+    report = status(site, "--skip-cloud")
+    assert (report["verdict"], levels(report)["provider"]) == ("unknown", "ok")
+    done = site.command("status", "--skip-cloud", env={"RELEASE_VERSION": "4.18.0"})
+    assert "FAIL  provider      UnsupportedByRelease" in done.stdout and "will create" not in done.stdout
+
+
 def test_wait_returns_once_all_is_well_and_logs_in_only_then(site):
     site.openstack()
     site.start()
@@ -253,13 +314,73 @@ def test_wait_returns_once_all_is_well_and_logs_in_only_then(site):
     assert len(logins(site)) == before + 1
 
 
-def test_with_the_managers_own_rights(site):
-    site.expects_denials = True
+def test_what_could_not_be_read_is_no_all_clear_and_wait_looks_again(site, generated):
+    site.plane.use_crds(generated | workers.stand_ins())
     well(site)
-    kubeconfig = site.plane.kubeconfig(site.folder / "own", {"token": site.kube.token_for(ACCOUNT)})
-    report = status(site, f"--kubeconfig={kubeconfig}")
-    assert (report["well"], levels(report)["leader"], levels(report)["verified"]) == (True, "ok", "ok")
-    assert {check["name"] for check in report["checks"] if check.get("couldNotLook")} == {"manager", "workers"}
+    api = site.api_front()
+    for plural, code, line in (
+        ("deployments", 429, "manager"),
+        ("machinesets", 500, "workers"),
+        ("secrets", 403, "workers"),
+    ):
+        refusal = answer(code, {"kind": "Status"})
+        api.intercept = lambda call, plural=plural, refusal=refusal: refusal if f"/{plural}?" in call.path else None
+        report = status(site, "--skip-cloud", "--server", api.url)
+        unseen = [check["name"] for check in report["checks"] if check.get("couldNotLook") and "byChoice" not in check]
+        assert (report["verdict"], unseen) == ("unknown", [line])
+    failures = [answer(500, {"kind": "Status"})] * 2
+    api.intercept = lambda call: failures.pop() if failures and "/machinesets?" in call.path else None
+    assert status(site, "--wait=60s", "--server", api.url)["well"] and not failures
+    assert site.command("status", "--skip-cloud").stdout.endswith("These were skipped: credentials, cloud.\n")
+
+
+def test_a_fault_stays_through_an_outage_in_the_condition_and_the_checklist(site):
+    site.kube.create("OpenStackCluster", NAME, spec=expected_spec(site.openstack()) | {"router": {"id": "gone"}})
+    deploy(site)
+    manager = site.start("--verify-interval=1s")
+    known = site.condition("Verified", "SpecDiffers", "False")
+    site.front.intercept = lambda _: answer(503, "busy")
+    before = len(logins(site))
+    eventually(lambda: len(logins(site)) > before + 2, "checks that fail")
+    reconciles(site, manager, 1)
+    assert site.conditions()["Verified"] == known
+    for flags in ([], ["--skip-cloud"]):
+        report = status(site, *flags)
+        assert (report["verdict"], checks(report, "verified")[0]["reason"]) == ("unhealthy", "SpecDiffers")
+    text = site.command("status", "--skip-cloud").stdout
+    assert re.search("operator .* see the line verified", text) and "Start with the line verified" in text
+    assert re.search("verified .* spec.router", text) and "infracluster-controller status" not in text
+
+
+def test_a_managers_unknown_is_no_all_clear(site):
+    well(site)
+    site.front.intercept = lambda _: answer(503, "busy")
+    site.credentials(site.clouds_yaml(unused="changed"))
+    site.condition("Verified", "CloudError", "Unknown")
+    assert status(site, "--skip-cloud")["verdict"] == "unknown"
+
+
+def test_one_empty_reply_condemns_no_object_and_each_command_logs_in_once(site, generated):
+    site.plane.use_crds(crds.schemaless(generated, "OpenStackCluster"))
+    spec = expected_spec(site.openstack())
+    del spec["subnets"]
+    site.kube.create("OpenStackCluster", NAME, spec=spec)
+    empty = []
+    site.front.intercept = lambda call: empty.pop() if empty and "subnets?network_id" in call.path else None
+    empty.append(answer(200, {"subnets": []}))
+    assert (levels(status(site))["verified"], empty, len(logins(site))) == ("ok", [], 1)
+    empty.append(answer(200, {"subnets": []}))
+    done = site.command("repair")
+    assert (done.returncode, done.stdout, empty, len(logins(site))) == (0, "", [], 2)
+    assert done.stderr.startswith("No wrong value")
+
+
+def test_another_external_network_is_a_warning(site):
+    spec = expected_spec(site.openstack())
+    site.kube.create("OpenStackCluster", NAME, spec=spec | {"externalNetwork": {"id": site.facts["network"]}})
+    report = status(site)
+    assert (levels(report)["verified"], levels(report)["drift"]) == ("ok", "warn")
+    assert site.command("repair").stdout == ""
 
 
 def test_a_slow_cloud_shows_progress_only_on_a_terminal(site):

@@ -92,11 +92,11 @@ def test_with_no_project_the_users_default_one_is_used(site):
 def test_an_ignored_key_is_named_by_the_error_that_it_causes(site):
     site.openstack()
     site.credentials(site.clouds_yaml({"project_name": None, "trust_id": "0123abcd"}))
-    assert "reads auth.trust_id" in refusal(site, "CredentialsIncomplete").splitlines()[-1]
+    assert "reads auth.trust_id" in refusal(site, "CredentialsIncomplete").splitlines()[0]
 
     site.credentials(site.clouds_yaml(network_endpoint_override=site.cloud.neutron))
     site.front.intercept = lambda call: "reset" if call.method == "GET" else None
-    error = refusal(site, "CloudUnreachable").splitlines()[-1]
+    error = refusal(site, "CloudUnreachable").splitlines()[0]
     assert "reads network_endpoint_override" in error and "NetworkPolic" not in error
     assert "NetworkPolicies" in refusal(site, "CloudUnreachable", env={"KUBERNETES_SERVICE_HOST": "127.0.0.1"})
 

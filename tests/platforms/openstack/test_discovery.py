@@ -203,7 +203,7 @@ def test_a_network_that_all_share_wins_only_with_the_nodes_on_it(site):
     facts = site.openstack("zones-and-storage", **FAR_BALANCER)
     assert "172.16.24.0/24" in refusal(site, "AmbiguousNetwork")
     add_nodes(site)
-    message = refusal(site, "AmbiguousNetwork").splitlines()[-1]
+    message = refusal(site, "AmbiguousNetwork").splitlines()[0]
     assert all(zone in message for zone in facts["zones"]) and "172.16.24.0/24" not in message
     site.kube.purge("Node")
     add_nodes(site, [[f"172.16.24.{host}"] for host in (11, 12, 13)])
