@@ -94,6 +94,20 @@ class Tenant:
         made = self.session.call("POST", f"{self.cloud.compute['nova']}/os-server-groups", body, version)
         return str(made.json()["server_group"]["id"])
 
+    def boot(self, name: str) -> str:
+        """A server that no controller knows of."""
+        nova, glance = self.cloud.compute["nova"], self.cloud.compute["glance"]
+        flavors = self.session.call("GET", f"{nova}/flavors").json()["flavors"]
+        [image] = self.session.call("GET", f"{glance}/v2/images?name={IMAGE}").json()["images"]
+        flavor = next(each["id"] for each in flavors if each["name"] == self.spec["flavor"])
+        server = {
+            "name": name,
+            "flavorRef": flavor,
+            "imageRef": image["id"],
+            "networks": [{"uuid": self.facts["network"]}],
+        }
+        return str(self.session.call("POST", f"{nova}/servers", {"server": server}).json()["server"]["id"])
+
     def add_nics(self) -> None:
         storage, open_, guarded = (
             self.project.network(f"172.16.{n}.0/24", name=name)[0] for n, name in enumerate(("storage", "open", "own"))

@@ -1,6 +1,5 @@
 """Workers booted by the real managers: ours by Cluster API and CAPO, and the source's by the Machine API."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -175,24 +174,54 @@ def test_repairs_steps_lose_nothing_in_the_cloud(cluster, managers_home):
         found = (tenant.session.call("GET", url).json()[url.rsplit("/", 1)[1]] for url in urls)
         return [sorted(each["id"] for each in listed) for listed in found]
 
+    def machine_without_ports(name, **metadata):
+        """CAPO puts its server on the OpenStackCluster's network."""
+        spec = {"flavor": tenant.spec["flavor"], "image": {"filter": {"name": tenant.spec["image"]}}}
+        made = site.kube.create("OpenStackMachine", name, metadata=metadata, spec=spec)
+        reference = {"apiVersion": made["apiVersion"], "kind": "OpenStackMachine", "name": name}
+        spec = {
+            "clusterName": NAME,
+            "bootstrap": {"dataSecretName": "worker-user-data"},
+            "infrastructureRef": reference,
+        }
+        site.kube.create(CAPI_MACHINE, name, metadata=metadata, spec=spec)
+
+    def network_of(name):
+        server = eventually(lambda: site.kube.get(CAPI_MACHINE, name)["spec"].get("providerID"), name, PATIENCE)
+        url = f"{tenant.session.neutron}/ports?device_id={server.removeprefix('openstack:///')}"
+        [port] = tenant.session.call("GET", url).json()["ports"]
+        return port["network_id"]
+
     site, tenant = cluster("nics", on_the_storage_network)
     site.condition("Verified", "WrongNetwork", "False")
+    storage = tenant.others[0]["network_id"]
+    tenant.boot(f"{NAME}-bastion")
     boot_source(site, managers_home)
     server_of(site, "Machine", MACHINE_API)
+    [worker] = create_and_wait(site)
+    machine_without_ports(f"{SOURCE}-abcde", annotations={"cluster.x-k8s.io/paused": ""})
+    machine_without_ports("early")
+    assert network_of("early") == storage
+    provider_id = site.kube.get(CAPI_MACHINE, "early")["spec"]["providerID"]
+    site.kube.create(
+        "Node", "early", spec={"providerID": provider_id}, status={"conditions": [{"type": "Ready", "status": "True"}]}
+    )
     before, old = inventory(), site.object("OpenStackCluster")
-    assert all(before) and old["metadata"]["finalizers"]
+    assert len(before[0]) == 4 and old["metadata"]["finalizers"]
 
-    reference = {"apiVersion": old["apiVersion"], "kind": "OpenStackMachine", "name": "in-the-way"}
-    spec = {"clusterName": NAME, "bootstrap": {"dataSecretName": "absent"}, "infrastructureRef": reference}
-    site.kube.create(CAPI_MACHINE, "in-the-way", spec=spec)
-    refused = site.command("repair")
-    assert (refused.returncode, refused.stdout) == (1, "")
-    [removal] = re.findall(r"`(oc [^`]* in-the-way)`", refused.stderr)
-    assert shell(site, removal).returncode == 0
-
-    followed = shell(site, site.command("repair").stdout)
+    (site.folder / "steps.sh").write_text(site.command("repair").stdout)
+    followed = shell(site, "sh steps.sh")
     print(followed.stdout)
     assert followed.returncode == 0, followed.stderr
     assert site.object("OpenStackCluster", unlike=old)["status"]["network"]["id"] == tenant.facts["network"]
+    state = site.object("Cluster")["status"]
+    assert (state["phase"], state.get("failureMessage")) == ("Provisioned", None)
+    assert "Reconciling Cluster delete" not in (site.folder / "capo-manager.log").read_text()
     assert inventory() == before
-    create_and_wait(site)
+    assert site.kube.get(CAPI_MACHINE, worker["metadata"]["name"])["status"]["phase"] == "Running"
+
+    # A worker that was made on the wrong network stays there, and can be replaced.
+    machine_without_ports("late")
+    assert (network_of("early"), network_of("late")) == (storage, tenant.facts["network"])
+    site.kubectl(f"--namespace={NAMESPACE}", "delete", "machines.cluster.x-k8s.io", "early")
+    assert [len(listed) for listed in inventory()] == [len(listed) for listed in before]
