@@ -4,11 +4,12 @@ import fcntl
 import itertools
 import re
 
+from verdicts import judge_their_object, set_provider_spec
+
 from helpers import checks, denial, levels, plan, refusal, status, with_components
 from lab import crds, manifests, platforms, releases, tools
 from lab.process import eventually
 from lab.site import NAME
-from verdicts import judge_their_object, set_provider_spec
 
 KINDS = {"openstack": "OpenStackCluster"} | {name: platform.kind for name, platform in platforms.ALL.items()}
 FIRST_RELEASE = {"vsphere": "4.16", "azure": "4.18", "baremetal": "4.19"}

@@ -1,12 +1,12 @@
 """Existing objects on each platform. test_releases.py does the same on each release's own CRDs."""
 
 import pytest
+from verdicts import assert_verdict, judge_their_object
 
 from helpers import checks, status
 from lab import crds, creators, platforms
 from lab.process import eventually
 from lab.site import NAME
-from verdicts import assert_verdict, judge_their_object
 
 
 @pytest.fixture
