@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{
     assess,
+    operator::ConditionState,
     status_patches::{CLUSTER_READY, INFRA_CLUSTER_READY},
     world::{Pair, Target},
 };
@@ -12,15 +13,6 @@ use crate::{
     platform::Platform,
     problem::{Problem, Reason},
 };
-
-/// What a condition says.
-#[derive(Clone, Debug, PartialEq)]
-pub enum ConditionState {
-    True,
-    /// Never empty.
-    False(Vec<Problem>),
-    Unknown(Problem),
-}
 
 /// Whether the provider and Cluster API have made both objects ready.
 pub fn ready(platform: &Platform, pair: &Pair) -> ConditionState {

@@ -3,6 +3,7 @@
 use crate::{
     api::config::{CLUSTER_OPERATOR, Condition},
     k8s::Query,
+    problem::Problem,
 };
 
 pub const AVAILABLE: &str = "InfraClusterAvailable";
@@ -10,6 +11,15 @@ pub const PROGRESSING: &str = "InfraClusterProgressing";
 pub const DEGRADED: &str = "InfraClusterDegraded";
 pub const READY: &str = "InfraClusterReady";
 pub const VERIFIED: &str = "InfraClusterVerified";
+
+/// What a condition says.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ConditionState {
+    True,
+    /// Never empty.
+    False(Vec<Problem>),
+    Unknown(Problem),
+}
 
 pub fn query() -> Query {
     Query::named(CLUSTER_OPERATOR, "cluster-api")

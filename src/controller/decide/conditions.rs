@@ -8,8 +8,7 @@ use crate::{
     api::config::Condition,
     cluster::{
         eligibility::PAUSE_ANNOTATION,
-        health::ConditionState,
-        operator::{AVAILABLE, DEGRADED, PROGRESSING, READY, VERIFIED, find, true_condition},
+        operator::{AVAILABLE, ConditionState, DEGRADED, PROGRESSING, READY, VERIFIED, find, true_condition},
     },
     controller::decision::{Outcome, Presence},
     problem::Problem,

@@ -14,7 +14,7 @@ use crate::{
     api::{Kind, NAMESPACE, Object, cluster::CLUSTER, crd::Crd},
     cluster::{
         assess::{Answer, Coverage, Facts, assess},
-        health::ConditionState,
+        operator::ConditionState,
         world::{Pair, Target},
     },
     commands::{
