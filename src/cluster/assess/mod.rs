@@ -113,12 +113,16 @@ pub fn assess(facts: &Facts<'_>, answer: Answer<'_>) -> Assessment {
     Assessment { faults, differences, coverage }
 }
 
-/// In a tie, the object is among the candidates, or it would be wrong. Elsewhere only our label shows that a
-/// person has chosen, and not another creator by its own guess.
+/// Whether the InfraCluster settles what the evidence leaves open for that reason. In a tie, it is among the
+/// candidates, or it would be wrong. Elsewhere our label must show that it is no other creator's guess.
+pub fn is_settled(reason: Reason, pair: &Pair) -> bool {
+    let is_ours = pair.infra_cluster.object.as_ref().is_some_and(|object| desired::is_ours(&object.metadata));
+    reason.is_a_tie() || (is_ours && reason.is_settled_by_an_existing_object())
+}
+
 fn left_open(problem: &Problem, pair: &Pair) -> Coverage {
     let (problem, target) = (about_an_existing_object(problem), &pair.infra_cluster);
-    let is_ours = target.object.as_ref().is_some_and(|object| desired::is_ours(&object.metadata));
-    if problem.reason.is_a_tie() || is_ours {
+    if is_settled(problem.reason, pair) {
         return Coverage::Settled(problem);
     }
     Coverage::Incomplete(problem.reason.because(format!(

@@ -26,7 +26,12 @@ pub fn still_standing(facts: &Facts<'_>, answer: Answer<'_>, coverage: &Coverage
             now.reason.locks_the_provider_out() || now.reason == Reason::IdentityUnreadable
         }
         _ if reason.locks_the_provider_out() => matches!(answer, Answer::Given(_)),
-        _ => matches!(coverage, Coverage::Complete | Coverage::Settled(_)),
+        // A tie has checked the object against its candidates. Any other open question has checked nothing.
+        _ => match coverage {
+            Coverage::Complete => true,
+            Coverage::Settled(open) => open.reason.is_a_tie(),
+            Coverage::Incomplete(_) | Coverage::NotAsked => false,
+        },
     };
     let standing = condition.into_iter().flat_map(problems).filter(|problem| !is_cleared(problem.reason));
     standing

@@ -95,7 +95,7 @@ impl<'a> CheckContext<'a> {
             is_maintained,
             is_by_choice: !matches!(self.reader, Reader::Dump(_)),
         };
-        verdict::verified(assessment, &target.query, stand_in)
+        verdict::verified(assessment, &self.snapshot.pair, stand_in)
     }
 
     fn now(&self) -> Timestamp {

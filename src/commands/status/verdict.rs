@@ -4,10 +4,10 @@ use super::{Check, Level};
 use crate::{
     api::config::Condition,
     cluster::{
-        assess::{Assessment, Certainty, Coverage, Fault},
+        assess::{self, Assessment, Certainty, Coverage, Fault},
         operator::VERIFIED,
+        world::Pair,
     },
-    k8s::Query,
     problem::Reason,
 };
 
@@ -24,7 +24,7 @@ pub struct StandIn<'a> {
     pub is_by_choice: bool,
 }
 
-pub fn verified(assessment: &Assessment, infra_cluster: &Query, stand_in: StandIn<'_>) -> Check {
+pub fn verified(assessment: &Assessment, pair: &Pair, stand_in: StandIn<'_>) -> Check {
     if let Some(first) = assessment.faults.first() {
         let told = |fault: &Fault| match fault.certainty {
             Certainty::Seen => fault.with_advice().message,
@@ -37,14 +37,16 @@ pub fn verified(assessment: &Assessment, infra_cluster: &Query, stand_in: StandI
         };
     }
     match &assessment.coverage {
-        Coverage::Complete => Level::Ok.of(NAME, format!("{infra_cluster} is right for this cluster")),
+        Coverage::Complete => {
+            Level::Ok.of(NAME, format!("{} is right for this cluster", pair.infra_cluster.query))
+        }
         Coverage::Settled(problem) => Level::Warn.problem(NAME, problem),
         Coverage::Incomplete(problem) => Level::Fail.problem(NAME, problem).unseen(),
-        Coverage::NotAsked => as_reported(stand_in),
+        Coverage::NotAsked => as_reported(pair, stand_in),
     }
 }
 
-fn as_reported(StandIn { reported, is_maintained, is_by_choice }: StandIn<'_>) -> Check {
+fn as_reported(pair: &Pair, StandIn { reported, is_maintained, is_by_choice }: StandIn<'_>) -> Check {
     let reason = reported.and_then(|condition| Reason::named(condition.reason.as_deref()?));
     let Some(condition) = reported.filter(|_| reason != Some(Reason::NotVerifying)) else {
         let check =
@@ -57,7 +59,9 @@ fn as_reported(StandIn { reported, is_maintained, is_by_choice }: StandIn<'_>) -
             Check::not_checked(NAME, format!("nothing shows that a working manager maintains {VERIFIED}"))
         }
         ("True", _) => Level::Ok.of(NAME, format!("the manager reports {VERIFIED}")),
-        ("Unknown", Some(reason)) if reason.is_a_tie() => Level::Warn.problem(NAME, &reason.because(message)),
+        ("Unknown", Some(reason)) if assess::is_settled(reason, pair) => {
+            Level::Warn.problem(NAME, &reason.because(message))
+        }
         _ => Check::not_checked(NAME, format!("the manager has not verified this object. {message}")),
     }
 }

@@ -352,6 +352,30 @@ def test_a_fault_stays_through_an_outage_in_the_condition_and_the_checklist(site
     assert re.search("verified .* spec.router", text) and "infracluster-controller status" not in text
 
 
+def test_evidence_that_vanishes_clears_no_fault_and_only_our_label_settles_it(site):
+    spec = expected_spec(site.openstack())
+    ours = {"labels": {"app.kubernetes.io/managed-by": "infracluster-controller"}}
+    elsewhere = {"network": {"id": other_network(site)}, "subnets": []}
+    site.kube.create("OpenStackCluster", NAME, metadata=ours, spec=spec | elsewhere)
+    deploy(site)
+    manager = site.start()
+    site.condition("Verified", "WrongNetwork", "False")
+    site.kube.purge("Machine")
+    assert checks(status(site), "verified")[0]["level"] == "fail"
+    reconciles(site, manager, 1)
+    assert site.conditions()["Verified"]["status"] == "False"
+
+    site.kube.purge("OpenStackCluster")
+    site.condition("Verified", "ObjectMissing", "Unknown")
+    site.kube.create("OpenStackCluster", NAME, spec=spec)
+    make_ready(site)
+    report = status(site)
+    command = re.findall("`(oc label .*)`", checks(report, "verified")[0]["message"])[0]
+    assert report["verdict"] == "unknown" and shell(site, command).returncode == 0
+    site.condition("Verified", "NoControlPlaneServers", "Unknown")
+    assert status(site, "--wait=60s")["well"] and status(site, "--skip-cloud")["well"]
+
+
 def test_a_managers_unknown_is_no_all_clear(site):
     well(site)
     site.front.intercept = lambda _: answer(503, "busy")

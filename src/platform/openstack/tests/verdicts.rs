@@ -55,7 +55,7 @@ fn tell(world: &World, spec: &Value, compared: &Result<Comparison, Problem>) -> 
 
     let stand_in = verdict::StandIn { reported: None, is_maintained: true, is_by_choice: false };
     let mut checks = verdict::drift(&assessment);
-    checks.push(verdict::verified(&assessment, &pair.infra_cluster.query, stand_in));
+    checks.push(verdict::verified(&assessment, &pair, stand_in));
     let checklist = Report::new(checks, Timestamp::UNIX_EPOCH, false).verdict;
     let repair = fix::of(&assessment, compared).map(|fix| fix.map(|fix| fix.replacement.unwrap()));
     let is_a_tie = matches!(&assessment.coverage, Coverage::Settled(problem) if problem.reason.is_a_tie());
