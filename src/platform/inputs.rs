@@ -14,6 +14,7 @@ use crate::{
     },
     net,
     problem::{Problem, Reason},
+    release::Release,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -59,6 +60,7 @@ impl Needs {
 pub struct Inputs {
     pub infrastructure: InfrastructureStatus,
     pub platform_spec: PlatformSpec,
+    pub release: Option<Release>,
     pub secrets: BTreeMap<SecretName, SecretData>,
     /// The active ControlPlaneMachineSet's, and then the live Machines' by name.
     pub provider_specs: Vec<ProviderSpec>,

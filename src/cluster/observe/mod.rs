@@ -51,7 +51,13 @@ pub async fn observe(reader: Reader<'_>, settings: &Settings, role: Role) -> Wor
     let inputs = match (&pair, &companions) {
         (Ok(pair), Ok(companions)) if needs_inputs(&context, pair, companions) => {
             let inputs = inputs::inputs(reader, context.platform, context.infrastructure).await;
-            inputs.map(|inputs| Inputs { schema: pair.infra_cluster.spec_schema(), ..inputs }).into()
+            inputs
+                .map(|inputs| Inputs {
+                    schema: pair.infra_cluster.spec_schema(),
+                    release: context.release,
+                    ..inputs
+                })
+                .into()
         }
         _ => Read::Skipped,
     };

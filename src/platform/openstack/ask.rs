@@ -72,8 +72,14 @@ pub async fn compare(
             let session = task.connection.log_in().await?;
             let service = task.neutron(&session, servers.as_deref().unwrap_or_default(), diagnostics)?;
             let neutron = Neutron::new(&service, &session);
-            let inspection =
-                Inspection { neutron, servers: &servers, hints: &task.hints, spec, version: task.version };
+            let inspection = Inspection {
+                neutron,
+                servers: &servers,
+                hints: &task.hints,
+                spec,
+                version: task.version,
+                release: inputs.release,
+            };
             let compared = Box::pin(inspection.compare(task.names(), diagnostics)).await;
             if compared.is_ok() || !logins.is_another_due(&service) {
                 let mut comparison = compared?;

@@ -16,13 +16,13 @@ def test_no_object_is_created_while_that_would_destroy_a_server(site, generated,
     tenant.boot(f"{NAME}-bastion-of-another")
     right = plan(site)[0]
     assert right == expected_spec(tenant.facts, "v1alpha7")
-    site.kube.create("OpenStackCluster", NAME, spec=right | {"router": {"id": "gone"}})
+    site.kube.create("OpenStackCluster", NAME, spec=right | {"subnet": {"id": "gone"}})
     (site.folder / "steps.sh").write_text(site.command("repair").stdout)
 
     server = tenant.boot(f"{NAME}-bastion")
     followed = shell(site, "sh steps.sh")
     assert followed.returncode == 1 and "ServerWouldBeDeleted" in followed.stderr
-    assert site.object("OpenStackCluster")["spec"]["router"] == {"id": "gone"}
+    assert site.object("OpenStackCluster")["spec"]["subnet"] == {"id": "gone"}
     site.kube.purge("OpenStackCluster")
 
     replies = [answer(200, {"servers": []})]

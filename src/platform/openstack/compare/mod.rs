@@ -24,6 +24,7 @@ use crate::{
     diagnostics::Diagnostics,
     platform::Comparison,
     problem::{Problem, Reason},
+    release::Release,
 };
 use resolve::{Resolved, Resolver};
 
@@ -34,6 +35,7 @@ pub struct Inspection<'a, S> {
     pub hints: &'a Hints,
     pub spec: &'a Value,
     pub version: Version,
+    pub release: Option<Release>,
 }
 
 /// One look at the cloud.
@@ -61,7 +63,8 @@ impl<S: Get> Question for Inspection<'_, S> {
             Err(undecided) => return Err(undecided.problem),
         };
         let resolver = Resolver { neutron: self.neutron.service, layout: layout.as_ref().ok() };
-        let answers = Answers { resolved: resolver.resolve(self.spec, self.version).await?, layout };
+        let answers =
+            Answers { resolved: resolver.resolve(self.spec, self.version, self.release).await?, layout };
         // Whatever it rests on, "wrong" leads to a deletion, and so always takes a second look.
         let is_sure = answers.resolved.basis == Basis::Presence
             && judge::wrong_fields(&answers, self.version, &BTreeMap::new()).is_empty();

@@ -18,7 +18,11 @@ use crate::{
         },
     },
     problem::Problem,
+    release::Release,
 };
+
+/// Before, CAPO looks at the router only of a network that it makes itself.
+const FIRST_TO_READ_THE_ROUTER: Release = Release::new(4, 19);
 
 type Query = Vec<(String, String)>;
 
@@ -85,7 +89,12 @@ impl Matches {
 }
 
 impl<S: Get> Resolver<'_, S> {
-    pub async fn resolve(&self, spec: &Value, version: Version) -> Result<Resolved, Problem> {
+    pub async fn resolve(
+        &self,
+        spec: &Value,
+        version: Version,
+        release: Option<Release>,
+    ) -> Result<Resolved, Problem> {
         let is_reference = |value: &&Value| !query(value).is_empty();
         let listed = spec.get("subnets").and_then(Value::as_array).into_iter().flatten();
         let subnets: Vec<_> = listed.chain(spec.get("subnet")).filter(is_reference).collect();
@@ -110,7 +119,9 @@ impl<S: Get> Resolver<'_, S> {
             let found = self.list("subnets", pairs("network_id", [network])).await?;
             resolved.subnets.push(Matches { reference: None, found });
         }
-        if let Some(router) = spec.get("router").filter(is_reference) {
+        let reads_the_router =
+            version != Version::V1Alpha7 && release.is_none_or(|release| release >= FIRST_TO_READ_THE_ROUTER);
+        if let Some(router) = spec.get("router").filter(is_reference).filter(|_| reads_the_router) {
             let seen = self.layout.and_then(|layout| layout.route.router.as_ref());
             resolved.router = Some(self.find("routers", router, Query::new(), seen).await?);
         }

@@ -24,6 +24,7 @@ use crate::{
     k8s::{Query, crd::Served},
     platform::{Comparison, openstack::PLATFORM},
     problem::Problem,
+    release::Release,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -137,7 +138,13 @@ async fn each_known_case_gets_its_verdict() {
     let on = |network: &str| json!({"network": {"id": network}, "disableExternalNetwork": true});
     let theirs =
         |external: Value| json!({"network": {"id": "a"}, "router": {"id": "r"}, "externalNetwork": external});
+    let on_4_18 = |mut world: World| {
+        world.inputs.release = Some(Release::new(4, 18));
+        world
+    };
     let cases = vec![
+        ("the router is gone", plain(), theirs(json!({"id": "ext"})), Told::Wrong),
+        ("the same, before CAPO read it", on_4_18(plain()), theirs(json!({"id": "ext"})), Told::Right),
         ("OpenShift's own", routed(), theirs(json!({"id": "ext"})), Told::Right),
         ("the gateway has moved", routed(), theirs(json!({"id": "spare"})), Told::Right),
         (

@@ -269,7 +269,8 @@ impl World {
         let (hints, servers) =
             (&Hints::new(inputs, diagnostics).unwrap(), &servers::find(inputs, diagnostics));
         let neutron = Neutron { service: &service, project_id: "ours", region: "" };
-        let inspection = Inspection { neutron, servers, hints, spec, version: Version::V1Beta1 };
+        let inspection =
+            Inspection { neutron, servers, hints, spec, version: Version::V1Beta1, release: inputs.release };
         let compared =
             inspection.compare(Names { infrastructure: "c", cloud: "openstack" }, diagnostics).await;
         (compared, service.calls.into_inner().unwrap())
