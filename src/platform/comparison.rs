@@ -20,6 +20,8 @@ pub struct Comparison {
     pub open: Option<Problem>,
     /// The spec that would be created now.
     pub desired: Result<Value, Problem>,
+    /// Why that spec must not be created now.
+    pub obstacle: Option<Problem>,
     /// What the cloud calls the ids in the two specs.
     pub names: BTreeMap<String, String>,
 }
@@ -79,7 +81,12 @@ pub enum DangerKind {
 impl Comparison {
     /// Of an object in which nothing is wrong.
     pub fn with(desired: Result<Value, Problem>) -> Self {
-        Self { wrong: Vec::new(), open: None, desired, names: BTreeMap::new() }
+        Self { wrong: Vec::new(), open: None, desired, obstacle: None, names: BTreeMap::new() }
+    }
+
+    /// The spec to put in the existing one's place.
+    pub fn replacement(&self) -> Result<&Value, &Problem> {
+        self.obstacle.as_ref().map_or(self.desired.as_ref(), Err)
     }
 
     /// For when the cluster's own statements give no spec to compare with.

@@ -228,5 +228,8 @@ def test_where_the_cluster_verifies_vcenter_only_a_verified_thumbprint_gets_an_o
     site.kube.patch("VSphereCluster", NAME, spec={"thumbprint": None})
     report = status(site)
     command = printed_in(checks(report, "configuration")[0]["message"])
+    site.kube.patch("VSphereCluster", NAME, spec={"controlPlaneEndpoint": {"host": "a.invalid"}})
+    refused = site.command("repair")
+    assert refused.stdout == "" and "repair --thumbprint" in refused.stderr
     assert checks(report, "verified")[0]["level"] == "ok" and shell(site, trusting + command).returncode == 0
     assert site.object("VSphereCluster")["spec"]["thumbprint"] == expected

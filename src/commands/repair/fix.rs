@@ -30,16 +30,12 @@ pub fn of(
             Remedy::EditTheCluster { path, value } => {
                 fix.cluster_fields.insert((*path).into(), value.clone());
             }
-            Remedy::Replace { .. } => {
-                match compared.as_ref().and_then(|comparison| comparison.desired.as_ref()) {
-                    Ok(spec) => fix.replacement = Some(spec.clone()),
-                    Err(problem) => {
-                        return Err(all_faults()
-                            .chain([assess::about_an_existing_object(problem)])
-                            .collect());
-                    }
+            Remedy::Replace { .. } => match compared.as_ref().and_then(Comparison::replacement) {
+                Ok(spec) => fix.replacement = Some(spec.clone()),
+                Err(problem) => {
+                    return Err(all_faults().chain([assess::about_an_existing_object(problem)]).collect());
                 }
-            }
+            },
         }
         fix.causes.push(fault.problem.message.clone());
     }

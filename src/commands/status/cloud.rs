@@ -71,9 +71,7 @@ fn inputs(snapshot: &Snapshot, problem: Option<&Problem>, diagnostics: &Diagnost
     let failed = |name, problem: &Problem| {
         let check = Level::Fail.problem(name, problem);
         // Where an object exists, most of these only keep us from judging it.
-        let is_a_fault =
-            problem.reason.locks_the_provider_out() || problem.reason == Reason::ServerWouldBeDeleted;
-        if exists && !is_a_fault { check.unseen() } else { check }
+        if exists && !problem.reason.locks_the_provider_out() { check.unseen() } else { check }
     };
     let mut checks = match problem.map(|problem| (problem, problem.reason)) {
         None => vec![credentials, Level::Ok.of("cloud", "every value of the spec was found")],

@@ -84,7 +84,8 @@ pub async fn compare(
             if compared.is_ok() || !logins.is_another_due(&service) {
                 let mut comparison = compared?;
                 if let Err(problem) = task.check_that_creating_is_safe(&session, diagnostics).await {
-                    comparison.desired = Err(problem);
+                    diagnostics.warn(&problem.message);
+                    comparison.obstacle = Some(problem);
                 }
                 return Ok(comparison);
             }

@@ -4,15 +4,20 @@ use configparser::ini::Ini;
 use serde_json::Value;
 
 use crate::{
+    release::Release,
     shell,
     yaml::{Lenient, Limits},
 };
 
+const FIRST_WITH_EVERY_FLAG: Release = Release::new(4, 17);
 const LIMITS: Limits = Limits { depth: 32, nodes: 20_000, bytes: 1 << 20 };
 
 /// As the Machine API reads the cloud provider's config: it verifies unless a flag says otherwise, for every
 /// vCenter or for this one.
-pub fn is_verified(config: &str, server: &str) -> bool {
+pub fn is_verified(config: &str, server: &str, release: Option<Release>) -> bool {
+    if release.is_some_and(|release| release < FIRST_WITH_EVERY_FLAG) {
+        return flag_in_ini(config, "Global").is_none_or(|flag| flag != "1");
+    }
     !is_insecure_in_yaml(config, server) && !is_insecure_in_ini(config, server)
 }
 
@@ -26,13 +31,15 @@ fn is_insecure_in_yaml(config: &str, server: &str) -> bool {
 }
 
 fn is_insecure_in_ini(config: &str, server: &str) -> bool {
+    let sections = ["Global".into(), format!("VirtualCenter \"{server}\"")];
+    let mut flags = sections.iter().filter_map(|section: &String| flag_in_ini(config, section));
+    flags.any(|flag| matches!(flag.as_str(), "1" | "true" | "yes" | "on"))
+}
+
+fn flag_in_ini(config: &str, section: &str) -> Option<String> {
     let mut ini = Ini::new();
-    let is_set = |ini: &Ini, section: &str| {
-        let flag = ini.get(section, "insecure-flag").unwrap_or_default();
-        matches!(flag.trim_matches('"').to_lowercase().as_str(), "1" | "true" | "yes" | "on")
-    };
-    ini.read(config.into()).is_ok()
-        && (is_set(&ini, "Global") || is_set(&ini, &format!("VirtualCenter \"{server}\"")))
+    ini.read(config.into()).ok()?;
+    Some(ini.get(section, "insecure-flag")?.trim_matches('"').to_lowercase())
 }
 
 /// Prints the thumbprint, and only of a certificate that the machine's own CAs vouch for. Every release takes SHA-1.
@@ -66,7 +73,10 @@ mod tests {
             ("[broken\n", true),
             ("", true),
         ] {
-            assert_eq!(is_verified(config, "a"), expected, "{config}");
+            assert_eq!(is_verified(config, "a", None), expected, "{config}");
         }
+        let on_4_16 =
+            |flag| is_verified(&format!("[Global]\ninsecure-flag = {flag}"), "a", Some(Release::new(4, 16)));
+        assert_eq!(["\"1\"", "true"].map(on_4_16), [false, true]);
     }
 }

@@ -74,7 +74,7 @@ fn render(
 /// Nothing in the cluster records one, and we create no object that is weaker than the cluster.
 fn thumbprint<'a>(inputs: &'a Inputs, server: &str) -> Result<Option<&'a str>, Problem> {
     let chosen = inputs.choice.thumbprint.as_deref();
-    if chosen.is_some() || !certificate::is_verified(&inputs.cloud_config, server) {
+    if chosen.is_some() || !certificate::is_verified(&inputs.cloud_config, server, inputs.release) {
         return Ok(chosen);
     }
     Err(Reason::ThumbprintRequired.because(format!(
@@ -111,8 +111,9 @@ fn compare(
         let wrong = vec![WrongField { path: "server", problem }];
         return Ok(Comparison { wrong, ..Comparison::with(spec(inputs, version, diagnostics)) });
     };
-    let thumbprint = text_at(existing, "thumbprint").or(inputs.choice.thumbprint.as_deref());
-    if thumbprint.is_none() && certificate::is_verified(&inputs.cloud_config, server) {
+    let pinned = inputs.choice.thumbprint.as_deref().or(text_at(existing, "thumbprint"));
+    let obstacle = thumbprint(inputs, server).err().filter(|_| pinned.is_none());
+    if obstacle.is_some() {
         diagnostics.warn(format!(
             "This cluster verifies the certificate of {server}, and the provider does not, since the VSphereCluster has \
              no thumbprint. On a machine that trusts that vCenter's CA, run `oc patch -n {NAMESPACE} vspherecluster {} \
@@ -121,7 +122,10 @@ fn compare(
             certificate::thumbprint_command(server)
         ));
     }
-    Ok(Comparison::with(render(inputs, version, server.into(), thumbprint, diagnostics)))
+    Ok(Comparison {
+        obstacle,
+        ..Comparison::with(render(inputs, version, server.into(), pinned, diagnostics))
+    })
 }
 
 fn listed_servers(inputs: &Inputs) -> Vec<&str> {

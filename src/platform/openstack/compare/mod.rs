@@ -95,7 +95,7 @@ impl<S: Get> Inspection<'_, S> {
         let layout = answers.layout.map_err(|undecided| undecided.problem);
         let desired =
             layout.and_then(|layout| spec::render(self.version, names, self.hints, layout, diagnostics));
-        Ok(Comparison { wrong, open, desired, names: labels })
+        Ok(Comparison { wrong, open, desired, obstacle: None, names: labels })
     }
 }
 
