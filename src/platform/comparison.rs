@@ -72,7 +72,9 @@ pub struct Danger {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DangerKind {
-    /// The provider creates or deletes something in the cloud because of it.
+    /// The provider takes the workers' network for its own.
+    OwningTheNetwork,
+    /// The provider creates or deletes something else in the cloud because of it.
     Owning,
     /// It works until something changes.
     Fragile,

@@ -44,7 +44,7 @@ def test_verified_judges_what_the_spec_really_uses(site, generated):
         ),
         ({"router": {"id": network}}, "False", "SpecDiffers", ["spec.router"]),
         ({"subnets": right["subnets"] * 2}, "False", "WrongSubnet", ["which it refuses"]),
-        ({}, "True", "AsExpected", []),
+        ({"bastion": {"enabled": True}}, "True", "AsExpected", []),
         ({"managedSubnets": [{"cidr": "10.0.0.0/24"}]}, "False", "DangerousSpec", ["managedSubnets"]),
         ({"identityRef": {"name": "own", "cloudName": "openstack"}}, "Unknown", "IdentityUnreadable", ["own"]),
         ({"identityRef": right["identityRef"] | {"cloudName": "absent"}}, "False", "CloudNotFound", ["absent"]),

@@ -42,8 +42,9 @@ pub fn faults(facts: &Facts<'_>, desired: Option<&Value>) -> Vec<Fault> {
             right.map_or(Remedy::InTheMessage, |value| Remedy::EditTheCluster { path: REFERENCE, value });
         faults.push(Fault::seen(problem, remedy));
     }
-    for danger in
-        dangers(facts.platform, infra_cluster).iter().filter(|danger| danger.kind == DangerKind::Owning)
+    for danger in dangers(facts.platform, infra_cluster)
+        .iter()
+        .filter(|danger| danger.kind == DangerKind::OwningTheNetwork)
     {
         let problem = Reason::DangerousSpec.because(format!("In {}, {}.", infra_cluster.query, danger.text));
         faults.push(Fault::seen(problem, Remedy::InTheMessage));
@@ -83,7 +84,7 @@ pub fn dangers(platform: &Platform, infra_cluster: &Target) -> Vec<Danger> {
             "the annotation {EXTERNALLY_MANAGED} is missing, so its provider manages the cloud's resources. To stop \
              that, run `oc annotate {it} {EXTERNALLY_MANAGED}={NAME}`"
         );
-        dangers.push(Danger { kind: DangerKind::Owning, text });
+        dangers.push(Danger { kind: DangerKind::OwningTheNetwork, text });
     } else if is_annotated && !platform.externally_managed {
         let text = format!(
             "the annotation {EXTERNALLY_MANAGED} keeps its provider from filling in its status. Check that something \

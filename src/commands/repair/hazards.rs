@@ -33,7 +33,7 @@ pub async fn obstacles(reader: Reader<'_>, snapshot: &Snapshot) -> Result<Vec<St
     }
     // The steps would leave what it owns behind, with nothing to look after it.
     for danger in
-        assess::dangers(snapshot.platform, target).iter().filter(|danger| danger.kind == DangerKind::Owning)
+        assess::dangers(snapshot.platform, target).iter().filter(|danger| danger.kind != DangerKind::Fragile)
     {
         obstacles.push(format!("Do not delete {query}: {}.", danger.text));
     }

@@ -110,7 +110,7 @@ pub fn dangers(spec: &Value) -> Vec<Danger> {
     let owning = OWNING.into_iter().filter(|(field, _)| is_set(field));
     let mut dangers: Vec<_> = owning
         .map(|(field, effect)| Danger {
-            kind: DangerKind::Owning,
+            kind: if effect == NETWORK { DangerKind::OwningTheNetwork } else { DangerKind::Owning },
             text: format!(
                 "spec.{field} is set, so {effect}. Keep the object. This shows what it owns: `{SHOW} -o yaml`"
             ),
