@@ -14,7 +14,7 @@ use super::{
     first_nic::FirstNic,
     hints::Hints,
     looks::{Basis, Question},
-    neutron::{Listed, Neutron, Port, Router},
+    neutron::{Labels, Listed, Neutron, Port, Router},
     servers::Server,
     service::Get,
 };
@@ -90,13 +90,11 @@ impl<S: Get> Discovery<'_, S> {
         let nics = self.nics().await?;
         let addresses = nics.iter().flat_map(|nic| &nic.port.fixed_ips);
         let subnets = addresses.map(|fixed| fixed.subnet_id.as_str()).collect();
-        let networks = nics.iter().map(|nic| nic.port.network_id.as_str()).collect();
-        let are_labels_needed = self.hints.first_nics.iter().any(FirstNic::needs_the_networks_labels);
-        let to_label = if are_labels_needed { BTreeSet::clone(&networks) } else { BTreeSet::new() };
+        let networks: BTreeSet<_> = nics.iter().map(|nic| nic.port.network_id.as_str()).collect();
         let (subnets, interfaces, network_labels) = join!(
             self.neutron.subnets(subnets),
-            self.neutron.router_interfaces(networks),
-            self.neutron.network_labels(to_label)
+            self.neutron.router_interfaces(networks.clone()),
+            self.labels_for_the_first_nics(networks)
         );
         let (subnets, interfaces) = (subnets?, interfaces?);
         let routed = subnets
@@ -111,6 +109,14 @@ impl<S: Get> Discovery<'_, S> {
             ..Fetched::default()
         };
         Ok(Attached { fetched, interfaces })
+    }
+
+    async fn labels_for_the_first_nics(
+        &self,
+        networks: BTreeSet<&str>,
+    ) -> Result<BTreeMap<String, Labels>, Problem> {
+        let are_needed = self.hints.first_nics.iter().any(FirstNic::needs_the_networks_labels);
+        if are_needed { self.neutron.network_labels(networks).await } else { Ok(BTreeMap::new()) }
     }
 
     /// A trunk's subports need not name the server, so they are fetched by id.
@@ -150,11 +156,15 @@ impl<S: Get> Discovery<'_, S> {
             self.fetch_named(fetched).await?;
         }
         let mut chosen = choose(self.servers, fetched, self.hints, diagnostics);
-        if is_contradicted(&chosen) && self.hints.locates_the_nodes() {
+        if is_contradicted(&chosen) && (self.hints.locates_the_nodes() || !self.hints.first_nics.is_empty()) {
             let (vip_ports, subnets) =
                 join!(self.neutron.ports_with(&self.hints.vips), self.neutron.all_subnets());
             fetched.vip_ports = vip_ports?;
             fetched.subnets.extend(subnets?);
+            fetched.has_all_subnets = true;
+            let networks = fetched.subnets.values().map(|subnet| subnet.network_id.as_str()).collect();
+            let labels = self.labels_for_the_first_nics(networks).await?;
+            fetched.network_labels.extend(labels);
             chosen = choose(self.servers, fetched, self.hints, diagnostics);
         }
         if is_contradicted(&chosen) && fetched.nics.is_empty() {

@@ -55,6 +55,11 @@ impl FirstNic {
         matches!(self.place, Place::Network(Selector::Filter { .. }))
     }
 
+    /// An id outlasts a renaming, and also names what the credentials cannot read.
+    pub fn is_by_id(&self) -> bool {
+        matches!(self.place, Place::Network(Selector::Id(_)) | Place::Subnet(Selector::Id(_)))
+    }
+
     pub fn is_on(&self, network: Known<'_>, subnet: Known<'_>) -> bool {
         match &self.place {
             Place::Network(selector) => selector.matches(network),

@@ -9,7 +9,7 @@ use ipnet::IpNet;
 
 use super::{Fetched, Nic, few};
 use crate::platform::openstack::{
-    first_nic::Known,
+    first_nic::{FirstNic, Known},
     hints::{Family, Hints, LoadBalancer},
     neutron::{Port, Subnet},
     servers::Server,
@@ -107,9 +107,7 @@ pub fn candidates<'a>(servers: &'a [Server], fetched: &'a Fetched, hints: &Hints
 fn mark_first_nics(all: &mut BTreeMap<&str, Candidate<'_>>, fetched: &Fetched, hints: &Hints) {
     let mut machines = BTreeMap::new();
     for candidate in all.values() {
-        let network = Known { id: candidate.network, labels: fetched.network_labels.get(candidate.network) };
-        let subnet = Known { id: candidate.id, labels: candidate.subnet.map(|subnet| &subnet.labels) };
-        if let Some(nic) = hints.first_nics.iter().find(|nic| nic.is_on(network, subnet)) {
+        if let Some(nic) = hints.first_nics.iter().find(|nic| candidate.is_named_by(nic, fetched)) {
             machines.entry(candidate.network).or_insert(&nic.machine);
         }
     }
@@ -119,7 +117,7 @@ fn mark_first_nics(all: &mut BTreeMap<&str, Candidate<'_>>, fetched: &Fetched, h
 }
 
 /// The Machines whose first NIC is none of their server's visible ports, by that server's id. If the Nodes show
-/// that no port is hidden, a providerSpec has only outlived a name.
+/// that no port is hidden, or if nothing has that name, a providerSpec is only out of date.
 fn unseen_first_nics<'h>(
     all: &BTreeMap<&str, Candidate<'_>>,
     fetched: &Fetched,
@@ -129,8 +127,13 @@ fn unseen_first_nics<'h>(
         all.values().filter(|subnet| subnet.first_nic_of.is_some()).flat_map(|subnet| &subnet.addresses);
     let seen: BTreeSet<_> = first.map(|address| address.nic.server_id.as_str()).collect();
     let may_be_hidden = hints.node_addresses.is_empty() || fetched.lacks_a_port(hints);
-    let machines =
-        hints.first_nics.iter().filter_map(|nic| Some((nic.server_id.as_deref()?, nic.machine.as_str())));
+    let can_exist = |nic: &&FirstNic| {
+        nic.is_by_id()
+            || !fetched.has_all_subnets
+            || all.values().any(|subnet| subnet.is_named_by(nic, fetched))
+    };
+    let machines = hints.first_nics.iter().filter(can_exist);
+    let machines = machines.filter_map(|nic| Some((nic.server_id.as_deref()?, nic.machine.as_str())));
     machines.filter(|(server, _)| may_be_hidden && !seen.contains(server)).collect()
 }
 
@@ -164,6 +167,11 @@ impl<'a> Candidate<'a> {
     /// The support that an administrator has declared: the VIP's and the machine networks'.
     pub fn declared_support(&self) -> impl Iterator<Item = Support> {
         self.support.keys().copied().filter(|&support| support != Support::HasNode)
+    }
+
+    fn is_named_by(&self, nic: &FirstNic, fetched: &Fetched) -> bool {
+        let network = Known { id: self.network, labels: fetched.network_labels.get(self.network) };
+        nic.is_on(network, Known { id: self.id, labels: self.subnet.map(|subnet| &subnet.labels) })
     }
 
     pub fn is_on_a_subport(&self) -> bool {

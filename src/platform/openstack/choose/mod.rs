@@ -37,6 +37,8 @@ pub struct Fetched {
     /// By id, as are the subnets. Fetched only where the servers' ports do not show the network.
     pub vip_ports: BTreeMap<String, Port>,
     pub subnets: BTreeMap<String, Subnet>,
+    /// `subnets` has all that the credentials can read.
+    pub has_all_subnets: bool,
     /// The subnets of the servers' ports whose gateway is a router.
     pub routed: BTreeSet<String>,
     /// Fetched only where a providerSpec names a network by them.
@@ -342,7 +344,7 @@ impl<'a> Chooser<'a> {
         };
         let carriers =
             self.all.iter().filter(|other| other.has(Support::CarriesVip) && other.objection.is_none());
-        let is_whole = !self.fetched.lacks_a_port(self.hints);
+        let is_whole = !self.fetched.lacks_a_port(self.hints) && !self.fetched.has_all_subnets;
         if is_whole && winners.iter().all(is_proven) && carriers.count() == winners.len() {
             Basis::Presence
         } else {
