@@ -54,6 +54,14 @@ class ControlPlane:
         self.kube.discover()
         self.admin_kubeconfig = self.kubeconfig(folder / "kubeconfig", {"token": self.kube.token})
 
+    def garbage_collector(self) -> Process:
+        """It serves nothing, and knows only the kinds that exist now."""
+        binary = self.binaries["kube-apiserver"].with_name("kube-controller-manager")
+        if not binary.exists():
+            raise tools.LabError(f"this test needs {binary}")
+        flags = ["--controllers=garbagecollector", "--secure-port=0", "--leader-elect=false"]
+        return Process([binary, f"--kubeconfig={self.admin_kubeconfig}", *flags], self.folder / "collector.log")
+
     def launch(self) -> Process:
         command: list[str | Path] = [
             self.binaries["kube-apiserver"], f"--etcd-servers={self.etcd}",

@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from helpers import checks, deploy, expected_spec, make_ready, other_network, shell, status
-from lab import crds, workers
+from lab import crds, creators, workers
 from lab.kube import CAPI_MACHINE, NAMESPACE
-from lab.process import eventually
+from lab.process import eventually, free_port
 from lab.site import NAME
 
 PAUSE = "infracluster.openshift.io/paused"
@@ -64,6 +64,12 @@ def beside_the_creators(site, **change):
     return old
 
 
+def pod_of_the_operator(site, **fields):
+    spec = {"serviceAccountName": "infracluster-controller", "containers": [{"name": "a", "image": "a"}]}
+    site.kube.create("Pod", "cluster-capi-operator-abc", spec=spec, **fields)
+    site.stack.callback(site.kube.delete, "Pod", "cluster-capi-operator-abc")
+
+
 def assert_nothing_is_left_stopped(site):
     assert [site.kube.get("Deployment", name)["spec"]["replicas"] for name in CREATORS] == [1, 1]
     assert site.kube.get("ClusterVersion", "version")["spec"]["overrides"] == [THEIR_OVERRIDE]
@@ -75,6 +81,7 @@ def assert_nothing_is_left_stopped(site):
 def test_the_steps_replace_the_object_and_put_back_all_that_they_stop(site):
     old = beside_the_creators(site, controlPlaneEndpoint={"host": "a.invalid", "port": 6443})
     owner = {"apiVersion": "config.openshift.io/v1", "kind": "ClusterOperator", "name": "cluster-api", "uid": "1"}
+    pod_of_the_operator(site, status={"phase": "Failed", "reason": "Evicted"})
     cluster = site.kube.patch("Cluster", NAME, metadata={"ownerReferences": [owner]})
     site.kube.create(CAPI_MACHINE, "worker-a", spec={"clusterName": NAME})
     assert site.command("repair").returncode == 0 and site.object("OpenStackCluster") == old
@@ -127,9 +134,7 @@ def test_whichever_command_fails_the_script_stops_and_its_advice_puts_all_back(s
 
 def test_a_wait_that_never_ends_is_given_up_and_an_interrupt_says_how_to_undo(site):
     old = beside_the_creators(site)
-    pod = {"serviceAccountName": "infracluster-controller", "containers": [{"name": "a", "image": "a"}]}
-    site.kube.create("Pod", "cluster-capi-operator-abc", spec=pod)
-    site.stack.callback(site.kube.delete, "Pod", "cluster-capi-operator-abc")
+    pod_of_the_operator(site)
     save(site)
     done = shell(site, "REPAIR_PATIENCE=2 sh steps.sh")
     assert done.returncode == 1 and f"Gave up waiting for: has_no_pod {NAMESPACE}" in done.stderr
@@ -144,6 +149,39 @@ def test_a_wait_that_never_ends_is_given_up_and_an_interrupt_says_how_to_undo(si
         script.send_signal(signal.SIGTERM)
         assert "stopped early" in script.stderr.read()
     assert script.returncode == 1 and site.object("OpenStackCluster") == old
+
+
+def test_what_has_come_in_the_way_since_stops_the_script_before_it_changes_anything(site, generated):
+    old = beside_the_creators(site)
+    save(site)
+    site.kube.patch("ClusterVersion", "version", spec={"overrides": [THEIR_OVERRIDE, THEIR_OVERRIDE | {"name": "c"}]})
+    assert "overrides have changed" in shell(site, "sh steps.sh").stderr
+    site.kube.patch("ClusterVersion", "version", spec={"overrides": [THEIR_OVERRIDE]})
+
+    rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["openstackclusters"]}
+    hook = {"name": "down.lab.invalid", "rules": [rule], "sideEffects": "None", "admissionReviewVersions": ["v1"]}
+    hook["clientConfig"] = {"url": f"https://127.0.0.1:{free_port()}"}
+    site.kube.create("ValidatingWebhookConfiguration", "down", webhooks=[hook])
+    eventually(lambda: "webhook" in shell(site, f"oc create -f {NAME}-new.yaml --dry-run=server").stderr, "the webhook")
+    assert "down.lab.invalid" in shell(site, "sh steps.sh").stderr and site.object("OpenStackCluster") == old
+    assert_nothing_is_left_stopped(site)
+
+
+def test_on_another_platform_it_needs_a_manager_and_what_the_object_owns_stays(on, site):
+    on("powervs")
+    site.plane.use_crds(crds.schemaless(site.plane.crds, site.infra_kind, "Cluster"))
+    creators.create(site, "powervs", (4, 21))
+    old = site.kube.patch(site.infra_kind, NAME, spec={"zone": "lon04"})
+    owner = {"apiVersion": old["apiVersion"], "kind": old["kind"], "name": NAME, "uid": old["metadata"]["uid"]}
+    site.secret("an-image", {})
+    site.kube.patch("Secret", "an-image", metadata={"ownerReferences": [owner]})
+    assert "Install or resume it first" in refusal(site)
+    site.start()
+    site.ready()
+    site.stack.enter_context(site.plane.garbage_collector())
+    follow(site)
+    eventually(lambda: site.object(site.infra_kind, unlike=old).get("status", {}).get("ready"), "the mark")
+    assert "ownerReferences" not in site.kube.get("Secret", "an-image")["metadata"]
 
 
 def test_a_cluster_that_names_another_object_is_corrected_in_place(site):

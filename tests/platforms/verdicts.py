@@ -13,7 +13,7 @@ def assert_verdict(site, wrong_field=None):
     if wrong_field:
         assert verified["reason"] == "SpecDiffers" and f"spec.{wrong_field}" in verified["message"], verified
         assert len(failed) == 1 and f"spec.{wrong_field}" in failed[0], failed
-        assert "oc delete" in repair.stdout or "guards" in repair.stderr, repair.stderr
+        assert "oc delete" in repair.stdout or "no safe way" in repair.stderr, repair.stderr
     else:
         assert (verified["level"], failed, repair.returncode, repair.stdout) == ("ok", [], 0, ""), verified
 

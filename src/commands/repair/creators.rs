@@ -82,6 +82,13 @@ impl Creators {
         (all.len() > before).then(|| (set_overrides(Some(&all)), set_overrides(self.overrides.as_deref())))
     }
 
+    /// With spaces between them. `None` if the steps leave the overrides alone.
+    pub fn override_names(&self) -> Option<String> {
+        let names: Vec<_> =
+            self.overrides.iter().flatten().filter_map(|entry| entry.get("name")?.as_str()).collect();
+        self.overriding().map(|_| names.join(" "))
+    }
+
     pub fn leftovers(&self) -> Vec<String> {
         let stopped = self.found.iter().filter(|&&(_, replicas)| replicas == 0).map(|(creator, _)| {
             format!(

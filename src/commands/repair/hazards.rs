@@ -15,6 +15,7 @@ use crate::{
     cluster::{
         assess,
         eligibility::{self, PAUSE_ANNOTATION},
+        operator::{self, AVAILABLE},
         snapshot::Snapshot,
         steps,
     },
@@ -42,6 +43,16 @@ pub async fn obstacles(reader: Reader<'_>, snapshot: &Snapshot) -> Result<Vec<St
             "The ValidatingAdmissionPolicy {policy} guards {} against deletion. Ask whoever supports this cluster.",
             query.kind.plural
         ));
+    }
+    let has_a_manager = snapshot.operator.as_ref().is_some_and(|found| {
+        operator::find(&found.status.conditions, AVAILABLE).is_some() && !eligibility::is_paused(found)
+    });
+    if snapshot.platform.externally_managed && !has_a_manager {
+        obstacles.push(
+            "Only the manager makes the replacement ready and gives it its credentials, and none runs unpaused. Install \
+             or resume it first."
+                .into(),
+        );
     }
     let of_the_provider = format!("{}.{}", query.kind.name.to_lowercase(), query.kind.group);
     let finalizers = target.object.iter().flat_map(|object| &object.metadata.finalizers).flatten();

@@ -11,7 +11,10 @@ patiently() {
   deadline=$(($(date +%s) + ${REPAIR_PATIENCE:-300}))
   until "$@"; do [ "$(date +%s)" -lt "$deadline" ] || fail "Gave up waiting for: $*"; sleep 2; done
 }
-has_no_pod() { pods=$(oc get -n "$1" pods -o name) && ! echo "$pods" | grep -q "^pod/$2-"; }
+has_no_pod() {
+  pods=$(oc get -n "$1" pods -o name --field-selector='status.phase!=Failed,status.phase!=Succeeded') &&
+    ! echo "$pods" | grep -q "^pod/$2-"
+}
 "#;
 
 pub struct Step {
@@ -59,9 +62,9 @@ pub fn write(header: &[String], steps: &[Step]) -> String {
         let undo: Vec<_> = steps.iter().rev().flat_map(|step| &step.undo).map(String::as_str).collect();
         let _ = write!(
             script,
-            "unfinished() {{\n  cat >&2 <<'EOF'\nThe repair stopped early. Mend the cause, and run these commands in \
-             order. They put back all that it stopped:\n{}\nEOF\n}}\n",
-            undo.join("\n")
+            "unfinished() {{\n  cat >&2 <<'EOF'\nThe repair stopped early. The old object is saved in this folder. Mend the cause, and \
+             then run this, which puts back all that it stopped:\n{}\nEOF\n}}\n",
+            undo.join(" &&\n")
         );
     }
     for (index, step) in steps.iter().enumerate() {

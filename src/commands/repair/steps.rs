@@ -97,6 +97,22 @@ impl Replacement<'_> {
                 ],
             ),
         ];
+        steps.push(Step::new(
+            "Check that nothing but the old object stands in the way of the replacement.",
+            [format!("said=$(oc create -f {file} --dry-run=server 2>&1) || echo \"$said\" | grep -q AlreadyExists || fail \"$said\"")],
+        ));
+        if let Some(names) = self.creators.override_names() {
+            steps.push(Step::new(
+                "Check that ClusterVersion has the same overrides as when these steps were written.",
+                [
+                    "names=$(oc get clusterversion version -o jsonpath='{.spec.overrides[*].name}')".into(),
+                    format!(
+                        "[ \"$names\" = {} ] || fail 'The overrides have changed. Run {NAME} repair again.'",
+                        shell::quote(&names)
+                    ),
+                ],
+            ));
+        }
         if (self.snapshot.platform.creating_can_harm)(&kind.version) {
             let purpose = "Check again that the provider would delete nothing because of the replacement.";
             steps.push(Step::new(purpose, [format!("{} > /dev/null", self.invocation)]));
@@ -109,7 +125,9 @@ impl Replacement<'_> {
         let it = named(target);
         let release =
             json!({"metadata": {"uid": self.uid(), "annotations": {PAUSED: "true"}, "finalizers": null}});
-        let mut undo = vec![format!("oc get {it} -o name || oc create -f {file}")];
+        // PowerVS's provider, for one, makes it the owner of images, and deletes those from the cloud with it.
+        let cascade = if self.snapshot.platform.externally_managed { "orphan" } else { "background" };
+        let mut undo = vec![format!("{{ oc get {it} -o name || oc create -f {file}; }}")];
         if target.object.as_ref().is_some_and(|object| object.metadata.annotation(PAUSED).is_none()) {
             undo.push(format!("oc annotate {it} {PAUSED}-"));
         }
@@ -117,7 +135,7 @@ impl Replacement<'_> {
             format!("Replace the {}, without letting its provider delete anything.", target.query.kind.name),
             [
                 merge(&it, &release),
-                format!("oc delete {it} --ignore-not-found --timeout=50s"),
+                format!("oc delete {it} --ignore-not-found --timeout=50s --cascade={cascade}"),
                 format!("oc create -f {file}"),
             ],
         )
@@ -142,8 +160,9 @@ impl Replacement<'_> {
         let set = |paused: Value| merge(&named(cluster), &json!({"spec": {"paused": paused}}));
         let pause = [set(true.into()), "sleep 5".into()];
         Some((
-            Step::new("Pause the Cluster, and give its controllers time to notice.", pause)
-                .undone_by([set(Value::Null)]),
+            Step::new("Pause the Cluster, and give its controllers time to notice.", pause).undone_by([
+                format!("(for try in $(seq 150); do {} && exit; sleep 2; done; exit 1)", set(Value::Null)),
+            ]),
             Step::new(
                 "Resume the Cluster, once the webhook that guards it answers.",
                 [format!("patiently {}", set(Value::Null))],
