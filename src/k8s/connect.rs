@@ -62,7 +62,7 @@ pub async fn connect(
     let withholds_credentials =
         !net::is_tls(&config.cluster_url) && login::remove_credentials(&mut config.auth_info);
     let (namespace, deadline) = (config.default_namespace.clone(), deadline.unwrap_or(DEADLINE));
-    let transport = if config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some() {
+    let transport = if config.auth_info.exec.is_some() {
         // kube blocks its thread while a plugin runs, for however long that is.
         let built = timeout(login::DEADLINE, spawn_blocking(move || transport(config, deadline))).await;
         built.map_err(|_| ConnectError::Credentials(login::too_slow()))?.map_err(|error| unusable(&error))?
@@ -100,6 +100,12 @@ fn connector(config: &Config) -> Result<net::Connector, ConnectError> {
         return Err(ConnectError::Proxy);
     }
     let mut context = config.openssl_ssl_connector_builder().map_err(|error| unusable(&error))?;
+    // kube has asked the plugin again for its certificate, and would go on without one.
+    if config.auth_info.exec.is_some() && context.check_private_key().is_err() {
+        return Err(ConnectError::Credentials(
+            "the kubeconfig's credential plugin printed no credential".into(),
+        ));
+    }
     if config.accept_invalid_certs {
         context.set_verify(SslVerifyMode::NONE);
     }
@@ -111,6 +117,11 @@ fn connector(config: &Config) -> Result<net::Connector, ConnectError> {
     net::connector(context, tls, proxies).map_err(|error| unusable(&error))
 }
 
-fn unusable(error: &impl std::error::Error) -> ConnectError {
-    ConnectError::Credentials(message::line(&error.to_string(), 400))
+/// kube names a file that it cannot read, and a slip can put the key itself in the place of its path.
+fn unusable(error: &(impl std::error::Error + 'static)) -> ConnectError {
+    let said = error.to_string();
+    ConnectError::Credentials(match said.split_once("failed to read file") {
+        Some((what, _)) => format!("{what}its file cannot be read: {}", message::root_cause(error)),
+        None => message::line(&said, 400),
+    })
 }

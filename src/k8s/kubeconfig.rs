@@ -2,8 +2,6 @@
 
 use std::{
     env,
-    fs::File,
-    io::Read,
     path::{Path, PathBuf},
 };
 
@@ -14,7 +12,9 @@ use kube::{
 use secrecy::{ExposeSecret, SecretString};
 
 use super::ConnectError;
-use crate::{message, net};
+use crate::{file, message, net};
+
+const SIZE_LIMIT: usize = 64 << 20;
 
 /// What kubectl's flags say. Not `Debug`, because of the token.
 #[derive(Default)]
@@ -88,33 +88,39 @@ fn those_that_exist(paths: &[PathBuf]) -> Result<Vec<PathBuf>, ConnectError> {
 }
 
 fn read(path: &Path) -> Result<Kubeconfig, ConnectError> {
-    if is_cut_utf16(path) {
-        return Err(fault(&[path], "it is UTF-16, and cut short"));
-    }
-    let mut file = Kubeconfig::read_from(path).map_err(|error| fault(&[path], &explain(&error)))?;
-    // kubectl writes an empty context into each new file. For Go, every empty value is an absent one.
+    let content = file::read(path, SIZE_LIMIT).map_err(|error| fault(&[path], &error.to_string()))?;
+    // kube would panic on half a character.
+    let text = file::decode(&content)
+        .ok_or_else(|| fault(&[path], "it is cut short, or neither UTF-8 nor UTF-16"))?;
+    // Only `read_from` makes the paths in a file relative to it. A pipe cannot be read twice.
+    let parsed = if path.is_file() { Kubeconfig::read_from(path) } else { Kubeconfig::from_yaml(&text) };
+    let mut file = parsed.map_err(|error| fault(&[path], &explain(&error)))?;
+
+    // For Go, every empty value is an absent one. It also takes the lines into which `base64` breaks its output.
+    let unwrap = |data: &str| data.split_whitespace().collect::<String>();
+    // kube has made an empty path the file's own folder.
+    let is_no_path = |path: &mut String| path.is_empty() || path.ends_with('/');
     let mut fields = vec![&mut file.current_context];
     for cluster in file.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
-        // Go also takes the lines into which `base64` breaks its output.
-        cluster.certificate_authority_data.iter_mut().for_each(|data| data.retain(|c| !c.is_whitespace()));
+        cluster.certificate_authority_data = cluster.certificate_authority_data.as_deref().map(unwrap);
+        cluster.certificate_authority.take_if(is_no_path);
         fields.extend([&mut cluster.certificate_authority_data, &mut cluster.tls_server_name]);
     }
     for user in file.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
-        user.token.take_if(|token| token.expose_secret().is_empty());
-        fields.push(&mut user.impersonate);
+        user.client_certificate_data = user.client_certificate_data.as_deref().map(unwrap);
+        user.client_key_data = user.client_key_data.as_ref().map(|data| unwrap(data.expose_secret()).into());
+        for secret in [&mut user.token, &mut user.password, &mut user.client_key_data] {
+            secret.take_if(|secret| secret.expose_secret().is_empty());
+        }
+        for path in [&mut user.token_file, &mut user.client_certificate, &mut user.client_key] {
+            path.take_if(is_no_path);
+        }
+        fields.extend([&mut user.impersonate, &mut user.username, &mut user.client_certificate_data]);
     }
     for field in fields {
         field.take_if(|value| value.is_empty());
     }
     Ok(file)
-}
-
-/// kube panics on half a character. A pipe can be read only once, so only a file is looked at.
-fn is_cut_utf16(path: &Path) -> bool {
-    let mut mark = [0; 2];
-    path.metadata().is_ok_and(|file| file.is_file() && file.len() % 2 == 1)
-        && File::open(path).and_then(|mut file| file.read_exact(&mut mark)).is_ok()
-        && matches!(mark, [0xFF, 0xFE] | [0xFE, 0xFF])
 }
 
 fn overridden(mut file: Kubeconfig, overrides: &Overrides) -> Kubeconfig {

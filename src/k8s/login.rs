@@ -50,6 +50,12 @@ impl Login {
             // As for kubectl, the certificate is enough.
             user.exec = None;
         }
+        if let Some(mut provider) = user.auth_provider.take() {
+            // kube knows two providers, and would run a command for one of them.
+            let stored = ["id-token", "access-token"].into_iter().find_map(|key| provider.config.remove(key));
+            user.token =
+                Some(stored.ok_or("the kubeconfig's auth-provider has no id-token or access-token")?.into());
+        }
         if let Some(path) = user.token_file.clone() {
             remove_credentials(user);
             return token_in(&path).map(|_| Self::TokenFile(path));
@@ -124,8 +130,10 @@ fn explain(error: &AuthError, plugin: Option<&ExecConfig>) -> String {
     format!("the kubeconfig's credential plugin {program:?} {what}")
 }
 
+/// The path is not quoted, since a slip can put the token itself there.
 fn token_in(path: &str) -> Result<HeaderValue, String> {
-    let token = file::read(Path::new(path), TOKEN_LIMIT).map_err(|error| format!("{path}: {error}"))?;
+    let token = file::read(Path::new(path), TOKEN_LIMIT)
+        .map_err(|error| format!("the token file cannot be read: {error}"))?;
     bearer(&String::from_utf8_lossy(&token))
 }
 

@@ -178,6 +178,7 @@ def test_a_credential_plugin_gives_a_certificate_or_a_token_that_is_renewed(site
     assert runs(clientCertificateData=user.pem, clientKeyData=user.key.read_text())
 
     files = {"token": None, "client-certificate": str(user.crt), "client-key": str(user.key)}
+    inline = encode({"client-certificate-data": user.pem, "client-key-data": user.key.read_text()})
     provider = {"token": None, "auth-provider": {"name": "oidc", "config": {"id-token": site.kube.token}}}
     for login, said in [
         (files, CONNECTED),
@@ -185,9 +186,21 @@ def test_a_credential_plugin_gives_a_certificate_or_a_token_that_is_renewed(site
         (files | {"exec": {"command": "false"}}, CONNECTED),
         (files | {"client-key": None}, "failed to load client key"),
         (provider, CONNECTED),
-        (provider | {"auth-provider": {"name": "oidc", "config": {}}}, "No id-token"),
+        (provider | {"auth-provider": {"name": "oidc", "config": {}}}, "no id-token"),
+        (provider | {"auth-provider": {"name": "azure", "config": {"access-token": f"{site.kube.token}\n"}}}, CONNECTED),
+        ({"token": None, **{key: textwrap.fill(value, 76) for key, value in inline.items()}}, CONNECTED),
+        (dict.fromkeys(("username", "password", "tokenFile", "client-key", *inline), ""), CONNECTED),
+        (files | {"client-key": inline["client-key-data"][:200]}, "its file cannot be read"),
+        ({"tokenFile": site.kube.token}, "the token file cannot be read"),
+        ({"token": None, "exec": {"command": "echo", "args": ['{"status": {}}']}}, "printed no credential"),
     ]:
-        assert said in site.command("plan", "--kubeconfig", kubeconfig(site, "config", user=login)).stderr, login
+        told = site.command("plan", "--kubeconfig", kubeconfig(site, "config", user=login)).stderr
+        assert said in told and site.kube.token not in told and inline["client-key-data"][:40] not in told, login
+
+
+def test_a_kubeconfig_may_come_through_a_pipe(site):
+    for content, said in ((site.plane.admin_kubeconfig.read_bytes(), CONNECTED), (b"\xff\xfea", "cut short")):
+        assert said in site.command("plan", "--kubeconfig=/dev/stdin", stdin=content).stderr
 
 
 RENEWING_PLUGIN = """
