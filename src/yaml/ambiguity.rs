@@ -4,7 +4,7 @@
 use std::{collections::HashSet, sync::LazyLock};
 
 use regex::RegexSet;
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
 
 use super::{Cause, Fault};
 
@@ -60,6 +60,8 @@ enum Place {
 
 struct Collection {
     next: Place,
+    /// In brackets or braces.
+    is_flow: bool,
     /// Kept only for a mapping with an anchor, since it may be merged.
     keys: Option<HashSet<String>>,
 }
@@ -74,6 +76,13 @@ pub fn check(text: &str) -> Result<(), Fault> {
         if matches!(event, Event::SequenceEnd | Event::MappingEnd) {
             open.pop();
         } else if event.is_node() {
+            let around =
+                span.byte_range().and_then(|range| text.get(..range.start).zip(text.get(range.end..)));
+            let is_in_flow = open.last().is_some_and(|parent| parent.is_flow);
+            if around.is_some_and(|(before, after)| ends_elsewhere_for_go(&event, before, after, is_in_flow))
+            {
+                return Err(Fault { line: span.start.line(), cause: Cause::AmbiguousValue });
+            }
             let place = open.last_mut().map_or(Ok(Place::Item), |parent| parent.admit(&event));
             let place = place.map_err(|cause| Fault { line: span.start.line(), cause })?;
             let next = match (&event, place) {
@@ -82,10 +91,35 @@ pub fn check(text: &str) -> Result<(), Fault> {
                 (Event::SequenceStart(..), _) => Place::Item,
                 _ => continue,
             };
-            open.push(Collection { next, keys: event.anchor_id().map(|_| HashSet::new()) });
+            let is_flow = matches!(
+                event,
+                Event::MappingStart(StructureStyle::Flow, ..)
+                    | Event::SequenceStart(StructureStyle::Flow, ..)
+            );
+            open.push(Collection { next, is_flow, keys: event.anchor_id().map(|_| HashSet::new()) });
         }
     }
     Ok(())
+}
+
+/// YAML 1.1 ends a scalar or an anchor at other characters: `[1000:, a]`, `[?a]`, `&a:b`.
+fn ends_elsewhere_for_go(node: &Event<'_>, before: &str, after: &str, is_in_flow: bool) -> bool {
+    let anchor = node
+        .anchor_id()
+        .and_then(|_| before.rsplit_once('&')?.1.split([' ', '\t', '\r', '\n', ',', ']', '}']).next());
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+    if anchor.is_some_and(|name| !name.chars().all(is_plain)) {
+        return true;
+    }
+    let Event::Scalar(text, ScalarStyle::Plain, ..) = node else { return false };
+    is_in_flow && (text.starts_with('?') || [":,", ":]", ":}"].iter().any(|end| after.starts_with(end)))
+}
+
+/// Go reads `!!float 010` as 8.
+fn is_an_octal_float(node: &Event<'_>) -> bool {
+    let Event::Scalar(text, _, _, Some(tag)) = node else { return false };
+    let digits = text.trim_start_matches(['+', '-']);
+    tag.suffix() == "float" && digits.len() > 1 && digits.starts_with('0') && !digits.contains('.')
 }
 
 impl Collection {
@@ -106,7 +140,7 @@ impl Collection {
             (Place::Key, Event::Scalar(key, ..)) if self.is_repeat(key) => Err(Cause::RepeatedKey),
             // The library would copy mappings that are merged in place at every level.
             (Place::Merged | Place::MergedItem, Event::MappingStart(_, 0, _)) => Err(Cause::OddMerge),
-            _ if bare.is_some_and(is_ambiguous) => Err(Cause::AmbiguousValue),
+            _ if bare.is_some_and(is_ambiguous) || is_an_octal_float(node) => Err(Cause::AmbiguousValue),
             _ => Ok(place),
         }
     }

@@ -39,9 +39,7 @@ pub enum Cause {
     RepeatedKey,
     #[error("Kubernetes would turn a key into another, as it turns on into true. Put the key in quotes")]
     AmbiguousKey,
-    #[error(
-        "a value is a number or a boolean only to some readers of YAML. Put it in quotes, or spell it plainly"
-    )]
+    #[error("readers of YAML disagree on what a value means. Put it in quotes, or spell it plainly")]
     AmbiguousValue,
     #[error("it has U+0085, U+2028 or U+2029, which only some readers take for the end of a line. Escape it")]
     AmbiguousBreak,
@@ -120,6 +118,8 @@ pub fn documents(text: &str, limits: Limits) -> Result<Vec<Document>, Fault> {
 pub fn written_by_go(text: &str, limits: Limits) -> Result<Value, Fault> {
     let mut options = limits.options();
     options.strict_booleans = true;
+    // Such as the hash 52e7419, which is no number to Go.
+    options.non_finite_float_policy = NonFiniteFloatPolicy::AsString;
     serde_saphyr::from_str_with_options(text, options).map_err(|error| limits.fault(&error))
 }
 
@@ -229,6 +229,11 @@ mod tests {
         let cases = values.map(|value| (format!("a: [{{b: {value}}}]"), Cause::AmbiguousValue));
         let cases = cases.chain(keys.map(|key| (format!("a: {{b: [c], {key}: d}}"), Cause::AmbiguousKey)));
         for (text, cause) in cases.chain([
+            ("a: [chown, 1000:, /data]".into(), Cause::AmbiguousValue),
+            ("a: {b:}".into(), Cause::AmbiguousValue),
+            ("a: [?b]".into(), Cause::AmbiguousValue),
+            ("a: !!float 010".into(), Cause::AmbiguousValue),
+            ("a: &b:c d".into(), Cause::AmbiguousValue),
             ("<<: a".into(), Cause::OddMerge),
             ("<<: [{a: b}]".into(), Cause::OddMerge),
             ("a: &a {b: 1, b: 2}".into(), Cause::RepeatedKey),
@@ -242,6 +247,11 @@ mod tests {
         ]) {
             assert_eq!(read(&format!("# one\nk: v\n{text}")), Err(Fault { line: 3, cause }), "{text:.40}");
         }
+    }
+
+    #[test]
+    fn a_hash_that_go_leaves_without_quotes_is_text() {
+        assert_eq!(written_by_go("commit: 52e7419\n", LIMITS), Ok(json!({"commit": "52e7419"})));
     }
 
     #[test]
