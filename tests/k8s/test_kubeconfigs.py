@@ -187,7 +187,10 @@ def test_a_credential_plugin_gives_a_certificate_or_a_token_that_is_renewed(site
         (files | {"client-key": None}, "failed to load client key"),
         (provider, CONNECTED),
         (provider | {"auth-provider": {"name": "oidc", "config": {}}}, "no id-token"),
-        (provider | {"auth-provider": {"name": "azure", "config": {"access-token": f"{site.kube.token}\n"}}}, CONNECTED),
+        (
+            provider | {"auth-provider": {"name": "azure", "config": {"access-token": f"{site.kube.token}\n"}}},
+            CONNECTED,
+        ),
         ({"token": None, **{key: textwrap.fill(value, 76) for key, value in inline.items()}}, CONNECTED),
         (dict.fromkeys(("username", "password", "tokenFile", "client-key", *inline), ""), CONNECTED),
         (files | {"client-key": inline["client-key-data"][:200]}, "its file cannot be read"),

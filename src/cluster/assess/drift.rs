@@ -17,7 +17,7 @@ use crate::{
 
 /// A side that lacks the field has null.
 #[derive(Clone, Debug, Serialize)]
-pub struct Difference {
+pub struct DriftedField {
     pub kind: &'static str,
     pub field: String,
     pub existing: Value,
@@ -36,7 +36,7 @@ pub fn differences(
     desired: &Value,
     names: &BTreeMap<String, String>,
     faults: &[Fault],
-) -> Vec<Difference> {
+) -> Vec<DriftedField> {
     let webhook = (facts.platform.webhook_defaults)();
     let cluster = desired::cluster(facts.pair).ok();
     let specs = [Some(desired), cluster.as_ref().and_then(|cluster| cluster.get("spec"))];
@@ -59,7 +59,7 @@ pub fn differences(
             let (kind, field) = (target.query.kind.name, format!("spec.{path}"));
             let author =
                 object.metadata.author_of(&field).map(|author| format!(". It was written by {author}"));
-            differences.push(Difference {
+            differences.push(DriftedField {
                 is_harmful: wrong.clone().any(|wrong| overlaps(&path, wrong)),
                 text: format!(
                     "{kind} {field} is {}, and would now be {}{}",

@@ -19,7 +19,7 @@ use crate::{
     problem::{Problem, Reason},
     shell,
 };
-pub use drift::Difference;
+pub use drift::DriftedField;
 pub use evident::{dangers, wrong_reference};
 
 const REPAIR_ADVICE: &str = "Run `infracluster-controller repair`.";
@@ -49,7 +49,7 @@ pub struct Assessment {
     /// What a worker would suffer from.
     pub faults: Vec<Fault>,
     /// From the objects that would be created now. `None` if those are not known.
-    pub differences: Option<Vec<Difference>>,
+    pub differences: Option<Vec<DriftedField>>,
     pub coverage: Coverage,
 }
 

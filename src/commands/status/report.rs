@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
-    cluster::assess::Difference,
+    cluster::assess::DriftedField,
     k8s::Query,
     message,
     problem::{Problem, Reason},
@@ -39,7 +39,7 @@ pub struct Report {
     time: String,
     pub cluster: Option<Cluster>,
     pub checks: Vec<Check>,
-    pub drift: Vec<Difference>,
+    pub drift: Vec<DriftedField>,
 }
 
 #[derive(Serialize)]
