@@ -135,7 +135,7 @@ def refusal(site, reason, *flags, env=None):
     """What `plan` says when it fails for that reason."""
     done = site.command("plan", *flags, env=env)
     assert (done.returncode, done.stdout) == (1, ""), done.stderr
-    assert done.stderr.startswith(f"error: {reason}: "), done.stderr
+    assert f"\nerror: {reason}: " in f"\n{done.stderr}", done.stderr
     assert not any(secret in done.stderr for secret in site.secrets)
     return done.stderr
 

@@ -25,10 +25,11 @@ def converted(site, *args, **options):
 
 
 def refused(site, *args, **options):
-    """What follows the evidence and the warnings."""
+    """The errors, without the warnings and the evidence that follow them."""
     done = run(site, *args, **options)
     assert (done.returncode, done.stdout) == (1, ""), done.stderr
-    return done.stderr[done.stderr.index("error: ") :]
+    assert done.stderr.startswith("error: "), done.stderr
+    return "".join(line for line in done.stderr.splitlines(keepends=True) if line.startswith("error: "))
 
 
 def server(template):
