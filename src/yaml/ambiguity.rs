@@ -47,6 +47,21 @@ fn is_numeric(text: &str) -> bool {
         && NUMBERS.matches(&text.replace('_', "")).matched(0)
 }
 
+/// A hash such as 52e7419 is too large for a number, so Go takes it for text, and writes it without quotes.
+pub fn with_overflows_quoted(text: &str) -> String {
+    let (mut quoted, mut copied) = (String::new(), 0);
+    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        if let (Event::Scalar(value, ScalarStyle::Plain, ..), Some(range)) = (event, span.byte_range())
+            && is_numeric(&value)
+            && value.parse().is_ok_and(f64::is_infinite)
+        {
+            quoted.extend([text.get(copied..range.start).unwrap_or_default(), "'", &value, "'"]);
+            copied = range.end;
+        }
+    }
+    quoted + text.get(copied..).unwrap_or_default()
+}
+
 /// What the next node of a collection is.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {

@@ -118,9 +118,13 @@ pub fn documents(text: &str, limits: Limits) -> Result<Vec<Document>, Fault> {
 pub fn written_by_go(text: &str, limits: Limits) -> Result<Value, Fault> {
     let mut options = limits.options();
     options.strict_booleans = true;
-    // Such as the hash 52e7419, which is no number to Go.
-    options.non_finite_float_policy = NonFiniteFloatPolicy::AsString;
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| limits.fault(&error))
+    let read = |text: &str| {
+        serde_saphyr::from_str_with_options(text, options.clone()).map_err(|error| limits.fault(&error))
+    };
+    match read(text) {
+        Err(fault) if fault.cause == Cause::AmbiguousValue => read(&ambiguity::with_overflows_quoted(text)),
+        result => result,
+    }
 }
 
 /// The first document of a file in which a password such as 0123 means what was typed.

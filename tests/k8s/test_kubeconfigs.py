@@ -78,7 +78,7 @@ def test_a_kubeconfig_works_where_it_does_for_kubectl(site):
         (kubeconfig(site, "5", user={"token": ["hunter2"]}), "kubeconfig 5: it is not valid at line"),
         (kubeconfig(site, "6", no_pem), "kubeconfig 6: its certificate authority holds no PEM certificate"),
         (kubeconfig(site, "7", user={"token": "hunter2\0"}), "the token has a control character"),
-        ("cut", "kubeconfig cut: it is UTF-16, and cut short"),
+        ("cut", "kubeconfig cut: it is cut short"),
     ]:
         theirs = kubectl(site, "get", "--raw=/api", KUBECONFIG=files)
         ours = site.command("plan", env={"KUBECONFIG": files, "SSL_CERT_FILE": str(site.plane.ca.crt)}).stderr
