@@ -87,7 +87,8 @@ impl Reconciler {
         let mut decision = decide(&cached, &self.memory, self.now());
 
         // The cache only proposes. A watch that lags must not defeat a pause, or hide a new input.
-        if !decision.actions.is_empty() {
+        // Discovery writes nothing, and its answer counts only if the live inputs turn out to be the same.
+        if decision.actions.iter().any(|action| !matches!(action, Action::Discover(_))) {
             self.cache.refresh_all().await;
             let live = observe(Reader::Refreshing(&self.cache), &self.settings, role).await;
             decision = decide(&live, &self.memory, self.now()).confirming(&decision);
