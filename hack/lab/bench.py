@@ -9,6 +9,7 @@ import time
 import uuid
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
@@ -20,7 +21,7 @@ from .manager import Manager
 from .process import eventually
 from .proxy import Call
 from .site import MACHINE_API, NAME, Site
-from .web import Json, Reply
+from .web import Json, Reply, connect
 
 LEASE = "infracluster-leader-election-capo"
 CLOUD_DELAY = 0.05
@@ -100,10 +101,19 @@ class Bench:
             )
 
     def start_from_outside(self, who: str) -> None:
-        """As a script would time it, by asking for the Cluster. The asking competes for the cores."""
+        """By asking for the Cluster. A TLS handshake for each question would take half a core from what is timed."""
+        kube = self.site.kube
+        connection, target = connect(kube.url + kube.path("Cluster", NAME), kube.tls)
+
+        def exists() -> bool:
+            connection.request("GET", target, headers={"Authorization": f"Bearer {kube.token}"})
+            reply = connection.getresponse()
+            reply.read()
+            return reply.status == 200
+
         self.reset()
-        with self.start(who) as manager:
-            while not self.site.kube.get("Cluster", NAME):
+        with closing(connection), self.start(who) as manager:
+            while not exists():
                 if time.time() > manager.started + 60:
                     raise tools.LabError(f"no Cluster was created:\n{manager.log[-3000:]}")
                 time.sleep(POLL_SECONDS)
