@@ -129,7 +129,7 @@ impl Kube {
     pub(super) async fn list_versioned(&self, query: &Query) -> Result<List, Error> {
         let mut params = ListParams {
             field_selector: query.fields(),
-            label_selector: query.labels.map(Into::into),
+            label_selector: query.labels.clone(),
             limit: query.name.is_none().then_some(PAGE_SIZE),
             ..ListParams::default()
         };

@@ -74,7 +74,7 @@ impl Dump {
         for path in self.files(query) {
             let unreadable =
                 |why| Error::reading(query, Cause::Unreadable(format!("{} {why}", path.display())));
-            for object in objects(&path).map_err(unreadable)?.iter().filter(|object| selects(query, object)) {
+            for object in objects(&path).map_err(unreadable)?.iter().filter(|object| query.selects(object)) {
                 let raw =
                     Raw::deserialize(object).map_err(|_| unreadable("has malformed metadata".into()))?;
                 if found.iter().all(|other| other.name() != raw.name()) {
@@ -145,17 +145,6 @@ fn objects(path: &Path) -> Result<Vec<Value>, String> {
 fn read(path: &Path) -> io::Result<String> {
     let bytes = file::read(path, FILE_LIMIT)?;
     Ok(file::decode(&bytes).ok_or_else(|| io::Error::other("it is neither UTF-8 nor UTF-16"))?.into())
-}
-
-/// Our selectors have only `key` and `key=value` terms.
-fn selects(query: &Query, object: &Value) -> bool {
-    let label = |key| object.pointer("/metadata/labels")?.get(key);
-    let holds = |term: &'static str| match term.split_once('=') {
-        Some((key, value)) => label(key).is_some_and(|found| found == value),
-        None => label(term).is_some(),
-    };
-    query.name.as_ref().is_none_or(|name| object.pointer("/metadata/name").is_some_and(|found| found == name))
-        && query.labels.is_none_or(|selector| selector.split(',').all(holds))
 }
 
 /// As in "2030-01-01 12:00:00.123456789 +0100 CET m=+0.04".

@@ -20,9 +20,10 @@ use tokio::{
 use tower::BoxError;
 
 use super::{
-    Caller, DEADLINE, Kube,
+    Caller, DEADLINE, Kube, Query,
     layers::{self, Reply, Transport},
 };
+use crate::api::core::NODE;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verb {
@@ -252,14 +253,8 @@ impl Call {
     }
 
     fn selects(&self, plural: &str, object: &Value) -> bool {
-        let metadata = &object["metadata"];
-        let has_label = |label: &String| match label.split_once('=') {
-            Some((key, value)) => metadata["labels"][key] == value,
-            None => metadata["labels"][label].is_string(),
-        };
-        plural == self.plural
-            && self.name.as_ref().is_none_or(|name| metadata["name"] == *name)
-            && self.label.as_ref().is_none_or(has_label)
+        let query = Query { name: self.name.clone(), labels: self.label.clone(), ..Query::all(NODE) };
+        plural == self.plural && query.selects(object)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The question that every read asks, be it once, in a watch or of a dump.
 
+use serde_json::Value;
+
 use crate::api::Kind;
 
 /// A set of objects. A name is sent as a field selector, so RBAC can still grant it by name.
@@ -8,7 +10,8 @@ pub struct Query {
     pub kind: Kind,
     pub namespace: Option<String>,
     pub name: Option<String>,
-    pub labels: Option<&'static str>,
+    /// Has only the terms `key`, `!key` and `key=value`.
+    pub labels: Option<String>,
 }
 
 impl Query {
@@ -20,8 +23,8 @@ impl Query {
         Self { name: Some(name.into()), ..Self::all(kind) }
     }
 
-    pub fn labelled(kind: Kind, selector: &'static str) -> Self {
-        Self { labels: Some(selector), ..Self::all(kind) }
+    pub fn labelled(kind: Kind, selector: &str) -> Self {
+        Self { labels: Some(selector.into()), ..Self::all(kind) }
     }
 
     pub fn within(self, namespace: &str) -> Self {
@@ -31,6 +34,19 @@ impl Query {
     /// Empty for a query of several objects.
     pub fn object_name(&self) -> &str {
         self.name.as_deref().unwrap_or_default()
+    }
+
+    /// What the API server does with the name and the selector, for sources that are none.
+    pub(super) fn selects(&self, object: &Value) -> bool {
+        let label = |key: &str| object.pointer("/metadata/labels")?.get(key);
+        let holds = |term: &str| match (term.split_once('='), term.strip_prefix('!')) {
+            (Some((key, value)), _) => label(key).is_some_and(|found| found == value),
+            (None, Some(key)) => label(key).is_none(),
+            (None, None) => label(term).is_some(),
+        };
+        let name = object.pointer("/metadata/name").and_then(Value::as_str);
+        self.name.as_deref().is_none_or(|wanted| name == Some(wanted))
+            && self.labels.as_ref().is_none_or(|selector| selector.split(',').all(holds))
     }
 
     pub(super) fn fields(&self) -> Option<String> {

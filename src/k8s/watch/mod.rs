@@ -134,7 +134,7 @@ impl WatchTask {
     async fn follow(&self, list: List) -> Result<(), Cause> {
         let params = WatchParams {
             field_selector: self.query.fields(),
-            label_selector: self.query.labels.map(Into::into),
+            label_selector: self.query.labels.clone(),
             timeout: Some(WATCH_SECONDS),
             bookmarks: false,
             ..WatchParams::default()
