@@ -4,7 +4,7 @@
 
 use std::{cell::RefCell, collections::BTreeMap};
 
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 use super::{Labels, Switch};
 
@@ -73,9 +73,21 @@ impl<'a> Field<'a> {
         if !self.value.is_object() && !self.value.is_null() {
             self.wrong_type("an object");
         }
+        let mut fields = self.value.as_object().into_iter().flatten();
+        // Of two spellings, Go takes the one that sorts last.
+        let found = fields.rfind(|(own, _)| self.is_loose() && own.eq_ignore_ascii_case(key));
+        found.map_or_else(|| self.exactly(key), |(own, _)| self.exactly(own))
+    }
+
+    fn exactly(&self, key: &str) -> Self {
         let field = self.child(key.into(), self.value.get(key).unwrap_or(&Value::Null));
         field.enter();
         field
+    }
+
+    /// The Machine API reads a providerSpec's keys in any case, and takes numbers and booleans for text.
+    fn is_loose(&self) -> bool {
+        self.path.join(".").starts_with(PROVIDER_SPEC)
     }
 
     pub fn items(&self) -> Vec<Self> {
@@ -89,7 +101,13 @@ impl<'a> Field<'a> {
 
     /// An empty string counts as none, as it does in Go.
     pub fn text(&self) -> Option<String> {
-        self.typed("a string", Value::as_str).filter(|text| !text.is_empty()).map(Into::into)
+        let read = |value: &Value| match value {
+            Value::String(text) => Some(text.clone()),
+            Value::Bool(on) if self.is_loose() => Some(on.to_string()),
+            Value::Number(number) if self.is_loose() => as_go_prints(number),
+            _ => None,
+        };
+        self.typed("a string", read).filter(|text| !text.is_empty())
     }
 
     pub fn required_text(&self) -> String {
@@ -120,7 +138,7 @@ impl<'a> Field<'a> {
     /// Its values may be empty.
     pub fn labels(&self) -> Labels {
         let keys = self.typed("an object", Value::as_object).into_iter().flatten().map(|(key, _)| key);
-        keys.map(|key| (key.clone(), self.get(key).text().unwrap_or_default())).collect()
+        keys.map(|key| (key.clone(), self.exactly(key).text().unwrap_or_default())).collect()
     }
 
     pub fn is_present(&self) -> bool {
@@ -170,6 +188,16 @@ impl<'a> Field<'a> {
             _ => Vec::new(),
         }
     }
+}
+
+/// `None` where Go would print an exponent.
+#[expect(clippy::cast_possible_truncation, reason = "Go prints it with a float32's precision")]
+fn as_go_prints(number: &Number) -> Option<String> {
+    if !number.is_f64() {
+        return Some(number.to_string());
+    }
+    let float = number.as_f64()? as f32;
+    (1e-4..1e6).contains(&float.abs()).then(|| float.to_string())
 }
 
 fn is_blank(value: &Value) -> bool {

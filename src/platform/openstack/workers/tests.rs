@@ -118,7 +118,7 @@ fn a_value_of_the_wrong_type_anywhere_is_named_and_never_dropped() {
     for leaf in leaves(&original["spec"], "/spec") {
         for (end, _) in leaf.match_indices('/').skip(1).chain([(leaf.len(), "")]) {
             let mut changed = original.clone();
-            *changed.pointer_mut(&leaf[..end]).unwrap() = json!(-1.5);
+            *changed.pointer_mut(&leaf[..end]).unwrap() = json!(-1.5e9);
             let faults = usual(&changed).faults;
             assert!(faults.iter().any(|fault| fault.contains(" is not ")), "{}: {faults:?}", &leaf[..end]);
         }
@@ -198,4 +198,21 @@ fn a_source_that_boots_nothing_or_anything_is_a_fault() {
         let faults = usual(&source).faults;
         assert!(faults.iter().any(|fault| fault.contains(expected)), "{faults:?}");
     }
+}
+
+#[test]
+fn a_provider_spec_is_read_as_loosely_as_the_machine_api_reads_it() {
+    let mut source = source("installer");
+    let provider = source.pointer_mut(PROVIDER).unwrap();
+    provider["networks"] = json!([{"subnets": [{"UUID": "a"}]}, {"UUID": "b"}]);
+    provider["serverMetadata"] = json!({"tier": 2, "Tier": true, "load": 0.1});
+    provider["FLAVOR"] = json!("loses to the other spelling");
+    let conversion = usual(&source);
+    assert_eq!((conversion.faults.len(), lost(&conversion)), (0, vec!["providerSpec.FLAVOR"]));
+    let server = conversion.worker.server;
+    assert_eq!(server.ports.len(), 2);
+    assert_eq!(json!(server.metadata), json!({"tier": "2", "Tier": "true", "load": "0.1"}));
+
+    source["spec"]["DeletePolicy"] = json!("Oldest");
+    assert!(lost(&usual(&source)).contains(&"spec.DeletePolicy"));
 }
