@@ -194,15 +194,26 @@ impl<T: DeserializeOwned> Page<T> {
         let items = fields.get(key).and_then(|items| serde_json::from_str(items.get()).ok());
         let items = items.ok_or_else(|| reply.invalid(&format!("no valid list of {key}")))?;
 
-        let links = fields.get(&format!("{key}_links")).map_or("null", |links| links.get());
-        let links: Option<Vec<Link>> =
-            serde_json::from_str(links).map_err(|_| reply.invalid("links that are not valid"))?;
-        let Some(link) = links.into_iter().flatten().find(|link| link.rel == "next") else {
-            return Ok(Self { items, next: None });
-        };
-        let next = position(&link.href).ok_or_else(|| reply.invalid("a next link without a marker"))?;
+        let Some(link) = next_link(reply, &fields, key)? else { return Ok(Self { items, next: None }) };
+        let next = position(&link).ok_or_else(|| reply.invalid("a next link without a marker"))?;
         Ok(Self { items, next: Some(next) })
     }
+}
+
+/// Glance has a field `next`, and Cinder names its list of links in the singular.
+fn next_link(
+    reply: &Reply,
+    fields: &BTreeMap<String, &RawValue>,
+    key: &str,
+) -> Result<Option<String>, Problem> {
+    let invalid = |_| reply.invalid("links that are not valid");
+    if let Some(next) = fields.get("next") {
+        return serde_json::from_str(next.get()).map_err(invalid);
+    }
+    let links = [key, key.trim_end_matches('s')].iter().find_map(|name| fields.get(&format!("{name}_links")));
+    let links: Option<Vec<Link>> =
+        serde_json::from_str(links.map_or("null", |links| links.get())).map_err(invalid)?;
+    Ok(links.into_iter().flatten().find(|link| link.rel == "next").map(|link| link.href))
 }
 
 /// Only the position is taken from a link. Behind a load balancer its host is often wrong, and the

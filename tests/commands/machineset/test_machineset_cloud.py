@@ -1,10 +1,13 @@
 """What `machineset` asks of the real Nova, Glance, Cinder and Neutron."""
 
+import re
+import secrets
+
 import pytest
 
 from helpers import answer
 from lab import workers
-from lab.compute import IMAGE, upload
+from lab.compute import IMAGE, VOLUME_TYPE, upload
 from lab.site import NAME
 from lab.tools import LabError
 from lab.workers import SOURCE, add_source
@@ -51,6 +54,19 @@ def test_all_is_found_with_one_login_and_networks_become_ids(site, tenant):
     assert tenant.security_group in said
     [warning] = (line for line in said.splitlines() if line.startswith("warning: "))
     assert "without draining" in warning
+
+
+def test_glance_and_cinder_are_followed_past_their_first_page(site, tenant):
+    name = f"twin-{secrets.token_hex(3)}"
+    twins = [upload(tenant.session, tenant.cloud.compute["glance"], name) for _ in range(2)]
+    tenant.admin.call("POST", f"{tenant.cloud.compute['cinder']}/types", {"volume_type": {"name": name}})
+    route = site.front.route
+    site.front.route = lambda path: route(path) + ("&limit=1" if re.search(r"/(images|types)\?[^&]*$", path) else "")
+    for volume_type in (name, VOLUME_TYPE):
+        root = tenant.spec["rootVolume"] | {"sourceUUID": name, "volumeType": volume_type}
+        [said] = faults(site, tenant, rootVolume=root).splitlines()
+        assert all(twin in said for twin in twins)
+    assert {call.path.split("/")[1] for call in site.front.calls if "marker=" in call.path} == {"glance", "cinder"}
 
 
 def test_everything_that_is_missing_is_named_at_once(site, tenant):
