@@ -9,6 +9,7 @@ pub const NAMESPACE: &str = "openshift-machine-api";
 /// Label selectors for Machines.
 pub const CONTROL_PLANE: &str = "machine.openshift.io/cluster-api-machine-role=master";
 pub const WORKERS: &str = "machine.openshift.io/cluster-api-machine-role=worker";
+pub const SET_LABEL: &str = "machine.openshift.io/cluster-api-machineset";
 pub const MACHINE: Kind = Kind::new(GROUP, "v1beta1", "Machine", "machines");
 pub const MACHINE_SET: Kind = Kind::new(GROUP, "v1beta1", "MachineSet", "machinesets");
 pub const CONTROL_PLANE_MACHINE_SET: Kind =

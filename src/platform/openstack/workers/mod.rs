@@ -26,8 +26,16 @@ pub struct Worker {
     /// Of each Machine.
     pub labels: Labels,
     pub annotations: Labels,
+    pub taints: Vec<Taint>,
     pub delete_policy: Option<String>,
     pub min_ready_seconds: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Taint {
+    pub key: String,
+    pub value: Option<String>,
+    pub effect: String,
 }
 
 #[derive(Clone, Debug, Default)]

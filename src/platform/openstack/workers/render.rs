@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{BlockDevice, Criterion, Labels, Port, Reference, Switch, Volume, Worker, distinct};
+use super::{BlockDevice, Criterion, Labels, Port, Reference, Switch, Taint, Volume, Worker, distinct};
 use crate::{
     api::{
         self,
@@ -56,7 +56,10 @@ impl Renderer<'_> {
                 }),
             ),
         };
+        // The Machine API, too, puts a taint back when someone removes it.
+        let taint = |Taint { key, value, effect }: &Taint| json!({"key": key, "value": value, "effect": effect, "propagation": "Always"});
         let machine = json!({
+            "taints": unless_empty(worker.taints.iter().map(taint).collect()),
             "clusterName": self.set.cluster_name,
             "bootstrap": {"dataSecretName": worker.user_data_secret},
             "failureDomain": worker.zone,

@@ -19,6 +19,7 @@ use crate::{
         workers::{self, ClusterFacts, Conversion, SetRequest, Support},
     },
     problem::Problem,
+    release::Release,
     rendered::Rendered,
     shell,
 };
@@ -49,7 +50,7 @@ fn convert(source: &Value, cluster: &ClusterFacts<'_>) -> Conversion {
         cloud_name: in_use.unwrap_or(cloud_name(&openstack.cloud_name)).into(),
         cluster_name: cluster.infrastructure.infrastructure_name.clone(),
         openstack,
-        release: cluster.release.map(Into::into),
+        release: cluster.release.and_then(Release::of),
     };
     let Conversion { worker, faults, losses, diagnostics } = convert::convert(source, &context);
     let tags = spec.get("tags").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);

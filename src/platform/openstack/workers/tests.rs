@@ -12,6 +12,7 @@ use super::{
 use crate::{
     api::{NAMESPACE, cluster::MACHINE_SET, openstack::OPENSTACK_MACHINE_TEMPLATE},
     platform::workers::{Conversion, SetRequest},
+    release::Release,
     yaml,
 };
 
@@ -32,7 +33,7 @@ fn context(release: &str, load_balancer: &str) -> Context {
         cluster_name: "demo".into(),
         cloud_name: "openstack".into(),
         openstack: serde_json::from_value(status).unwrap(),
-        release: Some(release.into()),
+        release: Release::of(release),
     }
 }
 
@@ -215,4 +216,32 @@ fn a_provider_spec_is_read_as_loosely_as_the_machine_api_reads_it() {
 
     source["spec"]["DeletePolicy"] = json!("Oldest");
     assert!(lost(&usual(&source)).contains(&"spec.DeletePolicy"));
+}
+
+#[test]
+fn the_node_gets_what_the_machine_api_would_give_it_and_no_more() {
+    let mut source = source("installer");
+    let template = &mut source["spec"]["template"];
+    template["metadata"] = json!({
+        "labels": {"node-role.kubernetes.io/realtime": "", "team": "a"}, "annotations": {"owner": "a"},
+    });
+    template["spec"]["metadata"] = json!({"annotations": {"rack": "7"}});
+    template["spec"]["taints"] = json!([{"key": "gpu", "effect": "NoSchedule"}]);
+    let taints = json!([{"key": "gpu", "effect": "NoSchedule", "propagation": "Always"}]);
+    for (release, labels, annotations, losses, taints) in [
+        ("4.18.0", json!({"team": "a"}), json!({"owner": "a"}), 2, &Value::Null),
+        ("4.19.0", json!({}), json!({"rack": "7"}), 1, &Value::Null),
+        ("4.23.0", json!({}), json!({"rack": "7"}), 0, &taints),
+        ("5.0.0", json!({}), json!({"rack": "7"}), 0, &taints),
+    ] {
+        let conversion = convert(&source, &context(release, ""));
+        let worker = &conversion.worker;
+        assert_eq!((json!(worker.labels), json!(worker.annotations)), (labels, annotations), "{release}");
+        assert_eq!(conversion.losses.len(), losses, "{release}");
+        assert!(conversion.diagnostics.warnings().any(|warning| warning.contains("realtime is left out")));
+        assert_eq!(
+            &objects(&conversion, "v1beta2", "v1beta2")[1]["spec"]["template"]["spec"]["taints"],
+            taints
+        );
+    }
 }

@@ -1,5 +1,6 @@
 //! Reads a Machine API MachineSet as machine-api-provider-openstack does. A pure function.
 
+mod node;
 mod ports;
 
 use serde_json::Value;
@@ -16,12 +17,10 @@ use crate::{
         openstack::CREDENTIALS,
         workers::{Conversion, Loss, USUAL_USER_DATA},
     },
+    release::Release,
 };
 
 const CLUSTER_LABEL: &str = "machine.openshift.io/cluster-api-cluster";
-const SET_LABEL: &str = "machine.openshift.io/cluster-api-machineset";
-/// From this release, every label of a Cluster API Machine reaches its Node.
-const SYNCS_ALL_LABELS: [u32; 2] = [4, 19];
 
 /// What a conversion must know of the cluster.
 pub struct Context {
@@ -29,7 +28,7 @@ pub struct Context {
     /// The entry of clouds.yaml that the OpenStackCluster uses.
     pub cloud_name: String,
     pub openstack: OpenStackStatus,
-    pub release: Option<String>,
+    pub release: Option<Release>,
 }
 
 pub fn convert(source: &Value, context: &Context) -> Conversion<Worker> {
@@ -81,15 +80,12 @@ impl Converter<'_> {
                 self.context.cluster_name
             ));
         }
-        labels.remove(SET_LABEL);
-        labels.extend(self.node_labels(&machine.get("metadata").get("labels")));
-        let mut annotations = template.get("metadata").get("annotations").labels();
+        labels.remove(machine::SET_LABEL);
+        let labels = self.labels(labels, &machine.get("metadata").get("labels"));
+        let of_the_machine = template.get("metadata").get("annotations").labels();
+        let mut annotations = self.annotations(of_the_machine, &machine.get("metadata").get("annotations"));
         annotations.extend(self.hooks(&machine.get("lifecycleHooks")));
-        self.lose_if_set(
-            &machine.get("metadata").get("annotations"),
-            "would reach the Node, which a Cluster API Machine's annotations need not",
-        );
-        self.lose_if_set(&machine.get("taints"), "has no equivalent, so the Node would take any Pod");
+        let taints = self.taints(&machine.get("taints"));
 
         Worker {
             server: self.server(&provider, &cluster),
@@ -97,6 +93,7 @@ impl Converter<'_> {
             user_data_secret: self.user_data_secret(&provider.get("userDataSecret")),
             labels,
             annotations,
+            taints,
             delete_policy: spec.get("deletePolicy").text(),
             min_ready_seconds: spec.get("minReadySeconds").number(),
         }
@@ -118,24 +115,6 @@ impl Converter<'_> {
         }
     }
 
-    fn node_labels(&mut self, field: &Field<'_>) -> Labels {
-        let labels = field.labels();
-        let release = self.context.release.as_deref().and_then(minor_release);
-        if release.is_none_or(|release| release < SYNCS_ALL_LABELS) {
-            let stranded: Vec<_> = labels.keys().filter(|key| !is_always_synced(key)).collect();
-            if !stranded.is_empty() {
-                self.lose(
-                    field,
-                    &format!(
-                        "has labels that reach the Node only from OpenShift 4.19: {}",
-                        message::list(stranded)
-                    ),
-                );
-            }
-        }
-        labels
-    }
-
     /// Cluster API has them as annotations.
     fn hooks(&mut self, hooks: &Field<'_>) -> Labels {
         let mut annotations = Labels::new();
@@ -147,15 +126,10 @@ impl Converter<'_> {
                     self.lose(&hook, "has a name that cannot be part of an annotation");
                     continue;
                 }
-                let effect = if key == "preDrain" {
-                    "It holds nothing up, since Cluster API does not drain on this cluster.".into()
-                } else {
-                    format!(
-                        "A Machine is not deleted until {owner} removes that from the Cluster API Machine."
-                    )
-                };
-                self.diagnostics
-                    .warn(format!("The hook {name} becomes the annotation {annotation}. {effect}"));
+                self.diagnostics.warn(format!(
+                    "The hook {name} becomes the annotation {annotation}. A Machine is not deleted until {owner} \
+                     removes that from the Cluster API Machine."
+                ));
                 annotations.insert(annotation, owner);
             }
         }
@@ -279,19 +253,4 @@ fn block_device(device: &Field<'_>) -> BlockDevice {
         0
     });
     BlockDevice { name: device.get("name").required_text(), size_gib, volume }
-}
-
-/// The three domains that Cluster API has always copied to the Node.
-fn is_always_synced(key: &str) -> bool {
-    let domain = key.split('/').next().unwrap_or_default();
-    let is_within = |parent: &str| domain == parent || domain.ends_with(&format!(".{parent}"));
-    domain == "node-role.kubernetes.io"
-        || is_within("node-restriction.kubernetes.io")
-        || is_within("node.cluster.x-k8s.io")
-}
-
-/// `[4, 19]` for "4.19.2".
-fn minor_release(version: &str) -> Option<[u32; 2]> {
-    let mut numbers = version.split('.').map(str::parse);
-    Some([numbers.next()?.ok()?, numbers.next()?.ok()?])
 }

@@ -7,8 +7,8 @@ spec:
   minReadySeconds: 30
   template:
     metadata:
-      labels: {team: radio}
-      annotations: {example.com/owner: radio}
+      labels: {machine.openshift.io/cluster-api-machine-role: nfv}
+      annotations: {machine.cluster.x-k8s.io/owner: radio}
     spec:
       metadata:
         labels: {node-role.kubernetes.io/nfv: "", example.com/sriov: "true"}

@@ -133,15 +133,15 @@ spec:
   template:
     metadata:
       annotations:
-        example.com/owner: radio
+        machine.cluster.x-k8s.io/owner: radio
         pre-drain.delete.hook.machine.cluster.x-k8s.io/migrate: mover
         pre-terminate.delete.hook.machine.cluster.x-k8s.io/backup: archiver
       labels:
         cluster.x-k8s.io/cluster-name: demo
         cluster.x-k8s.io/set-name: demo-capi
         example.com/sriov: "true"
+        machine.openshift.io/cluster-api-machine-role: nfv
         node-role.kubernetes.io/nfv: ""
-        team: radio
     spec:
       bootstrap:
         dataSecretName: nfv-user-data
