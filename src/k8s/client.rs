@@ -5,9 +5,9 @@ use std::fmt::Debug;
 use k8s_openapi::ClusterResourceScope;
 use kube::{
     Api, Client, Resource,
-    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
+    api::{DeleteParams, ListMeta, ListParams, Patch, PatchParams, PostParams, Preconditions},
 };
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tower::ServiceExt;
 
@@ -18,14 +18,22 @@ use super::{
 };
 use crate::{NAME, api::Kind};
 
-/// kubectl's.
-const PAGE_SIZE: u32 = 500;
+/// So many Nodes, which are the largest objects that we list, stay well within the limit on a reply.
+const PAGE_SIZE: u32 = 250;
 /// Only something that never stops sending pages gets this far.
 const PAGE_LIMIT: usize = 1000;
 
-pub(super) struct List {
+pub(super) struct List<T = Raw> {
     pub resource_version: String,
-    pub items: Vec<Raw>,
+    pub items: Vec<T>,
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    metadata: ListMeta,
+    /// Go writes an empty list as null.
+    #[serde(deserialize_with = "Option::deserialize", bound = "T: Deserialize<'de>")]
+    items: Option<Vec<T>>,
 }
 
 #[derive(Clone)]
@@ -126,7 +134,7 @@ impl Kube {
     }
 
     /// Every page, or an error.
-    pub(super) async fn list_versioned(&self, query: &Query) -> Result<List, Error> {
+    pub(super) async fn list_versioned<T: DeserializeOwned>(&self, query: &Query) -> Result<List<T>, Error> {
         let mut params = ListParams {
             field_selector: query.fields(),
             label_selector: query.labels.clone(),
@@ -135,13 +143,13 @@ impl Kube {
         };
         let mut items = Vec::new();
         for _ in 0..PAGE_LIMIT {
-            let page = self.api(query).list(&params).await.map_err(|error| match error.into() {
+            let page = self.page(query, &params).await.map_err(|error| match error.into() {
                 Cause::Status { code: 404, .. } if query.kind.is_custom() && items.is_empty() => {
                     Error::reading(query, Cause::NotServed)
                 }
                 cause => Error::reading(query, cause).of(self.caller),
             })?;
-            items.extend(page.items);
+            items.extend(page.items.into_iter().flatten());
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok(List {
@@ -151,6 +159,11 @@ impl Kube {
             }
         }
         Err(Error::reading(query, Cause::Transport(format!("the list has more than {PAGE_LIMIT} pages"))))
+    }
+
+    async fn page<T: DeserializeOwned>(&self, query: &Query, params: &ListParams) -> kube::Result<Page<T>> {
+        let request = kube::core::Request::new(self.api(query).resource_url()).list(params);
+        self.client.request(request.map_err(kube::Error::BuildRequest)?).await
     }
 
     pub(super) fn api(&self, query: &Query) -> Api<Raw> {

@@ -3,16 +3,17 @@
 //! An object's path follows from its kind and name, so only the files that a query needs are opened.
 
 use std::{
+    collections::HashSet,
     fs, io,
     ops::RangeInclusive,
     path::{Path, PathBuf},
 };
 
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Cause, Error, Query, Raw};
+use super::{Cause, Error, Query};
 use crate::{file, message, yaml};
 
 const CLUSTER_SCOPED: &str = "cluster-scoped-resources";
@@ -69,16 +70,17 @@ impl Dump {
     }
 
     /// At whichever API version the objects were gathered.
-    pub(super) fn list(&self, query: &Query) -> Result<Vec<Raw>, Error> {
-        let mut found: Vec<Raw> = Vec::new();
+    pub(super) fn list<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>, Error> {
+        let mut found = Vec::new();
+        let mut names = HashSet::new();
         for path in self.files(query) {
             let unreadable =
                 |why| Error::reading(query, Cause::Unreadable(format!("{} {why}", path.display())));
             for object in objects(&path).map_err(unreadable)?.iter().filter(|object| query.selects(object)) {
-                let raw =
-                    Raw::deserialize(object).map_err(|_| unreadable("has malformed metadata".into()))?;
-                if found.iter().all(|other| other.name() != raw.name()) {
-                    found.push(raw);
+                if names.insert(object.pointer("/metadata/name").cloned()) {
+                    found.push(
+                        T::deserialize(object).map_err(|_| unreadable("has a malformed object".into()))?,
+                    );
                 }
             }
         }

@@ -35,6 +35,20 @@ impl Reader<'_> {
         none_if_not_served(self.list_served(query).await)
     }
 
+    /// For long lists: of each page, only the fields of `T` are kept.
+    pub async fn list_as<T: DeserializeOwned>(self, query: &Query) -> Result<Vec<T>, Error> {
+        match self {
+            Self::Live(kube) => {
+                none_if_not_served(Box::pin(kube.list_versioned(query)).await.map(|list| list.items))
+            }
+            Self::Dump(dump) => dump.list(query),
+            Self::Cached(_) | Self::Refreshing(_) => {
+                let parse = |raw: &Raw| raw.parse().map_err(|cause| Error::reading(query, cause));
+                self.list(query).await?.iter().map(parse).collect()
+            }
+        }
+    }
+
     pub async fn get<T: DeserializeOwned>(self, query: &Query) -> Result<Option<T>, Error> {
         first(query, &self.list(query).await?)
     }
@@ -66,7 +80,7 @@ pub(super) fn first<T: DeserializeOwned>(query: &Query, objects: &[Raw]) -> Resu
     objects.first().map(Raw::parse).transpose().map_err(|cause| Error::reading(query, cause))
 }
 
-pub(super) fn none_if_not_served(listed: Result<Vec<Raw>, Error>) -> Result<Vec<Raw>, Error> {
+pub(super) fn none_if_not_served<T>(listed: Result<Vec<T>, Error>) -> Result<Vec<T>, Error> {
     match listed {
         Err(error) if error.cause == Cause::NotServed => Ok(Vec::new()),
         listed => listed,
