@@ -18,12 +18,8 @@ from lab.site import Site, prepare
 from lab.workers import Tenant
 
 OPTIONAL = {
-    "peer": "the Go original's binary",
-    "capi-manager": "Cluster API's manager binary",
+    "peers": "a folder of other projects' programs, as CONTRIBUTING.md lays it out",
     "prometheus": "Prometheus's binary, with promtool beside it",
-    "worker-managers": "a folder with the managers of Cluster API, CAPO and the Machine API",
-    "providers": "a folder with the managers and sources of Cluster API and its providers",
-    "released": "the last release's binary",
     "oc": "OpenShift's client",
 }
 
@@ -43,7 +39,7 @@ def pytest_configure(config):
 
 def pytest_collection_finish(session):
     """Asks hack/test for the compute services, which so start while other tests run."""
-    absent = set() if session.config.getoption("worker_managers") else {"managers_home"}
+    absent = set() if session.config.getoption("peers") else {"managers_home"}
     if any("compute" in item.fixturenames and absent.isdisjoint(item.fixturenames) for item in session.items):
         Path(os.environ["LAB"]).with_name("compute.wanted").touch()
 
@@ -58,6 +54,10 @@ def pytest_generate_tests(metafunc):
     if "crds_with_template" in metafunc.fixturenames:
         fit = [folder for folder in folders if any(folder.glob("openstackmachinetemplates*"))]
         each_or_skip(metafunc, "crds_with_template", fit, "--crds with the OpenStackMachineTemplate's", indirect=True)
+    if "managers_home" in metafunc.fixturenames:
+        home = metafunc.config.getoption("peers")
+        found = sorted(path.parent for path in home.resolve().glob("[0-9]*/capo-manager")) if home else []
+        each_or_skip(metafunc, "managers_home", found, "--peers with a release's Cluster API and CAPO")
     if "release_folder" in metafunc.fixturenames:
         home = metafunc.config.getoption("releases")
         found = sorted({path.parent.resolve() for path in home.glob("*/*.yaml")}) if home else []
@@ -78,16 +78,23 @@ def optional(request, name):
     return path.resolve()
 
 
+def from_peers(request, name):
+    path = optional(request, "peers") / name
+    if not path.exists():
+        pytest.skip(f"ignored without {name} in --peers")
+    return path
+
+
 @pytest.fixture
 def peer(request, site):
-    binary = optional(request, "peer")
+    binary = from_peers(request, "4.20/go-original")
     site.admit_peer()
     return binary
 
 
 @pytest.fixture
 def capi_manager(request):
-    return optional(request, "capi-manager")
+    return from_peers(request, "upstream/capi-manager")
 
 
 @pytest.fixture
@@ -102,17 +109,12 @@ def oc(request):
 
 @pytest.fixture
 def providers_home(request):
-    return optional(request, "providers")
+    return from_peers(request, "upstream")
 
 
 @pytest.fixture
 def released(request):
-    return optional(request, "released")
-
-
-@pytest.fixture(scope="session")
-def managers_home(request):
-    return optional(request, "worker-managers")
+    return from_peers(request, "released")
 
 
 @pytest.fixture(scope="session")
