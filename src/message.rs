@@ -34,6 +34,14 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     if items.is_empty() { "none".into() } else { items.join(", ") }
 }
 
+/// "a, b and 7 more".
+pub fn some_of<T: Display>(items: &[T], shown: usize) -> String {
+    match items.len().saturating_sub(shown) {
+        0 => list(items),
+        hidden => format!("{} and {hidden} more", list(items.iter().take(shown))),
+    }
+}
+
 /// An error and its sources, outermost first.
 pub fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
     std::iter::successors(Some(error), |&error| error.source())

@@ -19,6 +19,11 @@ pub static MACHINE: Versioned = Versioned {
 };
 
 pub const SET_NAME_LABEL: &str = "cluster.x-k8s.io/set-name";
+pub const CONTROL_PLANE_LABEL: &str = "cluster.x-k8s.io/control-plane";
+/// A set that scales down deletes the Machines with this annotation first.
+pub const DELETE_FIRST: &str = "cluster.x-k8s.io/delete-machine";
+/// On a provider's machine: the template that it was made from.
+pub const CLONED_FROM: &str = "cluster.x-k8s.io/cloned-from-name";
 pub const PAUSED: &str = "cluster.x-k8s.io/paused";
 pub const NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 /// An InfraCluster with this annotation is left alone by its provider.

@@ -1,14 +1,12 @@
 //! Reading an object's metadata, of which every field is optional.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 pub trait Metadata {
     fn name(&self) -> &str;
     fn uid(&self) -> &str;
     fn label(&self, key: &str) -> Option<&str>;
     fn annotation(&self, key: &str) -> Option<&str>;
-    /// The first of that kind.
-    fn owner(&self, kind: &str) -> Option<&OwnerReference>;
     /// The program that wrote that field, such as `spec.network.id`.
     fn author_of(&self, field: &str) -> Option<&str>;
 }
@@ -28,10 +26,6 @@ impl Metadata for ObjectMeta {
 
     fn annotation(&self, key: &str) -> Option<&str> {
         Some(self.annotations.as_ref()?.get(key)?)
-    }
-
-    fn owner(&self, kind: &str) -> Option<&OwnerReference> {
-        self.owner_references.as_ref()?.iter().find(|owner| owner.kind == kind)
     }
 
     fn author_of(&self, field: &str) -> Option<&str> {

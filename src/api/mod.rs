@@ -67,6 +67,7 @@ pub mod openstack;
 pub mod powervs;
 pub mod providers;
 pub mod vsphere;
+pub mod workers;
 
 use std::borrow::Cow;
 

@@ -25,7 +25,7 @@ pub fn infra_cluster_problem(platform: &Platform, target: &Target) -> Option<Pro
     let Some(object) = target.object.as_ref().filter(|_| target.is_live()) else {
         return Some(missing(target));
     };
-    let log = format!("Read `oc -n openshift-cluster-api logs deployment/{}`.", platform.ready_by);
+    let log = format!("Read `oc -n openshift-cluster-api logs deployment/{}`.", platform.ready_by());
     let is_ready = has_any(&object.status, &INFRA_CLUSTER_READY);
     // A provider never takes `ready` back, so a later failure shows only in these.
     let failure = object.status.get("failureMessage").and_then(Value::as_str);

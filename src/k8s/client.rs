@@ -42,17 +42,27 @@ pub struct Kube {
     transport: Transport,
     fence: Fence,
     caller: Caller,
+    is_dry_run: bool,
 }
 
 impl Kube {
     pub(super) fn new(transport: Transport, namespace: &str, caller: Caller) -> Self {
         let fence = Fence::open();
-        Self { client: client(&transport, &fence, namespace), transport, fence, caller }
+        Self { client: client(&transport, &fence, namespace), transport, fence, caller, is_dry_run: false }
     }
 
     /// A handle whose writes fail while `fence` is closed.
     pub fn behind(&self, fence: Fence) -> Self {
         Self { client: client(&self.transport, &fence, self.default_namespace()), fence, ..self.clone() }
+    }
+
+    /// A handle whose writes pass validation and every webhook, and store nothing.
+    pub fn dry_run(&self) -> Self {
+        Self { is_dry_run: true, ..self.clone() }
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.is_dry_run
     }
 
     pub fn fence(&self) -> &Fence {
@@ -70,15 +80,8 @@ impl Kube {
     }
 
     pub async fn create(&self, query: &Query, object: &Value) -> Result<Raw, Error> {
-        let created = self.api(query).create(&post_params(), &Raw::from(object)).await;
+        let created = self.api(query).create(&self.post_params(), &Raw::from(object)).await;
         created.map_err(|error| self.failed(Verb::Create, query, error))
-    }
-
-    /// A create that passes validation and every webhook, and stores nothing.
-    pub async fn dry_run_create(&self, query: &Query, object: &Value) -> Result<Raw, Error> {
-        let params = PostParams { dry_run: true, ..post_params() };
-        let tried = self.api(query).create(&params, &Raw::from(object)).await;
-        tried.map_err(|error| self.failed(Verb::Create, query, error))
     }
 
     /// `None` if it exists already: losing a creation race is success.
@@ -95,13 +98,14 @@ impl Kube {
         K: k8s_openapi::Resource<Scope = ClusterResourceScope> + Resource<DynamicType = ()>,
         K: Clone + Debug + Serialize + DeserializeOwned,
     {
-        let reviewed = Api::all(self.client.clone()).create(&post_params(), review).await;
+        let reviewed = Api::all(self.client.clone()).create(&self.post_params(), review).await;
         reviewed.map_err(|error| self.failed(Verb::Create, &Query::all(Kind::of::<K>()), error))
     }
 
     /// `object` carries the resourceVersion that it was read at.
     pub async fn replace(&self, query: &Query, object: &Value) -> Result<Raw, Error> {
-        let replaced = self.api(query).replace(query.object_name(), &post_params(), &Raw::from(object)).await;
+        let replaced =
+            self.api(query).replace(query.object_name(), &self.post_params(), &Raw::from(object)).await;
         replaced.map_err(|error| self.failed(Verb::Update, query, error))
     }
 
@@ -109,7 +113,11 @@ impl Kube {
     /// status goes to that subresource. It fails if the stored object does not show the patch.
     pub async fn patch(&self, query: &Query, resource_version: &str, patch: &Value) -> Result<(), Error> {
         let (api, name, verb) = (self.api(query), query.object_name(), Verb::of_patch(patch));
-        let params = PatchParams { field_manager: Some(NAME.into()), ..PatchParams::default() };
+        let params = PatchParams {
+            dry_run: self.is_dry_run,
+            field_manager: Some(NAME.into()),
+            ..PatchParams::default()
+        };
         let mut body = patch.clone();
         json_patch::merge(&mut body, &json!({"metadata": {"resourceVersion": resource_version}}));
         let stored = match verb {
@@ -123,10 +131,10 @@ impl Kube {
 
     /// Deletes only the object with that uid, and never a namesake that has taken its place. One that is
     /// gone already counts as deleted.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no command deletes yet"))]
     pub async fn delete(&self, query: &Query, uid: &str) -> Result<(), Error> {
         let only_it = Preconditions { uid: Some(uid.into()), resource_version: None };
-        let params = DeleteParams::background().preconditions(only_it);
+        let params =
+            DeleteParams { dry_run: self.is_dry_run, ..DeleteParams::background().preconditions(only_it) };
         match self.api(query).delete(query.object_name(), &params).await.map_err(Cause::from) {
             Ok(_) | Err(Cause::Status { code: 404, resource: Some(_), .. }) => Ok(()),
             Err(cause) => Err(Error::new(Verb::Delete, query, cause).of(self.caller)),
@@ -178,6 +186,10 @@ impl Kube {
         self.client.clone()
     }
 
+    fn post_params(&self) -> PostParams {
+        PostParams { dry_run: self.is_dry_run, field_manager: Some(NAME.into()) }
+    }
+
     fn failed(&self, verb: Verb, query: &Query, error: kube::Error) -> Error {
         Error::new(verb, query, error.into()).of(self.caller)
     }
@@ -190,10 +202,6 @@ fn client(transport: &Transport, fence: &Fence, namespace: &str) -> Client {
         request
     });
     Client::new(fenced, namespace)
-}
-
-fn post_params() -> PostParams {
-    PostParams { dry_run: false, field_manager: Some(NAME.into()) }
 }
 
 /// Whether `whole` has every value of `part`. The server may have added defaults.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::api::Kind;
+use crate::{api::Kind, rendered::Rendered};
 
 /// A set of objects. A name is sent as a field selector, so RBAC can still grant it by name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,6 +21,10 @@ impl Query {
 
     pub fn named(kind: Kind, name: &str) -> Self {
         Self { name: Some(name.into()), ..Self::all(kind) }
+    }
+
+    pub fn of(object: &Rendered, namespace: &str) -> Self {
+        Self::named(object.kind.clone(), &object.name).within(namespace)
     }
 
     pub fn labelled(kind: Kind, selector: &str) -> Self {

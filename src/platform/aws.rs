@@ -21,7 +21,13 @@ use crate::{
 pub static PLATFORM: Platform = Platform {
     webhook_defaults,
     compare: Compare::Fields(DEPENDENCIES),
-    ..Platform::external("AWS", &AWS_CLUSTER, Needs::PROVIDER_SPEC, Render::FromProviderSpec(spec))
+    ..Platform::external(
+        "AWS",
+        "capa-controller-manager",
+        &AWS_CLUSTER,
+        Needs::PROVIDER_SPEC,
+        Render::FromProviderSpec(spec),
+    )
 };
 
 /// Only control-plane Machines are registered with the load balancers.

@@ -37,6 +37,7 @@ pub static PLATFORM: Platform = Platform {
     compare: Compare::Fields(DEPENDENCIES),
     ..Platform::external(
         "Azure",
+        "capz-controller-manager",
         &AZURE_CLUSTER,
         Needs { secrets: &[SOURCE], ..Needs::PROVIDER_SPEC },
         Render::FromProviderSpec(spec),

@@ -21,6 +21,7 @@ pub static PLATFORM: Platform = Platform {
     compare: Compare::Fields(DEPENDENCIES),
     ..Platform::external(
         "Fake",
+        "fake-controller-manager",
         &OPENSTACK_CLUSTER,
         Needs { secrets: &[CREDENTIALS], ..Needs::NOTHING },
         Render::AsksTheCloud(|inputs, _, diagnostics| Box::pin(spec(inputs, diagnostics))),

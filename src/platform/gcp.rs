@@ -16,7 +16,13 @@ use crate::{
 
 pub static PLATFORM: Platform = Platform {
     compare: Compare::Fields(DEPENDENCIES),
-    ..Platform::external("GCP", &GCP_CLUSTER, Needs::PROVIDER_SPEC, Render::FromProviderSpec(spec))
+    ..Platform::external(
+        "GCP",
+        "capg-controller-manager",
+        &GCP_CLUSTER,
+        Needs::PROVIDER_SPEC,
+        Render::FromProviderSpec(spec),
+    )
 };
 
 const DEPENDENCIES: &[Dependency] = &[

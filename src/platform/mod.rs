@@ -78,8 +78,8 @@ pub struct Platform {
     /// What the provider's webhook adds to a spec, shaped like one. A null stands for any value.
     pub webhook_defaults: fn() -> Value,
     compare: Compare,
-    /// The Deployment that makes the InfraCluster ready.
-    pub ready_by: &'static str,
+    /// The Deployment of its Cluster API provider.
+    pub provider: &'static str,
     /// `None` if only the usual credentials can be used.
     pub identities: Option<Identities>,
     /// A Deployment that creates the InfraCluster in cluster-capi-operator's place, on some releases.
@@ -142,6 +142,7 @@ impl From<UnknownVersion> for Problem {
 impl Platform {
     const fn external(
         name: &'static str,
+        provider: &'static str,
         infra_cluster: &'static Versioned,
         needs: Needs,
         render: Render,
@@ -159,13 +160,18 @@ impl Platform {
             dangers: |_| Vec::new(),
             webhook_defaults: || json!({}),
             compare: Compare::Fields(&[]),
-            ready_by: NAME,
+            provider,
             identities: None,
             other_creator: None,
             creating_can_harm: |_| false,
             keeps_its_identity: true,
             workers: None,
         }
+    }
+
+    /// The Deployment that makes the InfraCluster ready.
+    pub fn ready_by(&self) -> &'static str {
+        if self.externally_managed { NAME } else { self.provider }
     }
 
     pub fn feature_gate(&self) -> String {

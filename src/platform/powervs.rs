@@ -16,7 +16,13 @@ use crate::{
 
 pub static PLATFORM: Platform = Platform {
     compare: Compare::Fields(DEPENDENCIES),
-    ..Platform::external("PowerVS", &POWERVS_CLUSTER, Needs::PROVIDER_SPEC, Render::FromProviderSpec(spec))
+    ..Platform::external(
+        "PowerVS",
+        "capi-ibmcloud-controller-manager",
+        &POWERVS_CLUSTER,
+        Needs::PROVIDER_SPEC,
+        Render::FromProviderSpec(spec),
+    )
 };
 
 /// A worker takes its network from its own spec or the status, and never from this one.

@@ -16,15 +16,21 @@ use crate::{
 pub const USUAL_USER_DATA: &str = "worker-user-data";
 
 pub struct Support {
-    /// The provider's short name, for messages.
-    pub provider: &'static str,
     pub template: &'static Versioned,
     /// The provider's objects that are named like a Machine's infrastructureRef. The first knows the most.
     pub machine_kinds: &'static [&'static Versioned],
     /// The command that shows the console of the server with that id.
     pub console_command: fn(&str) -> String,
+    /// The command that shows its state and its fault.
+    pub show_command: fn(&str) -> String,
+    /// What the cloud says is wrong with each of these servers.
+    pub server_faults: AskForFaults,
     pub convert: fn(&Value, &ClusterFacts<'_>) -> Conversion,
 }
+
+type AskForFaults =
+    for<'a> fn(&'a Inputs, &'a [String], &'a mut Diagnostics) -> BoxFuture<'a, Result<Faults, Problem>>;
+pub type Faults = Vec<Option<String>>;
 
 /// What a conversion may know of the cluster.
 pub struct ClusterFacts<'a> {
@@ -51,7 +57,7 @@ pub trait Worker {
 
 pub struct SetRequest {
     pub name: String,
-    pub replicas: u16,
+    pub replicas: usize,
     pub cluster_name: String,
     /// Both at the versions to write.
     pub template_kind: Kind,

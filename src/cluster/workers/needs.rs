@@ -1,89 +1,166 @@
 //! What every Machine needs of the cluster. Cluster API waits for each without saying so.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::try_join;
 
+use super::controllers::{self, CLUSTER_API};
 use crate::{
     api::{
         self,
         core::{SECRET, SecretData},
         machine,
+        workers::Status,
     },
     cluster::{
-        status_patches::{self, CLUSTER_READY, ControlPlane},
+        snapshot::Snapshot,
+        status_patches::{self, CLUSTER_READY},
         world::Target,
     },
     diagnostics::Diagnostics,
     k8s::{Error, Query, Reader},
+    shell,
 };
 
 /// In the order in which a Machine meets them.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stage {
-    /// Without it, no server is made.
     Server,
-    /// Without it, the server's Node is never found.
+    /// Cluster API finds the server's Node.
     Node,
+    Drain,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Unmet {
-    pub stage: Stage,
+    pub holds_up: &'static [Stage],
     /// With the remedy.
     pub message: String,
+    /// Every new Cluster passes through it.
+    pub may_pass: bool,
 }
 
-pub async fn unmet(reader: Reader<'_>, cluster: &Target, user_data: &str) -> Result<Vec<Unmet>, Error> {
-    let cluster_name = cluster.query.object_name();
-    let user_data_query = secret(user_data, api::NAMESPACE);
-    let kubeconfig_query = secret(&format!("{cluster_name}-kubeconfig"), api::NAMESPACE);
-    let (user_data, kubeconfig) =
-        try_join!(reader.secret(&user_data_query), reader.secret(&kubeconfig_query))?;
+impl Unmet {
+    pub fn new(holds_up: &'static [Stage], message: String) -> Self {
+        Self { holds_up, message, may_pass: false }
+    }
+}
 
-    let mut unmet = Vec::new();
-    let mut add = |stage, message| unmet.push(Unmet { stage, message });
+#[derive(Default)]
+pub struct Needs {
+    of_all: Vec<Unmet>,
+    /// By the name of the Secret.
+    user_data: BTreeMap<String, Unmet>,
+}
+
+const ALL: &[Stage] = &[Stage::Server, Stage::Node, Stage::Drain];
+
+impl Needs {
+    /// Each of the `user_data` Secrets is read once, however often it is named.
+    pub async fn read<'a>(
+        reader: Reader<'_>,
+        snapshot: &Snapshot,
+        user_data: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Self, Error> {
+        let cluster = &snapshot.pair.cluster;
+        let mut needs = Self { of_all: of_the_controllers(reader, snapshot).await?, ..Self::default() };
+        needs.of_all.extend(of_the_cluster(cluster));
+        let kubeconfig = secret(&format!("{}-kubeconfig", cluster.query.object_name()), api::NAMESPACE);
+        if let Some(lack) = lacks_a_value(reader, &kubeconfig).await? {
+            let message = format!("{lack} cluster-capi-operator makes it, so read its log.");
+            needs.of_all.push(Unmet::new(&[Stage::Node, Stage::Drain], message));
+        } else {
+            needs.of_all.extend(connection(cluster));
+        }
+        for name in BTreeSet::from_iter(user_data) {
+            if let Some(lack) = lacks_a_value(reader, &secret(name, api::NAMESPACE)).await? {
+                let message = format!(
+                    "{lack} cluster-capi-operator copies only worker-user-data from {}; copy any other yourself, \
+                     with its key userData named value.",
+                    machine::NAMESPACE
+                );
+                needs.user_data.insert(name.into(), Unmet::new(&[Stage::Server], message));
+            }
+        }
+        Ok(needs)
+    }
+
+    /// For a Machine with that user data.
+    pub fn unmet(&self, user_data: Option<&str>) -> impl Iterator<Item = &Unmet> {
+        self.of_all.iter().chain(user_data.and_then(|name| self.user_data.get(name)))
+    }
+
+    pub fn holding_up(&self, stage: Stage, user_data: Option<&str>) -> Option<&str> {
+        self.unmet(user_data).find(|need| need.holds_up.contains(&stage)).map(|need| need.message.as_str())
+    }
+
+    #[cfg(test)]
+    pub fn lacking(unmet: Unmet) -> Self {
+        Self { of_all: vec![unmet], ..Self::default() }
+    }
+}
+
+/// Whoever may not read Deployments can still make workers.
+async fn of_the_controllers(reader: Reader<'_>, snapshot: &Snapshot) -> Result<Vec<Unmet>, Error> {
+    if controllers::queries(snapshot.platform).iter().any(|query| reader.lacks(query)) {
+        return Ok(Vec::new());
+    }
+    let found = match controllers::read(reader, snapshot.platform).await {
+        Err(error) if error.code() == Some(403) => return Ok(Vec::new()),
+        found => found?,
+    };
+    let unmet = found.into_iter().filter_map(|controller| {
+        let holds_up = if controller.deployment == CLUSTER_API { ALL } else { &[Stage::Server] };
+        Some(Unmet::new(holds_up, controller.why_down()?))
+    });
+    Ok(unmet.collect())
+}
+
+fn of_the_cluster(cluster: &Target) -> Vec<Unmet> {
+    let query = &cluster.query;
+    let it = format!("-n {} clusters.cluster.x-k8s.io {}", api::NAMESPACE, shell::quote(query.object_name()));
     let status = cluster.object.as_ref().filter(|_| cluster.is_live()).map(|object| &object.status);
-    if !status.is_some_and(|status| {
-        CLUSTER_READY.iter().any(|field| status.pointer(field) == Some(&Value::Bool(true)))
-    }) {
-        add(
-            Stage::Server,
-            format!(
-                "{} is not provisioned. Its conditions say why: `oc describe -n {} clusters.cluster.x-k8s.io {cluster_name}`.",
-                cluster.query,
-                api::NAMESPACE
-            ),
+    let is_set = |field: &&str| status.and_then(|status| status.pointer(field)) == Some(&Value::Bool(true));
+    let mut unmet = Vec::new();
+    if cluster.is_paused() {
+        let message = format!(
+            "{query} is paused, so Cluster API makes and removes no worker. To resume it, run `oc patch {it} \
+             --type=merge -p '{{\"spec\":{{\"paused\":null}}}}'`."
         );
+        unmet.push(Unmet::new(ALL, message));
     }
-    if !has_value(user_data.as_ref()) && !reader.lacks(&user_data_query) {
-        add(
-            Stage::Server,
-            format!(
-                "{user_data_query} does not exist or lacks the key value. cluster-capi-operator copies only \
-                 worker-user-data from {}; copy any other yourself, with its key userData named value.",
-                machine::NAMESPACE
-            ),
+    if !CLUSTER_READY.iter().any(is_set) {
+        let message = format!("{query} is not provisioned. Its conditions say why: `oc describe {it}`.");
+        unmet.push(Unmet::new(ALL, message));
+    }
+    if status.is_some() && status_patches::control_plane(cluster) != status_patches::ControlPlane::Initialized
+    {
+        let message = format!(
+            "The condition ControlPlaneInitialized of {query} is not True. Run the manager with \
+             --mark-control-plane-initialized, which the kustomize component control-plane-initialized adds."
         );
+        unmet.push(Unmet::new(&[Stage::Node], message));
     }
-    if !has_value(kubeconfig.as_ref()) && !reader.lacks(&kubeconfig_query) {
-        add(
-            Stage::Node,
-            format!(
-                "{kubeconfig_query} does not exist or lacks the key value. cluster-capi-operator makes it, so read its log."
-            ),
-        );
-    }
-    if status.is_some() && status_patches::control_plane(cluster) != ControlPlane::Initialized {
-        add(
-            Stage::Node,
-            format!(
-                "The condition ControlPlaneInitialized of {} is not True. Run the manager with \
-                 --mark-control-plane-initialized, which the kustomize component control-plane-initialized adds.",
-                cluster.query
-            ),
-        );
-    }
-    Ok(unmet)
+    unmet
+}
+
+/// Cluster API reaches the Nodes through the kubeconfig, as it would those of another cluster.
+fn connection(cluster: &Target) -> Option<Unmet> {
+    let status = Status::deserialize(&cluster.object.as_ref()?.status).ok()?;
+    let message = format!(
+        "Cluster API cannot reach the Nodes. The condition RemoteConnectionProbe of {} says: {}. Read `{}`.",
+        cluster.query,
+        status.condition("RemoteConnectionProbe", "False")?.text(),
+        controllers::log_command(CLUSTER_API)
+    );
+    Some(Unmet { may_pass: true, ..Unmet::new(&[Stage::Node, Stage::Drain], message) })
+}
+
+async fn lacks_a_value(reader: Reader<'_>, query: &Query) -> Result<Option<String>, Error> {
+    let is_lacking = !reader.lacks(query) && !has_value(reader.secret(query).await?.as_ref());
+    Ok(is_lacking.then(|| format!("{query} does not exist or lacks the key value.")))
 }
 
 /// Warns if the two providers would give the server different user data. Neither is ever quoted.

@@ -23,7 +23,13 @@ pub static PLATFORM: Platform = Platform {
     capability: "baremetal",
     webhook_defaults: || json!({"noCloudProvider": true}),
     compare: Compare::Fields(DEPENDENCIES),
-    ..Platform::external("BareMetal", &METAL3_CLUSTER, Needs::NOTHING, Render::Pure(spec))
+    ..Platform::external(
+        "BareMetal",
+        "capm3-controller-manager",
+        &METAL3_CLUSTER,
+        Needs::NOTHING,
+        Render::Pure(spec),
+    )
 };
 
 const DEPENDENCIES: &[Dependency] = &[Dependency {

@@ -58,7 +58,7 @@ pub static PLATFORM: Platform = Platform {
     compare: Compare::Own(|inputs, spec, version, diagnostics| {
         Box::pin(ask::compare(inputs, spec, version, diagnostics))
     }),
-    ready_by: "capo-controller-manager",
+    provider: "capo-controller-manager",
     identities: Some(Identities { own: identity::own, named_by: identity::named_by }),
     // The Go original.
     other_creator: Some("capo-infracluster-controller"),

@@ -36,6 +36,7 @@ pub static PLATFORM: Platform = Platform {
     keeps_its_identity: false,
     ..Platform::external(
         "VSphere",
+        "capv-controller-manager",
         &VSPHERE_CLUSTER,
         Needs { secrets: &[SCOPED], cloud: CloudNeed::Config, ..Needs::PROVIDER_SPEC },
         Render::Pure(spec),

@@ -6,6 +6,7 @@
 
 mod cloud;
 mod convert;
+mod faults;
 mod fields;
 mod render;
 mod support;

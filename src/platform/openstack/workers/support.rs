@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::{
     Worker, cloud,
     convert::{self, Context},
+    faults,
     render::Renderer,
 };
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
     error::Error,
     message,
     platform::{
-        Inputs,
+        Identity, Inputs,
         openstack::{CREDENTIALS, cloud_name},
         workers::{self, ClusterFacts, Conversion, SetRequest, Support},
     },
@@ -25,16 +26,19 @@ use crate::{
 };
 
 pub static SUPPORT: Support = Support {
-    provider: "CAPO",
     template: &OPENSTACK_MACHINE_TEMPLATE,
     machine_kinds: &[&OPENSTACK_SERVER, &OPENSTACK_MACHINE],
     console_command: |server| format!("openstack console log show {}", shell::quote(server)),
+    show_command: |server| format!("openstack server show -c status -c fault {}", shell::quote(server)),
+    server_faults: |inputs, servers, diagnostics| Box::pin(faults::of(inputs, servers, diagnostics)),
     convert,
 };
 
 struct WorkerInCluster {
     worker: Worker,
     cloud_name: String,
+    /// The OpenStackCluster has named `cloud_name`.
+    is_a_chosen_entry: bool,
     /// CAPO gives them to every server.
     cluster_tags: Vec<String>,
 }
@@ -57,6 +61,7 @@ fn convert(source: &Value, cluster: &ClusterFacts<'_>) -> Conversion {
     let worker = WorkerInCluster {
         worker,
         cloud_name: context.cloud_name,
+        is_a_chosen_entry: in_use.is_some(),
         cluster_tags: tags.map(Into::into).collect(),
     };
     Conversion { worker: Box::new(worker), faults, losses, diagnostics }
@@ -72,7 +77,20 @@ impl workers::Worker for WorkerInCluster {
         inputs: &'a Inputs,
         diagnostics: &'a mut Diagnostics,
     ) -> BoxFuture<'a, Result<Vec<String>, Problem>> {
-        Box::pin(cloud::check(inputs, &mut self.worker, diagnostics))
+        Box::pin(async move {
+            // An id that one entry of clouds.yaml has found may mean nothing to another.
+            let mut inputs = inputs.clone();
+            let usual = || Identity {
+                origin: CREDENTIALS.to_string(),
+                data: inputs.secrets.get(&CREDENTIALS).cloned(),
+                ..Identity::default()
+            };
+            if self.is_a_chosen_entry && inputs.identity.as_ref().is_none_or(|identity| !identity.is_file) {
+                let identity = inputs.identity.clone().unwrap_or_else(usual);
+                inputs.identity = Some(Identity { cloud_name: Some(self.cloud_name.clone()), ..identity });
+            }
+            cloud::check(&inputs, &mut self.worker, diagnostics).await
+        })
     }
 
     fn warn_of_unchecked(&self, diagnostics: &mut Diagnostics) {

@@ -1,0 +1,80 @@
+//! A Cluster API MachineSet.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::{
+    NAME,
+    api::{
+        MANAGED_BY,
+        cluster::PAUSED,
+        workers::{self, instant},
+    },
+    names::Labels,
+};
+
+#[derive(Clone, Deserialize)]
+#[serde(from = "workers::MachineSet")]
+pub struct Set {
+    pub name: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub cluster: String,
+    pub annotations: Labels,
+    pub resizing_since: Option<Timestamp>,
+    pub is_terminating: bool,
+    /// `machineset` wrote it.
+    pub is_ours: bool,
+    pub replicas: usize,
+    /// Those whose Node is Ready, as Cluster API last counted them.
+    pub ready_replicas: usize,
+    pub min_ready: Duration,
+    pub template: String,
+    pub zone: String,
+    pub user_data: Option<String>,
+    /// Why it makes no Machine.
+    pub refusal: Option<String>,
+}
+
+impl From<workers::MachineSet> for Set {
+    fn from(workers::MachineSet { metadata, spec, status }: workers::MachineSet) -> Self {
+        let machine = spec.template.spec;
+        Self {
+            resizing_since: status
+                .condition("Resized", "False")
+                .and_then(|resized| instant(resized.last_transition_time.as_ref())),
+            is_terminating: metadata.deletion_timestamp.is_some(),
+            is_ours: metadata.labels.get(MANAGED_BY).is_some_and(|manager| manager == NAME),
+            name: metadata.name,
+            uid: metadata.uid,
+            resource_version: metadata.resource_version,
+            annotations: metadata.annotations,
+            cluster: machine.cluster_name,
+            replicas: spec.replicas.unwrap_or(1),
+            // The newer count also drops for a Node that is Ready and short of memory.
+            ready_replicas: status.older().ready_replicas.or(status.ready_replicas).unwrap_or(0),
+            min_ready: Duration::from_secs(machine.min_ready_seconds.or(spec.min_ready_seconds).unwrap_or(0)),
+            template: machine.infrastructure_ref.name,
+            zone: machine.failure_domain,
+            user_data: machine.bootstrap.data_secret_name,
+            refusal: status.fault("MachinesCreated"),
+        }
+    }
+}
+
+impl Set {
+    pub fn is_paused(&self) -> bool {
+        self.annotations.contains_key(PAUSED)
+    }
+
+    /// OpenShift keeps a paused copy of each Machine API MachineSet.
+    pub fn is_a_mirror(&self) -> bool {
+        self.is_paused() && !self.is_ours
+    }
+
+    pub fn has_workers_of(&self, cluster: &str) -> bool {
+        self.cluster == cluster && !self.is_a_mirror()
+    }
+}
