@@ -1,4 +1,62 @@
 # Generated from kustomize/default by hack/manifests. Do not edit.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    capability.openshift.io/name: ClusterAPI
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-own-machine
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username == 'system:serviceaccount:openshift-cluster-api:infracluster-controller'
+    name: by-the-manager
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - cluster.x-k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      resources:
+      - machines
+  validations:
+  - expression: object.metadata.name == 'infracluster-controller-drain-placeholder'
+    message: infracluster-controller may create only the drain's placeholder.
+  - expression: object.spec.infrastructureRef.name == object.metadata.name && object.spec.bootstrap.dataSecretName == object.metadata.name
+      && !has(object.spec.bootstrap.configRef) && !has(object.spec.providerID)
+    message: The placeholder of infracluster-controller may refer to nothing that exists.
+  - expression: '!has(object.metadata.ownerReferences) && ''cluster.x-k8s.io/control-plane'' in object.metadata.labels &&
+      object.metadata.labels.all(key, key in [''cluster.x-k8s.io/control-plane'', ''cluster.x-k8s.io/cluster-name'', ''app.kubernetes.io/managed-by''])'
+    message: The placeholder of infracluster-controller may belong to no set.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    capability.openshift.io/name: ClusterAPI
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-own-machine
+spec:
+  matchResources:
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: openshift-cluster-api
+  policyName: infracluster-controller-own-machine
+  validationActions:
+  - Deny
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -213,6 +271,30 @@ rules:
   - watch
   - create
 - apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machinesets
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machines
+  verbs:
+  - list
+  - watch
+  - create
+- apiGroups:
+  - apps
+  resourceNames:
+  - capi-controller-manager
+  resources:
+  - deployments
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - events.k8s.io
   resources:
   - events
@@ -257,6 +339,15 @@ rules:
   - list
   - watch
   - create
+- apiGroups:
+  - apps
+  resourceNames:
+  - capo-controller-manager
+  resources:
+  - deployments
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - ''
   resourceNames:

@@ -86,6 +86,32 @@ spec:
       for: 45m
       labels:
         severity: warning
+    - alert: InfraClusterWorkersNotReady
+      annotations:
+        description: Run `infracluster-controller status` to see what holds up {{ $labels.machineset }}.
+        summary: A Cluster API MachineSet has fewer workers that are Ready than it should.
+      expr: 'max by (namespace, machineset) (infracluster_machineset_replicas)
+
+        > max by (namespace, machineset) (infracluster_machineset_ready_replicas)'
+      for: 45m
+      labels:
+        severity: warning
+    - alert: InfraClusterProviderDown
+      annotations:
+        description: The Deployment {{ $labels.deployment }} has had no pod that is ready for 15 minutes.
+        summary: Cluster API cannot make or remove workers, because one of its controllers is down.
+      expr: max by (namespace, deployment) (infracluster_provider_up) == 0
+      for: 15m
+      labels:
+        severity: warning
+    - alert: InfraClusterDrainMissing
+      annotations:
+        description: Remove no worker until `infracluster-controller status` shows the line drain as ok.
+        summary: Cluster API would delete a worker's server without draining its Node.
+      expr: max by (namespace) (infracluster_drain_enabled) == 0
+      for: 10m
+      labels:
+        severity: warning
     - alert: InfraClusterControllerWaiting
       annotations:
         description: It cannot check the objects in this state. Its log names the object that it waits for.

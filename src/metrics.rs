@@ -45,6 +45,14 @@ metrics! {
         "1 while the object exists and is not being deleted. Leader only.";
     CONDITION: IntGaugeVec = "infracluster_condition" ["type", "status", "reason"]
         "1 for the present state of InfraClusterReady and of InfraClusterVerified. Leader only.";
+    REPLICAS: IntGaugeVec = "infracluster_machineset_replicas" ["machineset"]
+        "Workers that a Cluster API MachineSet should have. Leader only.";
+    READY_REPLICAS: IntGaugeVec = "infracluster_machineset_ready_replicas" ["machineset"]
+        "Workers of a Cluster API MachineSet whose Node is Ready. Leader only.";
+    CONTROLLER_UP: IntGaugeVec = "infracluster_provider_up" ["deployment"]
+        "1 while Cluster API, or the platform's provider, has a pod that is ready. Leader only.";
+    DRAIN: IntGaugeVec = "infracluster_drain_enabled" []
+        "1 while Cluster API would drain a worker before deleting it. Absent without workers. Leader only.";
     CREATED: IntCounterVec = "infracluster_objects_created_total" ["kind"]
         "Objects that this process created.";
     // Not `service`: Prometheus gives each target a label of that name.

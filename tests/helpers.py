@@ -1,6 +1,5 @@
 import itertools
 import json
-import os
 import subprocess
 import time
 
@@ -150,16 +149,6 @@ def status(site, *flags):
 
 def checks(report, name):
     return [check for check in report["checks"] if check["name"] == name]
-
-
-def with_components(folder, overlay, *components):
-    """A user's own kustomization, as the install page has it."""
-    paths = [
-        os.path.relpath(path, folder)
-        for path in (overlay, *(overlay.parent / "components" / name for name in components))
-    ]
-    (folder / "kustomization.yaml").write_text(json.dumps({"resources": paths[:1], "components": paths[1:]}))
-    return folder
 
 
 def unused_rules(site):

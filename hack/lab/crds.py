@@ -11,12 +11,25 @@ from . import tools
 from .web import Json
 
 Crds = dict[str, Json]
+SCALE = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
 
 
 def generated() -> Crds:
     """A unit test in src/api/lab_crds.rs keeps the file current."""
     lines = (tools.HERE / "crds.jsonl").read_text().splitlines()
-    return {crd["metadata"]["name"]: crd for crd in map(json.loads, lines)}
+    return {crd["metadata"]["name"]: crd for crd in map(json.loads, lines)} | machines()
+
+
+def machines() -> Crds:
+    """Cluster API's MachineSet and Machine, schemaless, at each version that a Cluster can have."""
+    result = stand_ins(dict.fromkeys(("MachineSet", "Machine"), "cluster.x-k8s.io"), "v1beta1")
+    for crd in result.values():
+        [older] = crd["spec"]["versions"]
+        older["subresources"] = {"status": {}}
+        if crd["spec"]["names"]["kind"] == "MachineSet":
+            older["subresources"]["scale"] = SCALE
+        crd["spec"]["versions"].append(older | {"name": "v1beta2", "storage": False})
+    return result
 
 
 @functools.cache
@@ -37,12 +50,12 @@ def name_of(crds: Crds, kind: str) -> str | None:
 
 
 def needed(crds: Crds, *kinds: str) -> Crds:
-    """OpenShift's own, Cluster, and these. Large CRDs take seconds each to install."""
+    """OpenShift's own, Cluster with its sets and Machines, and these. Large CRDs take seconds each to install."""
     own = ("config.openshift.io", "machine.openshift.io")
     return {
         name: crd
         for name, crd in crds.items()
-        if crd["spec"]["group"] in own or crd["spec"]["names"]["kind"] in ("Cluster", *kinds)
+        if crd["spec"]["group"] in own or crd["spec"]["names"]["kind"] in ("Cluster", "MachineSet", "Machine", *kinds)
     }
 
 

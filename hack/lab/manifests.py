@@ -1,8 +1,8 @@
 """Generates manifests/, the release payload's form of kustomize/default."""
 
 import argparse
-import copy
 import re
+import tempfile
 from itertools import groupby
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import yaml
 
 from . import tools
-from .site import kustomize
+from .site import POLICY_KINDS, kustomize, with_components
 from .web import Json
 
 Release = tuple[int, int]
@@ -23,7 +23,7 @@ NAME = "infracluster-controller"
 # The payload applies files in the order of their names. Level 30 is Cluster API's, and its namespace
 # is made at that level too. Monitoring waits for level 90, when its CRDs exist.
 FILES = {
-    "30_{}_00_rbac": ("ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"),
+    "30_{}_00_rbac": (*POLICY_KINDS, "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"),
     "30_{}_01_network": ("Service", "NetworkPolicy"),
     "30_{}_02_deployment": ("ConfigMap", "Deployment"),
     "90_{}_00_monitoring": ("ServiceMonitor", "PrometheusRule"),
@@ -57,7 +57,9 @@ def mark(target: Release | None) -> dict[str, str]:
 
 
 def payload(target: Release | None, runbooks: str | None) -> list[Json]:
-    objects = copy.deepcopy(kustomize(tools.ROOT / "kustomize/default"))
+    components = [f"openshift-4.{target[1]}"] if target and target < (4, 17) else []
+    with tempfile.TemporaryDirectory() as folder:
+        objects = kustomize(with_components(Path(folder), tools.ROOT / "kustomize/default", *components))
     for found in objects:
         for part in (found, found.get("spec", {}).get("template")):
             if part:
@@ -98,7 +100,9 @@ def on_disk() -> dict[str, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="hack/manifests", description=__doc__)
-    parser.add_argument("--release", type=release, help="such as 4.22 (default: only what is safe on every release)")
+    parser.add_argument(
+        "--release", type=release, help="such as 4.22 (default: what is safe on every release from 4.17)"
+    )
     parser.add_argument("--runbooks", type=page, metavar="URL", help="where you publish docs/troubleshooting.md")
     parser.add_argument("--output", type=Path, default=FOLDER, metavar="DIR", help="default: manifests/")
     options = parser.parse_args()

@@ -3,6 +3,7 @@
 import base64
 import functools
 import json
+import os
 import subprocess
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -28,6 +29,7 @@ ACCOUNT = "infracluster-controller"
 MACHINE_API = "openshift-machine-api"
 SECRET = "openstack-cloud-credentials"
 NAMESPACES = (NAMESPACE, MACHINE_API, "openshift-config", "openshift-monitoring")
+PROVIDERS = ("capi", "capo", "capa", "capz", "capg", "capv", "capm3", "capi-ibmcloud")
 POLICY_KINDS = ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
 ACCESS_KINDS = ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", *POLICY_KINDS)
 
@@ -36,6 +38,16 @@ ACCESS_KINDS = ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", *POL
 def kustomize(path: Path) -> list[Json]:
     kubectl = tools.control_plane_binaries()["kubectl"]
     return list(yaml.load_all(tools.run(kubectl, "kustomize", path, what=f"build {path}"), yaml.CSafeLoader))
+
+
+def with_components(folder: Path, overlay: Path, *components: str) -> Path:
+    """A user's own kustomization, as the install page has it."""
+    paths = [
+        os.path.relpath(path, folder)
+        for path in (overlay, *(overlay.parent / "components" / name for name in components))
+    ]
+    (folder / "kustomization.yaml").write_text(json.dumps({"resources": paths[:1], "components": paths[1:]}))
+    return folder
 
 
 def encode(data: Mapping[str, str | bytes]) -> dict[str, str]:
@@ -60,6 +72,15 @@ def prepare(plane: ControlPlane) -> None:
         subjects=[subject],
         roleRef={"kind": "ClusterRole", "name": "prometheus-k8s"},
     )
+    for provider in PROVIDERS:
+        add_deployment(kube, f"{provider}-controller-manager")
+
+
+def add_deployment(kube: Kube, name: str, ready: int = 1) -> None:
+    """One that runs nothing, with the status that its controller would give it."""
+    pod = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "manager", "image": "lab"}]}}
+    spec = {"selector": {"matchLabels": {"app": name}}, "template": pod}
+    kube.replace("Deployment", name, spec=spec, status={"replicas": 1, "readyReplicas": ready})
 
 
 class Site:
@@ -115,6 +136,10 @@ class Site:
         self.kube.create("ClusterVersion", "version", spec={"clusterID": "00000000-0000-4000-8000-000000000000"})
         path = self.kube.path("ClusterVersion", "version")
         self.kube.call("PUT", f"{path}/status", {**self.kube.call("GET", path), "status": release})
+
+    def set_release(self, version: str) -> None:
+        self.kube.patch("ClusterVersion", "version", status={"desired": {"version": version}})
+        self.feature_set("TechPreviewNoUpgrade", {"version": version})
 
     def infrastructure(self, platform: str, details: Json, spec: Json | None = None, **status: Any) -> None:
         status = {

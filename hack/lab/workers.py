@@ -1,17 +1,20 @@
 """Projects that a worker can boot in, and the Machine API MachineSet of each. They need `compute.start`."""
 
 import secrets
+from typing import Any
 
 from . import crds
 from .cloud import Cloud
 from .compute import IMAGE, VOLUME_TYPE
 from .kube import CAPI_MACHINE, CAPI_MACHINE_SET, address_of
+from .process import eventually
 from .site import MACHINE_API, NAME, SECRET, Site
 from .topologies import Project, Session, address
 from .web import Json
 
 LAYOUTS = ("installer", "dual-stack", "provider", "shared", "subnets", "nics", "root-volume")
 SOURCE = f"{NAME}-worker-0"
+PLACEHOLDER = "infracluster-controller-drain-placeholder"
 TAG = f"openshiftClusterID={NAME}"
 TEMPLATE = "OpenStackMachineTemplate"
 USER_DATA = '{"ignition": {"version": "3.2.0"}}'
@@ -21,13 +24,13 @@ KINDS = ("MachineSet", CAPI_MACHINE_SET, CAPI_MACHINE, TEMPLATE)
 def stand_ins() -> crds.Crds:
     """Schemaless CRDs for what `machineset` reads and writes."""
     result = crds.stand_ins({"MachineSet": "machine.openshift.io"}, "v1beta1")
-    result |= crds.stand_ins(dict.fromkeys(("MachineSet", "Machine"), "cluster.x-k8s.io"), "v1beta1")
     infrastructure = dict.fromkeys((TEMPLATE, "OpenStackMachine"), "infrastructure.cluster.x-k8s.io")
     result |= crds.stand_ins(infrastructure, "v1beta1")
     result |= crds.stand_ins({"OpenStackServer": "infrastructure.cluster.x-k8s.io"}, "v1alpha1")
     for crd in result.values():
         crd["spec"]["versions"][0]["subresources"] = {"status": {}}
-    return result
+    result["machinesets.machine.openshift.io"]["spec"]["versions"][0]["subresources"]["scale"] = crds.SCALE
+    return result | crds.machines()
 
 
 def needed(real: crds.Crds) -> crds.Crds:
@@ -94,12 +97,12 @@ class Tenant:
         made = self.session.call("POST", f"{self.cloud.compute['nova']}/os-server-groups", body, version)
         return str(made.json()["server_group"]["id"])
 
-    def boot(self, name: str) -> str:
+    def boot(self, name: str, flavor_name: str = "") -> str:
         """A server that no controller knows of."""
         nova, glance = self.cloud.compute["nova"], self.cloud.compute["glance"]
         flavors = self.session.call("GET", f"{nova}/flavors").json()["flavors"]
         [image] = self.session.call("GET", f"{glance}/v2/images?name={IMAGE}").json()["images"]
-        flavor = next(each["id"] for each in flavors if each["name"] == self.spec["flavor"])
+        flavor = next(each["id"] for each in flavors if each["name"] == (flavor_name or self.spec["flavor"]))
         server = {
             "name": name,
             "flavorRef": flavor,
@@ -211,3 +214,21 @@ def provision(site: Site, initialized: bool = True) -> None:
         "conditions": [{**condition, "lastTransitionTime": "2020-01-01T00:00:00Z"}],
     }
     site.kube.patch("Cluster", NAME, status=status)
+
+
+def add_set(site: Site, name: str, replicas: int = 1, cluster: str = NAME, **fields: Any) -> Json:
+    """A Cluster API MachineSet, as someone would write it by hand."""
+    reference = {"apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": TEMPLATE, "name": name}
+    if site.kube.kinds[CAPI_MACHINE_SET][0].endswith("v1beta2"):
+        reference["apiGroup"] = reference.pop("apiVersion").partition("/")[0]
+    machine = {
+        "clusterName": cluster,
+        "bootstrap": {"dataSecretName": "worker-user-data"},
+        "infrastructureRef": reference,
+    }
+    spec = {"clusterName": cluster, "replicas": replicas, "selector": {}, "template": {"spec": machine}}
+    return site.kube.create(CAPI_MACHINE_SET, name, spec=spec, **fields)
+
+
+def placeholder(site: Site) -> Json:
+    return eventually(lambda: site.kube.get(CAPI_MACHINE, PLACEHOLDER), "the drain's placeholder")

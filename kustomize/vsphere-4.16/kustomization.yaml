@@ -3,10 +3,5 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - ../vsphere
-patches:
-  - target:
-      group: admissionregistration.k8s.io
-    patch: |-
-      - op: replace
-        path: /apiVersion
-        value: admissionregistration.k8s.io/v1beta1
+components:
+  - ../components/openshift-4.16

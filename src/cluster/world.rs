@@ -8,6 +8,7 @@ use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::workers::census::Census;
 use crate::{
     api::{
         Object,
@@ -31,6 +32,8 @@ pub struct World {
     pub pair: Read<Pair>,
     pub companions: Read<Vec<CompanionTarget>>,
     pub inputs: Read<Inputs>,
+    /// Only a leader takes it, once there is a Cluster.
+    pub census: Read<Census>,
 }
 
 /// What the flags and the environment say.
@@ -115,6 +118,7 @@ impl World {
             self.pair.error(),
             self.companions.error(),
             self.inputs.error(),
+            self.census.error(),
         ];
         errors.into_iter().flatten().next()
     }

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::{discovery::DiscoveryRequest, key::Key, verification::VerificationRequest};
 use crate::{
     api::{Metadata, config::Condition},
-    cluster::gate::GateState,
+    cluster::{gate::GateState, workers::census::Census},
     diagnostics::Diagnostics,
     k8s::{Error, Query},
     problem::Problem,
@@ -84,6 +84,7 @@ pub enum Step {
     MarkProvisioned,
     CreateCluster,
     MarkControlPlaneInitialized,
+    CreatePlaceholder,
     WriteConditions,
     RotateSecret,
 }
@@ -138,6 +139,8 @@ pub struct Report {
     pub objects: Vec<Presence>,
     /// InfraClusterReady and InfraClusterVerified, as far as there is anything to say.
     pub health: Vec<Condition>,
+    /// `None` unless it was taken.
+    pub census: Option<Census>,
     /// What Events are about: the InfraCluster. `None` unless the cluster is ours to act on.
     pub subject: Option<Query>,
 }

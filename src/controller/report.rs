@@ -12,7 +12,10 @@ use super::{
 };
 use crate::{
     api::config::Condition,
-    cluster::gate::GateState,
+    cluster::{
+        gate::GateState,
+        workers::{census::Census, drain::Drain},
+    },
     diagnostics::{Diagnostic, Diagnostics},
     k8s::{Error, Event, Kube, Publisher},
     last_reported::LastReported,
@@ -66,6 +69,7 @@ impl Reporter {
             return;
         }
         export_objects(report);
+        export_workers(report.census.as_ref());
         self.report_health(report);
         // Another try is no recovery, so the problems stand until it has an answer.
         if report.outcome != Outcome::Working || self.problems.is_empty() {
@@ -77,7 +81,10 @@ impl Reporter {
     pub fn written(&mut self, write: &Write, written: &Written, is_repeat: bool) {
         let query = &write.query;
         let (reason, message) = match write.step {
-            Step::CreateCompanion | Step::CreateInfraCluster | Step::CreateCluster => {
+            Step::CreateCompanion
+            | Step::CreateInfraCluster
+            | Step::CreateCluster
+            | Step::CreatePlaceholder => {
                 metrics::CREATED.with_label_values(&[query.kind.name]).inc();
                 ("Created", format!("Created {query} at {}", query.kind.version))
             }
@@ -266,5 +273,24 @@ fn export_objects(report: &Report) {
     metrics::OBJECT_EXISTS.reset();
     for object in &report.objects {
         metrics::OBJECT_EXISTS.with_label_values(&[object.kind]).set(object.is_live.into());
+    }
+}
+
+/// Without a census nothing is exported, since an old count could hide a fault.
+fn export_workers(census: Option<&Census>) {
+    for gauge in [&metrics::REPLICAS, &metrics::READY_REPLICAS, &metrics::CONTROLLER_UP, &metrics::DRAIN] {
+        gauge.reset();
+    }
+    let Some(census) = census else { return };
+    let count = |replicas: usize| replicas.try_into().unwrap_or(i64::MAX);
+    for set in census.sets.iter().filter(|set| !set.is_terminating) {
+        metrics::REPLICAS.with_label_values(&[&set.name]).set(count(set.replicas));
+        metrics::READY_REPLICAS.with_label_values(&[&set.name]).set(count(set.ready_replicas));
+    }
+    for controller in &census.controllers {
+        metrics::CONTROLLER_UP.with_label_values(&[controller.deployment]).set(controller.is_up().into());
+    }
+    if census.has_workers {
+        metrics::DRAIN.with_label_values::<&str>(&[]).set((census.drain == Drain::Enabled).into());
     }
 }

@@ -1,9 +1,9 @@
 """--mark-control-plane-initialized"""
 
-from helpers import QUICK_ELECTION, checks, in_state, status, timestamp, unused_rules, with_components, writes
+from helpers import QUICK_ELECTION, checks, in_state, status, timestamp, unused_rules, writes
 from lab import crds, tools
 from lab.process import eventually
-from lab.site import NAME
+from lab.site import NAME, with_components
 
 KIND = "ControlPlaneInitialized"
 

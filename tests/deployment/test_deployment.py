@@ -15,12 +15,11 @@ from helpers import (
     reconciles,
     renewals,
     unused_rules,
-    with_components,
 )
-from lab import crds, manifests, tools
+from lab import crds, manifests, tools, workers
 from lab.kube import NAMESPACE, ApiError
 from lab.process import eventually
-from lab.site import kustomize
+from lab.site import kustomize, with_components
 
 KUSTOMIZE = tools.ROOT / "kustomize"
 OVERLAYS = sorted(path for path in KUSTOMIZE.iterdir() if path.name not in ("base", "components", "vsphere-4.16"))
@@ -122,6 +121,8 @@ def test_every_granted_rule_is_used(site):
     site.ready()
     in_state(site, manager, "ready")
     manager.terminate()
+    workers.add_set(site, "pool")
+    workers.placeholder(site)
     assert unused_rules(site) == set()
 
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from helpers import OTHERS, QUICK_ELECTION, leads, make_ready, shell, with_components
+from helpers import OTHERS, QUICK_ELECTION, leads, make_ready, shell
 from lab import crds, platforms, tools, workers
-from lab.site import NAME
+from lab.site import NAME, with_components
 
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (tools.ROOT / "docs/install.md").read_text(), re.S)
 KUSTOMIZATION, OWN_REGISTRY = (text for language, text in BLOCKS if language == "yaml")

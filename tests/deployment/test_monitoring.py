@@ -12,6 +12,7 @@ from lab.pki import Certificate
 from lab.process import Process, free_port
 from lab.site import ACCOUNT, kustomize
 from lab.web import fetch
+from lab.workers import add_set
 
 STATE, GATE, LEADS, EXISTS = (
     "infracluster_state",
@@ -42,6 +43,15 @@ def condition(kind, status, reason):
     return [{"series": f"infracluster_condition{{{labels}}}", "values": "1x120"}]
 
 
+def series(name, values, labels=""):
+    return [{"series": f'infracluster_{name}{{{labels}namespace="{NAMESPACE}"}}', "values": values}]
+
+
+def machine_set(name, wanted, ready):
+    labels = f'machineset="{name}",'
+    return series("machineset_replicas", wanted, labels) + series("machineset_ready_replicas", ready, labels)
+
+
 LEADER = replica("a", "ready", 1, exists=1)
 STANDBY = replica("b", "standby", 0)
 SCENARIOS = {
@@ -67,6 +77,16 @@ SCENARIOS = {
     "wrong": (LEADER + condition("Verified", "False", "WrongNetwork"), ["InfraClusterWrong"]),
     "cloud away": (LEADER + condition("Verified", "Unknown", "CloudTimeout"), ["InfraClusterCloudUnreachable"]),
     "a tie settled by hand": (LEADER + condition("Verified", "Unknown", "AmbiguousNetwork"), []),
+    "workers are well": (LEADER + machine_set("a", "2x120", "2x120") + series("drain_enabled", "1x120"), []),
+    "a worker is slow": (LEADER + machine_set("a", "2x120", "1x30 2x90"), []),
+    "a worker is being drained": (LEADER + machine_set("a", "1x120", "2x120"), []),
+    "a worker stays unready": (
+        LEADER + machine_set("a", "1x120", "0x120") + machine_set("b", "1x120", "5x120"),
+        ["InfraClusterWorkersNotReady"],
+    ),
+    "the provider restarts": (LEADER + series("provider_up", "1x50 0x10 1x60", 'deployment="a",'), []),
+    "the provider is down": (LEADER + series("provider_up", "0x120", 'deployment="a",'), ["InfraClusterProviderDown"]),
+    "no drain": (LEADER + series("drain_enabled", "0x120"), ["InfraClusterDrainMissing"]),
     "no leader": (STANDBY, ["InfraClusterControllerNoLeader"]),
     "down": (replica("a", "ready", 1, exists=1, minutes=5), ["InfraClusterControllerDown"]),
     "never started": ([], ["InfraClusterControllerDown"]),
@@ -98,6 +118,7 @@ def test_each_alert_has_its_section():
 
 def test_prometheus_scrapes_by_token_and_by_certificate(site, prometheus, tmp_path):
     site.openstack()
+    add_set(site, "pool")
     server_name = spec_of("ServiceMonitor")["endpoints"][0]["tlsConfig"]["serverName"]
     service_ca = Certificate(tmp_path / "ca", "service-ca")
     Certificate(tmp_path / "certs", server_name, service_ca, (server_name,))
@@ -140,5 +161,5 @@ def test_prometheus_scrapes_by_token_and_by_certificate(site, prometheus, tmp_pa
         lambda: query("up") == {"token": "1", "certificate": "1", "denied": "0", "anonymous": "0"}, "the scrapes"
     )
     used = set(re.findall(r"\b(?:infracluster|leader)_\w+", json.dumps(spec_of("PrometheusRule"))))
-    assert used == {STATE, GATE, LEADS, EXISTS, "infracluster_condition"}
-    assert all(query(name).keys() == {"token", "certificate"} for name in used)
+    assert used > {STATE, GATE, LEADS, EXISTS, "infracluster_condition"}
+    server.until(lambda: all(query(name).keys() == {"token", "certificate"} for name in used), "the alerts' metrics")

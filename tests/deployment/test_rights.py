@@ -8,7 +8,7 @@ from helpers import denial
 from lab import platforms, tools
 from lab.kube import NAMESPACE
 from lab.process import eventually
-from lab.site import MACHINE_API, POLICY_KINDS, kustomize
+from lab.site import MACHINE_API, POLICY_KINDS, kustomize, with_components
 
 KUSTOMIZE = tools.ROOT / "kustomize"
 OVERLAYS = ["default", *platforms.ALL]
@@ -72,4 +72,9 @@ def test_the_overlay_for_4_16_differs_only_in_the_version_of_the_policy():
     policies = [found for found in expected if found["kind"] in POLICY_KINDS]
     for policy in policies:
         policy["apiVersion"] += "beta1"
-    assert len(policies) == 2 and kustomize(KUSTOMIZE / "vsphere-4.16") == expected
+    assert len(policies) == 4 and kustomize(KUSTOMIZE / "vsphere-4.16") == expected
+
+
+def test_the_component_for_4_15_leaves_out_only_the_policy(tmp_path):
+    expected = [each for each in kustomize(KUSTOMIZE / "default") if each["kind"] not in POLICY_KINDS]
+    assert kustomize(with_components(tmp_path, KUSTOMIZE / "default", "openshift-4.15")) == expected

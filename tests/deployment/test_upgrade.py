@@ -2,11 +2,11 @@
 
 import pytest
 
-from helpers import QUICK_ELECTION, checks, holder, in_state, leads, status, with_components, writes
+from helpers import QUICK_ELECTION, checks, holder, in_state, leads, status, writes
 from lab import crds, platforms, tools
 from lab.kube import NAMESPACE
 from lab.process import eventually
-from lab.site import ACCOUNT, NAME
+from lab.site import ACCOUNT, NAME, with_components
 
 JOB = ("Available", "Progressing", "Degraded")
 

@@ -6,10 +6,10 @@ import re
 
 from verdicts import judge_their_object, set_provider_spec
 
-from helpers import checks, denial, levels, plan, refusal, status, with_components
-from lab import crds, manifests, platforms, releases, tools
+from helpers import checks, denial, levels, plan, refusal, status
+from lab import crds, manifests, platforms, releases, tools, workers
 from lab.process import eventually
-from lab.site import NAME
+from lab.site import NAME, with_components
 
 KINDS = {"openstack": "OpenStackCluster"} | {name: platform.kind for name, platform in platforms.ALL.items()}
 FIRST_RELEASE = {"vsphere": "4.16", "azure": "4.18", "baremetal": "4.19"}
@@ -71,6 +71,8 @@ def run(site, name, folder):
             set_provider_spec(site, networkInterfaces=[{"network": "own"}])
         stored = site.ready()
         site.condition("Verified", "AsExpected")
+        workers.add_set(site, "pool", 0)
+        assert workers.placeholder(site)["apiVersion"] == site.object("Cluster")["apiVersion"]
     report = status(site)
     assert [levels(report)[check] for check in ("gate", "crds", "controlplane")] == ["ok"] * 3, report
     assert [check["level"] for check in checks(report, "drift")] == ["ok"], report

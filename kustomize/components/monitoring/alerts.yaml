@@ -51,6 +51,33 @@ spec:
           annotations:
             summary: The InfraCluster cannot be checked, because the cloud gives no usable answer.
             description: The InfraClusterVerified condition of ClusterOperator cluster-api names the call that fails.
+        - alert: InfraClusterWorkersNotReady
+          expr: |-
+            max by (namespace, machineset) (infracluster_machineset_replicas)
+            > max by (namespace, machineset) (infracluster_machineset_ready_replicas)
+          # In a roll, one new worker after the other is not ready.
+          for: 45m
+          labels:
+            severity: warning
+          annotations:
+            summary: A Cluster API MachineSet has fewer workers that are Ready than it should.
+            description: Run `infracluster-controller status` to see what holds up {{ $labels.machineset }}.
+        - alert: InfraClusterProviderDown
+          expr: max by (namespace, deployment) (infracluster_provider_up) == 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: Cluster API cannot make or remove workers, because one of its controllers is down.
+            description: The Deployment {{ $labels.deployment }} has had no pod that is ready for 15 minutes.
+        - alert: InfraClusterDrainMissing
+          expr: max by (namespace) (infracluster_drain_enabled) == 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: Cluster API would delete a worker's server without draining its Node.
+            description: Remove no worker until `infracluster-controller status` shows the line drain as ok.
         - alert: InfraClusterControllerWaiting
           expr: |-
             min by (namespace) (infracluster_state{state="waiting"}) == 1

@@ -55,6 +55,9 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [list]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   # The names of the Secrets that a worker needs differ from cluster to cluster.
   - apiGroups: [""]
     resources: [pods, secrets]

@@ -13,6 +13,7 @@ use super::{
     eligibility::{self, Context, Eligibility},
     operator,
     steps::{self, Next},
+    workers::census::Census,
     world::{CompanionTarget, Config, Pair, Read, Role, Settings, Target, World},
 };
 use crate::{
@@ -41,6 +42,7 @@ pub async fn observe(reader: Reader<'_>, settings: &Settings, role: Role) -> Wor
         pair: Read::Skipped,
         companions: Read::Skipped,
         inputs: Read::Skipped,
+        census: Read::Skipped,
     };
 
     let Eligibility::Eligible(context) = eligibility::of(&world) else { return world };
@@ -61,6 +63,13 @@ pub async fn observe(reader: Reader<'_>, settings: &Settings, role: Role) -> Wor
         }
         _ => Read::Skipped,
     };
+    let census = match &pair {
+        Ok(pair) if role == Role::Leader && pair.cluster.is_live() => {
+            Box::pin(Census::take(reader, context.platform, &pair.cluster)).await.into()
+        }
+        _ => Read::Skipped,
+    };
+    world.census = census;
     world.pair = pair.into();
     world.companions = companions.into();
     world.inputs = inputs;

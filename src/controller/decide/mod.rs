@@ -25,6 +25,10 @@ use crate::{
         operator::{self, ConditionState},
         status_patches,
         steps::{self, Next},
+        workers::{
+            census,
+            drain::{self, Drain},
+        },
         world::{Pair, Role, Target, World},
     },
     k8s::Query,
@@ -58,6 +62,7 @@ pub fn decide(world: &World, memory: &Memory, now: Now) -> Decision {
         }
         Eligibility::Eligible(context) => {
             take_steps(&mut builder, world, &context);
+            enable_the_drain(&mut builder, world, &context);
             keep_watch(&mut builder, world, &context);
             conclude(&mut builder, world, &context)
         }
@@ -160,6 +165,23 @@ fn sync_companions(
         Err(problem) => builder.add_problem(problem),
     }
     false
+}
+
+/// Whatever else is in the way: workers can be deleted at any time.
+fn enable_the_drain(builder: &mut DecisionBuilder<'_>, world: &World, context: &Context<'_>) {
+    let (Some(pair), Some(census)) = (world.pair.value(), world.census.value()) else { return };
+    builder.decision.report.census = Some(census.clone());
+    if context.is_paused || !census.has_workers || census.drain != Drain::Missing {
+        return;
+    }
+    match drain::placeholder(census::machine_kind(&pair.cluster), pair) {
+        Ok(machine) => builder.queue(Write {
+            step: Step::CreatePlaceholder,
+            query: Query::of(&machine, api::NAMESPACE),
+            change: Change::Create(machine.json(Some(api::NAMESPACE))),
+        }),
+        Err(error) => builder.add_problem(error.into()),
+    }
 }
 
 /// Says whether the objects are ready and right, and has the cloud asked when that is due.
