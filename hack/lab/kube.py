@@ -1,6 +1,8 @@
 """An administrator's client for the lab's API server."""
 
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from .tools import LabError
@@ -25,6 +27,16 @@ class ApiError(LabError):
     def __init__(self, what: str, reply: Reply) -> None:
         super().__init__(f"{what}: {reply.status} {reply.text[:1500]}")
         self.status = reply.status
+
+
+@contextmanager
+def racing() -> Iterator[None]:
+    """For a stand-in controller, whose next round makes up for an object that has changed or gone."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status not in (404, 409):
+            raise
 
 
 class Kube:

@@ -144,6 +144,10 @@ fn conclusion(report: &Report) -> String {
             "The cloud could not be asked from here. If only the cluster can reach it, pass --skip-cloud."
                 .into()
         }
+        (Verdict::Unknown, _) if unchecked(false).is_empty() => {
+            "No check failed, but workers are still starting or leaving. To follow them, add --wait 15m."
+                .into()
+        }
         (Verdict::Unknown | Verdict::Unhealthy, _) => {
             format!("There is no verdict. These could not be checked: {}.", message::list(unchecked(false)))
         }

@@ -90,6 +90,7 @@ impl Options {
 fn is_worth_a_login(report: &Report) -> bool {
     let is_in_the_way = |check: &Check| {
         check.level == Level::Fail
+            || check.under_way
             || (check.could_not_look && !check.by_choice && check.name != verdict::NAME)
     };
     !report.checks.iter().any(is_in_the_way)

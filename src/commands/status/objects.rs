@@ -3,12 +3,12 @@
 use super::{Check, CheckContext, Level};
 use crate::{
     NAME,
-    api::MANAGED_BY,
+    api::{MANAGED_BY, NAMESPACE, cluster::MACHINE},
     cluster::{
         assess, desired, health,
         status_patches::{self, ControlPlane},
         steps,
-        workers::members,
+        workers::{drain::PLACEHOLDER, machine::Machine, survey},
         world::Target,
     },
     commands::oc,
@@ -78,15 +78,26 @@ async fn object(
         _ if context.reader.lacks(query) => Check::not_gathered(name, query),
         _ if target.is_terminating() => {
             let mut problem = steps::terminating(target);
-            let machines =
-                members::machines(context.reader, &context.snapshot.pair.cluster).await.unwrap_or_default();
-            if !machines.is_empty() {
-                let names = message::list(machines);
-                problem.message = format!("{} It waits for the Machines {names}.", problem.message);
-            }
+            problem.message.push_str(&held_by(context).await);
             Level::Fail.problem(name, &problem)
         }
         Some(problem) => Level::Fail.problem(name, &problem),
         None => Level::Ok.of(name, format!("{query} is ready")),
+    }
+}
+
+/// A provider keeps its InfraCluster while the Cluster has any Machine, be it a mirror or the placeholder.
+async fn held_by(context: &CheckContext<'_>) -> String {
+    let cluster = context.snapshot.pair.cluster.query.object_name();
+    let machines: Vec<Machine> = survey::list(context.reader, &MACHINE).await.unwrap_or_default();
+    let names: Vec<_> =
+        machines.iter().filter(|machine| machine.cluster == cluster).map(|machine| &machine.name).collect();
+    match names.as_slice() {
+        [] => String::new(),
+        [only] if *only == PLACEHOLDER => format!(
+            " It waits only for the drain's placeholder, which has no server. Run `oc -n {NAMESPACE} delete \
+             machines.cluster.x-k8s.io {PLACEHOLDER}`."
+        ),
+        _ => format!(" It waits for the Machines {}.", message::some_of(&names, 10)),
     }
 }

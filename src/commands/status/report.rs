@@ -11,10 +11,11 @@ use crate::{
 };
 
 /// A failure of one often explains those of the ones after it.
-const CAUSES_FIRST: [&str; 12] = [
+const CAUSES_FIRST: [&str; 13] = [
     "platform",
     "provider",
     "crds",
+    "controllers",
     "manager",
     "leader",
     "credentials",
@@ -55,7 +56,7 @@ pub enum Verdict {
     /// Every check that applies was seen to pass, but for those that the user chose to skip.
     Well,
     Unhealthy,
-    /// Nothing was seen to be wrong, but not enough could be seen.
+    /// Nothing was seen to be wrong, but not enough could be seen, or workers are still starting or leaving.
     Unknown,
 }
 
@@ -82,6 +83,9 @@ pub struct Check {
     /// The user chose not to look, so the verdict does not wait for this.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub by_choice: bool,
+    /// Nothing is wrong yet, and time will tell.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub under_way: bool,
 }
 
 impl Report {
@@ -89,10 +93,10 @@ impl Report {
         let rank = |name| CAUSES_FIRST.iter().position(|&first| first == name).unwrap_or(usize::MAX);
         let failed = checks.iter().filter(|check| check.level == Level::Fail);
         let first = failed.min_by_key(|check| (check.could_not_look, rank(check.name)));
-        let is_blind = |check: &Check| check.could_not_look && !check.by_choice;
+        let is_open = |check: &Check| check.under_way || (check.could_not_look && !check.by_choice);
         let verdict = match first {
             Some(check) if !check.could_not_look => Verdict::Unhealthy,
-            None if !checks.iter().any(is_blind) => Verdict::Well,
+            None if !checks.iter().any(is_open) => Verdict::Well,
             _ => Verdict::Unknown,
         };
         Self {
@@ -116,7 +120,15 @@ impl Report {
 impl Level {
     pub fn of(self, name: &'static str, message: impl AsRef<str>) -> Check {
         let message = message::line(message.as_ref(), 2000);
-        Check { name, level: self, reason: None, message, could_not_look: false, by_choice: false }
+        Check {
+            name,
+            level: self,
+            reason: None,
+            message,
+            could_not_look: false,
+            by_choice: false,
+            under_way: false,
+        }
     }
 
     pub fn problem(self, name: &'static str, problem: &Problem) -> Check {
@@ -145,6 +157,10 @@ impl Check {
         Self { could_not_look: true, ..self }
     }
 
+    pub fn under_way(self) -> Self {
+        Self { under_way: true, ..self }
+    }
+
     pub fn by_choice(self) -> Self {
         Self { by_choice: true, ..self }
     }
@@ -165,6 +181,7 @@ mod tests {
                 None,
             ),
             (vec![Check::not_checked("workers", "")], Verdict::Unknown, None),
+            (vec![Level::Warn.of("workers", "").under_way()], Verdict::Unknown, None),
             (vec![unreachable()], Verdict::Unknown, Some("cloud")),
             (vec![unreachable(), fail("workers")], Verdict::Unhealthy, Some("workers")),
             (

@@ -1,6 +1,6 @@
-//! The checklist's lines on Cluster API's workers.
+//! The checklist's lines on Cluster API's controllers, its workers and their drain.
 
-use jiff::Timestamp;
+use std::collections::HashMap;
 
 use super::{Check, CheckContext, Level};
 use crate::{
@@ -8,29 +8,50 @@ use crate::{
         self, Versioned,
         cluster::{MACHINE, MACHINE_SET},
     },
-    cluster::{
-        snapshot::Snapshot,
-        workers::{
-            needs,
-            progress::{self, Progress, Set},
-        },
+    cluster::workers::{
+        controllers::{self, Controller},
+        drain::{Drain, PLACEHOLDER},
+        needs::{Needs, Stage},
+        progress::{self, Judge, State},
+        survey::{Survey, Worker},
     },
     k8s::{Error, Query, Reader},
     platform::workers::USUAL_USER_DATA,
 };
 
 const NAME: &str = "workers";
-/// One cause usually holds up a whole set.
-const MACHINES_SHOWN: usize = 3;
+/// Beyond these, sets are summed up and causes are counted.
+const LINES_SHOWN: usize = 8;
 
 pub async fn checks(context: &CheckContext<'_>) -> Vec<Check> {
-    if context.snapshot.platform.workers.is_none() || context.is_trial {
+    if context.is_trial {
         return Vec::new();
     }
-    examine(context).await.unwrap_or_else(|error| match error.code() {
-        Some(403) => vec![Check::not_checked(NAME, error)],
-        _ => vec![Level::Warn.problem(NAME, &error.into()).unseen()],
-    })
+    let mut checks = controller_checks(context).await;
+    match examine(context).await {
+        Ok(of_the_workers) => checks.extend(of_the_workers),
+        Err(error) if error.code() == Some(403) => checks.push(Check::not_checked(NAME, error)),
+        Err(error) => checks.push(Level::Warn.problem(NAME, &error.into()).unseen()),
+    }
+    checks
+}
+
+async fn controller_checks(context: &CheckContext<'_>) -> Vec<Check> {
+    const NAME: &str = "controllers";
+    let (reader, platform) = (context.reader, context.snapshot.platform);
+    if let Some(query) = controllers::queries(platform).iter().find(|query| reader.lacks(query)) {
+        return vec![Check::not_gathered(NAME, query)];
+    }
+    match controllers::read(reader, platform).await {
+        Err(error) => vec![Check::not_checked(NAME, error)],
+        Ok(both) if both.iter().all(Controller::is_up) => {
+            let [cluster_api, provider] = both.map(|controller| controller.deployment);
+            vec![Level::Ok.of(NAME, format!("{cluster_api} and {provider} are ready"))]
+        }
+        Ok(both) => {
+            both.iter().filter_map(Controller::why_down).map(|why| Level::Fail.of(NAME, why)).collect()
+        }
+    }
 }
 
 async fn examine(context: &CheckContext<'_>) -> Result<Vec<Check>, Error> {
@@ -40,68 +61,125 @@ async fn examine(context: &CheckContext<'_>) -> Result<Vec<Check>, Error> {
     if let Some(query) = needed.iter().find(|query| reader.lacks(query)) {
         return Ok(vec![Check::not_gathered(NAME, query)]);
     }
-    let sets = progress::sets(reader, snapshot.platform).await?;
-    if sets.is_empty() {
-        return Ok(vec![without_a_set(reader, snapshot).await?]);
+    let survey = survey(context).await?;
+    if !survey.has_workers() {
+        return Ok(Vec::from_iter(without_workers(context).await?));
     }
-    let mut checks = Vec::new();
-    for set in &sets {
-        checks.extend(of_set(reader, snapshot, set, context.now()).await?);
+    let of_sets = survey.sets.iter().map(|set| &set.user_data);
+    let user_data = of_sets.chain(survey.workers.iter().map(|worker| &worker.machine.user_data));
+    let needs = Needs::read(reader, snapshot, user_data.filter_map(Option::as_deref)).await?;
+
+    let mut checks = vec![drain(&survey, &needs)];
+    checks.extend(counts(&survey));
+    checks.extend(causes(&survey, Judge { platform: snapshot.platform, needs: &needs, now: context.now() }));
+    for need in survey.sets.iter().flat_map(|set| needs.unmet(set.user_data.as_deref())) {
+        if !checks.iter().any(|check| check.message.contains(need.message.trim_end_matches('.'))) {
+            checks.push(Level::Warn.of(NAME, format!("No worker can be added: {}", need.message)));
+        }
     }
     Ok(checks)
 }
 
-async fn without_a_set(reader: Reader<'_>, snapshot: &Snapshot) -> Result<Check, Error> {
-    let unmet = needs::unmet(reader, &snapshot.pair.cluster, USUAL_USER_DATA).await?;
-    if unmet.is_empty() {
-        return Ok(
-            Level::Ok.of(NAME, "there is no Cluster API MachineSet yet, and a Machine has all that it needs")
-        );
+/// Reads no more than the verdict needs, since each kind can have thousands of objects.
+async fn survey(context: &CheckContext<'_>) -> Result<Survey, Error> {
+    let &CheckContext { reader, snapshot, .. } = context;
+    let mut survey = Survey::of_the_machines(reader, &snapshot.pair.cluster).await?;
+    let are_ready = |survey: &Survey| survey.workers.iter().all(Worker::is_ready);
+    // YAML is slow to read, so in a dump the Machines' word on a healthy Node is taken.
+    let needs_no_nodes =
+        survey.workers.is_empty() || (matches!(reader, Reader::Dump(_)) && are_ready(&survey));
+    if !needs_no_nodes {
+        survey.add_nodes(reader).await?;
     }
-    let unmet: Vec<_> = unmet.into_iter().map(|need| need.message).collect();
-    Ok(Level::Skipped
-        .of(NAME, format!("there is no Cluster API MachineSet. Before you make one: {}", unmet.join(" "))))
+    if !are_ready(&survey) {
+        survey.add_servers(reader, snapshot.platform).await?;
+        if let Ok(inputs) = snapshot.inputs() {
+            survey.add_cloud_faults(snapshot.platform, inputs).await;
+        }
+    }
+    Ok(survey)
 }
 
-async fn of_set(
-    reader: Reader<'_>,
-    snapshot: &Snapshot,
-    set: &Set,
-    now: Timestamp,
-) -> Result<Vec<Check>, Error> {
-    let name = set.name();
-    let unmet =
-        needs::unmet(reader, &snapshot.pair.cluster, set.user_data_secret().unwrap_or(USUAL_USER_DATA))
-            .await?;
-    let line = |subject: String, progress| match progress {
-        Progress::Running => None,
-        Progress::Starting(what) => Some(Level::Warn.of(NAME, format!("{subject}: {what}"))),
-        Progress::Stuck(cause) | Progress::Failed(cause) => {
-            Some(Level::Fail.of(NAME, format!("{subject}: {cause}")))
+async fn without_workers(context: &CheckContext<'_>) -> Result<Option<Check>, Error> {
+    if context.snapshot.platform.workers.is_none() {
+        return Ok(None);
+    }
+    let needs = Needs::read(context.reader, context.snapshot, [USUAL_USER_DATA]).await?;
+    let unmet: Vec<_> = needs.unmet(Some(USUAL_USER_DATA)).map(|need| need.message.as_str()).collect();
+    Ok(Some(if unmet.is_empty() {
+        Level::Ok.of(NAME, "there is no Cluster API MachineSet yet, and a Machine has all that it needs")
+    } else {
+        Level::Skipped
+            .of(NAME, format!("there is no Cluster API MachineSet. Before you make one: {}", unmet.join(" ")))
+    }))
+}
+
+fn drain(survey: &Survey, needs: &Needs) -> Check {
+    const NAME: &str = "drain";
+    const LOSS: &str = "A worker that is removed now would lose its server under its running Pods";
+    let why = match (survey.drain, needs.holding_up(Stage::Drain, None)) {
+        (Drain::Enabled, None) => {
+            return Level::Ok.of(NAME, "Cluster API drains a worker before it deletes the server");
         }
+        (Drain::Enabled, Some(need)) => format!("No worker can be drained: {need}"),
+        (Drain::Missing, _) => format!(
+            "{LOSS}, because the Machine {PLACEHOLDER} does not exist. The manager creates it, so install, upgrade or \
+             resume the manager."
+        ),
+        (Drain::Terminating, _) => format!(
+            "{LOSS}, because the Machine {PLACEHOLDER} is being deleted. The manager creates it again once it is gone. \
+             If it stays, run `oc -n {} annotate machines.cluster.x-k8s.io {PLACEHOLDER} cluster.x-k8s.io/paused-`.",
+            api::NAMESPACE
+        ),
     };
-    let machines = set.machines.iter();
-    let mut checks: Vec<_> = machines
-        .filter_map(|machine| {
-            line(format!("Machine {} is {}", machine.name(), machine.phase()), machine.progress(&unmet, now))
-        })
-        .collect();
-    let running = set.machines.len() - checks.len();
-    checks.sort_by_key(|check| check.level != Level::Fail);
-    checks.truncate(MACHINES_SHOWN);
-    checks.extend(set.shortfall(now).and_then(|progress| line(format!("MachineSet {name}"), progress)));
+    Level::Fail.of(NAME, why)
+}
 
-    let level = if checks.is_empty() { Level::Ok } else { Level::Warn };
-    checks.insert(
-        0,
-        level.of(NAME, format!("MachineSet {name}: {running} of {} Machines are Running", set.replicas())),
-    );
-    for need in unmet {
-        if !checks.iter().any(|check| check.message.contains(&need.message)) {
-            checks.push(
-                Level::Warn.of(NAME, format!("MachineSet {name} cannot add a worker: {}", need.message)),
-            );
-        }
+/// How many workers are Ready, by set or in sum.
+fn counts(survey: &Survey) -> Vec<Check> {
+    let mut ready: HashMap<Option<&str>, usize> = HashMap::new();
+    for worker in survey.workers.iter().filter(|worker| worker.is_ready()) {
+        *ready.entry(worker.machine.set.as_deref()).or_default() += 1;
     }
-    Ok(checks)
+    let count = |subject: String, set, wanted| (subject, ready.get(&set).copied().unwrap_or(0), wanted);
+    let of_sets = survey
+        .sets
+        .iter()
+        .map(|set| count(format!("MachineSet {}", set.name), Some(set.name.as_str()), set.replicas));
+    let mut counts: Vec<_> = of_sets.collect();
+    if counts.len() > LINES_SHOWN {
+        let ready = counts.iter().map(|&(_, ready, wanted)| ready.min(wanted)).sum();
+        let wanted = counts.iter().map(|(.., wanted)| wanted).sum();
+        counts = vec![(format!("{} MachineSets", counts.len()), ready, wanted)];
+    }
+    let of_no_set = survey.workers.iter().filter(|worker| worker.machine.set.is_none()).count();
+    counts.extend((of_no_set > 0).then(|| count("Machines of no set".into(), None, of_no_set)));
+    let line = |(subject, ready, wanted): (String, usize, usize)| {
+        let level = if ready >= wanted { Level::Ok } else { Level::Warn };
+        level.of(NAME, format!("{subject}: {ready} of {wanted} workers are Ready"))
+    };
+    counts.into_iter().map(line).collect()
+}
+
+fn causes(survey: &Survey, judge: Judge<'_>) -> Vec<Check> {
+    let mut members: HashMap<Option<&str>, Vec<&Worker>> = HashMap::new();
+    for worker in &survey.workers {
+        members.entry(worker.machine.set.as_deref()).or_default().push(worker);
+    }
+    let of_sets = survey
+        .sets
+        .iter()
+        .filter_map(|set| judge.resizing(set, &members.remove(&Some(set.name.as_str())).unwrap_or_default()));
+    let mut groups =
+        progress::grouped(survey.workers.iter().map(|worker| judge.worker(worker)).chain(of_sets));
+    if let Some(&(state, _)) = groups.get(LINES_SHOWN) {
+        let hidden = groups.split_off(LINES_SHOWN).len();
+        let list = format!("oc -n {} get machines.cluster.x-k8s.io", api::NAMESPACE);
+        groups.push((state, format!("Workers are held up by {hidden} more causes. List them with `{list}`")));
+    }
+    let line = |(state, text)| match state {
+        State::Failed | State::Stuck => Level::Fail.of(NAME, text),
+        State::UnderWay | State::Ready => Level::Warn.of(NAME, text).under_way(),
+    };
+    groups.into_iter().map(line).collect()
 }

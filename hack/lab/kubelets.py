@@ -1,0 +1,66 @@
+"""No guest runs in the lab. This does what the workers' kubelets and the scheduler would."""
+
+from collections import Counter
+
+from .kube import CAPI_MACHINE, Kube, racing
+from .web import Json
+
+READY = {"conditions": [{"type": "Ready", "status": "True"}]}
+PODS = "default"
+
+
+class Kubelets:
+    def __init__(self, kube: Kube) -> None:
+        self.kube = kube
+        self.joined: set[str] = set()
+        # The Pods that were still running when their Machine was gone.
+        self.lost: set[str] = set()
+
+    def step(self) -> None:
+        with racing():
+            machines = self.kube.items(CAPI_MACHINE)
+            for machine in machines:
+                if machine["spec"].get("providerID") and machine["metadata"]["name"] not in self.joined:
+                    self.join(machine)
+            alive = {machine["metadata"]["name"] for machine in machines}
+            pods = self.kube.items("Pod", PODS)
+            load = Counter(pod["spec"].get("nodeName") for pod in pods)
+            for pod in pods:
+                self.run(pod, alive, load)
+
+    def join(self, machine: Json) -> None:
+        name = machine["metadata"]["name"]
+        self.joined.add(name)
+        self.kube.create("Node", name, spec={"providerID": machine["spec"]["providerID"]}, status=READY)
+
+    def run(self, pod: Json, alive: set[str], load: Counter[str]) -> None:
+        name, node = pod["metadata"]["name"], pod["spec"].get("nodeName")
+        path = self.kube.path("Pod", name, PODS)
+        if "deletionTimestamp" in pod["metadata"]:
+            self.kube.call("DELETE", f"{path}?gracePeriodSeconds=0")
+        elif not node:
+            free = [
+                each["metadata"]["name"] for each in self.kube.items("Node") if not each["spec"].get("unschedulable")
+            ]
+            if chosen := min(alive.intersection(free), key=lambda each: load[each], default=None):
+                load[chosen] += 1
+                self.kube.call("POST", f"{path}/binding", {"metadata": {"name": name}, "target": {"name": chosen}})
+        elif node not in alive:
+            self.lost.add(name)
+        elif pod["status"]["phase"] != "Running":
+            self.kube.patch("Pod", name, PODS, status={"phase": "Running", **READY})
+
+
+def add_application(kube: Kube, replicas: int, min_available: int) -> None:
+    """Needs kube-controller-manager's controllers replicaset and disruption."""
+    labels = {"app": "guarded"}
+    kube.create("ServiceAccount", "default", PODS)
+    pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
+    selector = {"selector": {"matchLabels": labels}}
+    kube.create("ReplicaSet", "guarded", PODS, spec={"replicas": replicas, "template": pod, **selector})
+    kube.create("PodDisruptionBudget", "guarded", PODS, spec={"minAvailable": min_available, **selector})
+
+
+def running_pods(kube: Kube) -> list[Json]:
+    pods = kube.items("Pod", PODS)
+    return [pod for pod in pods if pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]]
