@@ -17,6 +17,8 @@ from .topologies import ADMIN_PASSWORD, Session
 
 REQUIREMENTS = tools.HERE / "requirements-compute.txt"
 FLAVORS = {"m1.large": {"vcpus": 4, "ram": 8192, "disk": 40}, "m1.xlarge": {"vcpus": 8, "ram": 16384, "disk": 100}}
+# No host has room for it, so its servers end in ERROR.
+TOO_LARGE = "m1.impossible"
 IMAGE = "rhcos"
 VOLUME_TYPE = "fast"
 
@@ -93,7 +95,7 @@ def spawn(venv: Path, folder: Path, name: str, job: str) -> Process:
 
 def seed(admin: Session, urls: dict[str, str]) -> None:
     nova = urls["nova"]
-    for name, size in FLAVORS.items():
+    for name, size in (FLAVORS | {TOO_LARGE: {"vcpus": 4, "ram": 2**30, "disk": 40}}).items():
         admin.call("POST", f"{nova}/flavors", {"flavor": {"name": name, **size}})
     for zone in ZONES:
         made = admin.call("POST", f"{nova}/os-aggregates", {"aggregate": {"name": zone, "availability_zone": zone}})

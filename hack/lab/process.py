@@ -7,8 +7,11 @@ import random
 import signal
 import socket
 import subprocess
+import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -84,6 +87,24 @@ class Process:
     def cpu_seconds(self) -> float:
         threads = Path(f"/proc/{self.popen.pid}/task").glob("*/schedstat")
         return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
+@contextmanager
+def repeating(step: Callable[[], object], pause: float = 0.3) -> Iterator[None]:
+    """Runs `step` again and again in a thread. Its exception ends that, and is raised on the way out."""
+    stop = threading.Event()
+
+    def loop() -> None:
+        while not stop.wait(pause):
+            step()
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(loop)
+        try:
+            yield
+        finally:
+            stop.set()
+            running.result()
 
 
 def eventually(condition: Callable[[], T | None], what: str, timeout: float = 40) -> T:

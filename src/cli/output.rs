@@ -56,7 +56,16 @@ pub async fn slowly<T>(what: &str, work: impl Future<Output = T>) -> T {
 
 /// What became of an object under `--create`.
 pub fn outcome(query: &Query, outcome: Outcome) {
-    let _ = print(&format!("{query} {outcome}\n"));
+    result(&format!("{query} {outcome}"));
+}
+
+/// One line on standard output.
+pub fn result(line: &str) {
+    let _ = write_out(&format!("{}\n", harmless(line)));
+}
+
+pub fn dry_result(line: &str) {
+    result(&format!("{line} (dry run)"));
 }
 
 fn write_out(text: &str) -> io::Result<()> {
@@ -91,9 +100,13 @@ pub fn failure(error: &Failure) {
     error.to_string().lines().for_each(|cause| note(&format!("error: {cause}")));
 }
 
+pub fn warnings(diagnostics: &Diagnostics) {
+    diagnostics.warnings().for_each(|warning| note(&format!("warning: {warning}")));
+}
+
 /// The warnings, and then the evidence.
 pub fn diagnostics(diagnostics: &Diagnostics) {
-    diagnostics.warnings().for_each(|warning| note(&format!("warning: {warning}")));
+    warnings(diagnostics);
     for each in &diagnostics.0 {
         match each {
             Diagnostic::Evidence(text) => note(text),

@@ -5,7 +5,10 @@ use std::{collections::HashSet, fmt};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{MANAGED_BY, cluster::CLUSTER},
+    api::{
+        MANAGED_BY,
+        cluster::{CLUSTER, MACHINE_SET},
+    },
     diff::{self, Difference, Pairing, Step},
     error::Error,
     k8s::{self, Cause, Kube, Query, Reader},
@@ -50,7 +53,7 @@ pub async fn create(
     let mut faults = Vec::new();
     let mut missing = HashSet::new();
     for object in objects {
-        let query = query_of(object, namespace);
+        let query = Query::of(object, namespace);
         if let Some(existing) = Reader::Live(kube).get(&query).await? {
             faults.extend(conflict(kube, object, namespace, &existing).await);
         } else {
@@ -60,16 +63,16 @@ pub async fn create(
     Error::unless_none(faults)?;
     // The last object is the one that the others are for, and its refusal says the most.
     for object in objects.iter().rev() {
-        let query = query_of(object, namespace);
+        let query = Query::of(object, namespace);
         if missing.contains(&query)
-            && let Err(error) = kube.dry_run_create(&query, &appliable(object, namespace)).await
+            && let Err(error) = kube.dry_run().create(&query, &appliable(object, namespace)).await
             && !error.already_exists()
         {
             return Err(explain(&error, advice(&error.cause, namespace)));
         }
     }
     for object in objects {
-        let query = query_of(object, namespace);
+        let query = Query::of(object, namespace);
         let outcome = if missing.contains(&query) {
             create_one(kube, namespace, object).await?
         } else {
@@ -82,7 +85,7 @@ pub async fn create(
 
 /// Losing a race is success only if the winner made the same object.
 async fn create_one(kube: &Kube, namespace: &str, object: &Rendered) -> Result<Outcome, Error> {
-    let query = query_of(object, namespace);
+    let query = Query::of(object, namespace);
     if kube.create_if_absent(&query, &appliable(object, namespace)).await?.is_some() {
         return Ok(Outcome::Created);
     }
@@ -91,21 +94,15 @@ async fn create_one(kube: &Kube, namespace: &str, object: &Rendered) -> Result<O
     Ok(Outcome::Unchanged)
 }
 
-fn query_of(object: &Rendered, namespace: &str) -> Query {
-    Query::named(object.kind.clone(), &object.name).within(namespace)
-}
-
 fn appliable(object: &Rendered, namespace: &str) -> Value {
     let mut object = object.json(Some(namespace));
-    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-        metadata.insert("annotations".into(), json!({LAST_APPLIED: "{}"}));
-    }
+    json_patch::merge(&mut object, &json!({"metadata": {"annotations": {LAST_APPLIED: "{}"}}}));
     object
 }
 
 /// Why the object that exists cannot stand for ours.
 async fn conflict(kube: &Kube, object: &Rendered, namespace: &str, existing: &Value) -> Option<String> {
-    let query = query_of(object, namespace);
+    let query = Query::of(object, namespace);
     if existing.pointer("/metadata/deletionTimestamp").is_some() {
         return Some(format!("{query} is being deleted. Try again once it is gone."));
     }
@@ -116,14 +113,16 @@ async fn conflict(kube: &Kube, object: &Rendered, namespace: &str, existing: &Va
     if fields.is_empty() {
         return None;
     }
-    let shown = message::list(fields.iter().take(FIELDS_SHOWN));
-    let more = match fields.len().saturating_sub(FIELDS_SHOWN) {
-        0 => String::new(),
-        hidden => format!(" and {hidden} more"),
-    };
+    let shown = message::some_of(&fields, FIELDS_SHOWN);
     let advice = if object.kind.name == CLUSTER.kind.name {
         format!(
             "To change it, run `cluster {} --update` with only the flags that should change.",
+            object.name
+        )
+    } else if object.kind.name == MACHINE_SET.kind.name {
+        format!(
+            "To bring it to what its source says, use --roll in place of --create. To change its size, run \
+             `oc -n {namespace} scale machinesets.cluster.x-k8s.io {} --replicas=N`.",
             object.name
         )
     } else {
@@ -131,7 +130,7 @@ async fn conflict(kube: &Kube, object: &Rendered, namespace: &str, existing: &Va
          your flags repeat every setting that should stay, use `oc apply` in place of `oc diff`."
             .into()
     };
-    Some(format!("{query} exists and differs in {shown}{more}. It was not changed. {advice}"))
+    Some(format!("{query} exists and differs in {shown}. It was not changed. {advice}"))
 }
 
 /// As the schema and the webhooks would store it. Only the server knows their defaults, and it tells them
@@ -142,7 +141,7 @@ async fn defaulted(kube: &Kube, object: &Rendered, namespace: &str) -> Value {
         &mut trial,
         &json!({"metadata": {"name": format!("dry-run-{:08x}", fastrand::u32(..))}}),
     );
-    let stored = kube.dry_run_create(&query_of(object, namespace), &trial).await;
+    let stored = kube.dry_run().create(&Query::of(object, namespace), &trial).await;
     stored.ok().and_then(|stored| stored.parse().ok()).unwrap_or_else(|| object.content.clone())
 }
 

@@ -1,89 +1,150 @@
-//! `machineset --wait`
+//! Following a set: looking again and again, and telling of each change.
 
 use std::{collections::HashMap, time::Duration};
 
 use jiff::Timestamp;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep_until};
 
+use super::Copier;
 use crate::{
     cluster::{
         snapshot::Snapshot,
         workers::{
-            needs,
-            progress::{self, Progress},
+            needs::Needs,
+            progress::{self, Judge, Progress, State},
+            survey::Survey,
         },
     },
     error::Error,
-    k8s::Reader,
     last_reported::LastReported,
 };
 
 const INTERVAL: Duration = Duration::from_secs(2);
+/// A look at thousands of workers is slow, and must not keep the API server busy.
+const PAUSE_PER_LOOK: u32 = 4;
+/// Reads that keep failing for so long end a command that has no other limit.
+const OUTAGE_LIMIT: Duration = Duration::from_mins(5);
 
-/// A Machine or the set, and where it stands.
-struct Line {
-    subject: String,
-    phase: String,
-    progress: Progress,
+pub struct Follower {
+    tell: fn(&str),
+    deadline: Option<Instant>,
+    told: HashMap<String, LastReported<String>>,
+    last_look: Option<Duration>,
+    /// What the last look found to be in the way.
+    obstacles: Vec<String>,
 }
 
-/// Tells of each change until every Machine of the set is Running.
-pub async fn until_running(
-    reader: Reader<'_>,
-    set: &str,
-    user_data: &str,
-    limit: Duration,
-    tell: impl Fn(&str),
-) -> Result<(), Error> {
-    let deadline = Instant::now() + limit;
-    let mut told: HashMap<String, LastReported<String>> = HashMap::new();
-    loop {
-        // A read that fails is one more thing to wait out.
-        let lines = look(reader, set, user_data).await.unwrap_or_else(|error| {
-            vec![Line {
-                subject: format!("MachineSet {set}"),
-                phase: "unknown".into(),
-                progress: Progress::Stuck(error.to_string()),
-            }]
-        });
-        for Line { subject, phase, progress } in &lines {
-            let text = match progress {
-                Progress::Stuck(cause) => format!("{subject} is {phase}: {cause}"),
-                Progress::Running | Progress::Starting(_) | Progress::Failed(_) => {
-                    format!("{subject} is {phase}")
+/// One look at a set.
+pub(super) struct View {
+    pub survey: Survey,
+    pub needs: Needs,
+    /// Of the set's Machines, in the survey's order, and then of the set if it must resize.
+    pub progress: Vec<Progress>,
+}
+
+impl Follower {
+    pub fn new(limit: Option<Duration>, tell: fn(&str)) -> Self {
+        let deadline = limit.map(|limit| Instant::now() + limit);
+        Self { tell, deadline, told: HashMap::new(), last_look: None, obstacles: Vec::new() }
+    }
+
+    pub(super) fn say(&self, line: &str) {
+        (self.tell)(line);
+    }
+
+    /// The next look, after a pause. It fails once the time has run out, with what was in the way.
+    pub(super) async fn look(&mut self, copier: &Copier<'_>, set: &str) -> Result<View, Error> {
+        let first_try = Instant::now();
+        loop {
+            self.pause().await?;
+            let began = Instant::now();
+            let seen = Box::pin(copier.view(set)).await;
+            self.last_look = Some(began.elapsed());
+            match seen {
+                Ok(view) => {
+                    view.progress
+                        .iter()
+                        .for_each(|progress| self.tell_once(&progress.name, &progress.to_string()));
+                    self.obstacles = view.obstacles();
+                    return Ok(view);
                 }
-            };
-            if told.entry(subject.clone()).or_default().update(&text) {
-                tell(&text);
+                Err(error) if self.deadline.is_none() && first_try.elapsed() > OUTAGE_LIMIT => {
+                    return Err(error);
+                }
+                Err(error) => self.held_up_by(&error.to_string()),
             }
         }
-        let has_failed = lines.iter().any(|line| matches!(line.progress, Progress::Failed(_)));
-        let is_late = Instant::now() >= deadline;
-        if has_failed || is_late || lines.iter().all(|line| line.progress == Progress::Running) {
-            return Error::unless_none(lines.into_iter().filter_map(|line| match line.progress {
-                Progress::Running => None,
-                Progress::Starting(cause) | Progress::Stuck(cause) | Progress::Failed(cause) => {
-                    Some(format!("{} is {}: {cause}", line.subject, line.phase))
-                }
-            }));
+    }
+
+    pub(super) fn held_up_by(&mut self, obstacle: &str) {
+        self.tell_once("", obstacle);
+        self.obstacles.push(obstacle.into());
+        self.obstacles.dedup();
+    }
+
+    fn tell_once(&mut self, subject: &str, line: &str) {
+        if self.told.entry(subject.into()).or_default().update(&line.to_owned()) {
+            self.say(line);
         }
-        sleep(INTERVAL.min(deadline - Instant::now())).await;
+    }
+
+    async fn pause(&mut self) -> Result<(), Error> {
+        let Some(last_look) = self.last_look else { return Ok(()) };
+        if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+            let late = "The time has run out. Run the same command again to go on.".into();
+            return Error::unless_none(self.obstacles.drain(..).chain([late]));
+        }
+        let next = Instant::now() + INTERVAL.max(last_look * PAUSE_PER_LOOK);
+        sleep_until(self.deadline.map_or(next, |deadline| deadline.min(next))).await;
+        Ok(())
     }
 }
 
-async fn look(reader: Reader<'_>, name: &str, user_data: &str) -> Result<Vec<Line>, Error> {
-    let snapshot = Snapshot::take(reader).await.map_err(|error| Error::new(error.to_string()))?;
-    let unmet = needs::unmet(reader, &snapshot.pair.cluster, user_data).await?;
-    let sets = progress::sets(reader, snapshot.platform).await?;
-    let set =
-        sets.iter().find(|set| set.name() == name).ok_or_else(|| Error::new("It is gone, or paused."))?;
-    let now = Timestamp::now();
-    let machines = set.machines.iter().map(|machine| Line {
-        subject: format!("Machine {}", machine.name()),
-        phase: machine.phase().into(),
-        progress: machine.progress(&unmet, now),
-    });
-    let shortfall =
-        |progress| Line { subject: format!("MachineSet {name}"), phase: "scaling up".into(), progress };
-    Ok(machines.chain(set.shortfall(now).map(shortfall)).collect())
+impl View {
+    pub fn obstacles(&self) -> Vec<String> {
+        progress::grouped(self.progress.iter().cloned()).into_iter().map(|(_, line)| line).collect()
+    }
+}
+
+impl Copier<'_> {
+    pub async fn wait_until_ready(&self, set: &str, mut follower: Follower) -> Result<(), Error> {
+        loop {
+            let view = follower.look(self, set).await?;
+            if view.survey.set(set).is_none() {
+                return Err(Error::new(format!("MachineSet {set} is gone.")));
+            }
+            let worst = view.progress.iter().map(|progress| progress.state).min();
+            if matches!(worst, None | Some(State::Ready | State::Failed)) {
+                return Error::unless_none(self.explained(set, view).await);
+            }
+        }
+    }
+
+    /// What is in the way, with the cloud's own words where it can be asked.
+    pub(super) async fn explained(&self, set: &str, mut view: View) -> Vec<String> {
+        if let (false, Ok(inputs)) = (self.options.skip_cloud, self.snapshot.inputs()) {
+            view.survey.add_cloud_faults(self.snapshot.platform, inputs).await;
+        }
+        self.judged(set, view.survey, view.needs).obstacles()
+    }
+
+    async fn view(&self, set: &str) -> Result<View, Error> {
+        let reader = self.reader();
+        let snapshot =
+            Snapshot::take_without_inputs(reader).await.map_err(|error| Error::new(error.to_string()))?;
+        let mut survey = Survey::of_the_machines(reader, &snapshot.pair.cluster).await?;
+        survey.add_nodes(reader).await?;
+        survey.add_servers(reader, snapshot.platform).await?;
+        let needs =
+            Needs::read(reader, &snapshot, survey.set(set).and_then(|set| set.user_data.as_deref())).await?;
+        Ok(self.judged(set, survey, needs))
+    }
+
+    fn judged(&self, set: &str, survey: Survey, needs: Needs) -> View {
+        let judge = Judge { platform: self.snapshot.platform, needs: &needs, now: Timestamp::now() };
+        let members: Vec<_> = survey.members(set).collect();
+        let mut progress: Vec<_> = members.iter().map(|worker| judge.worker(worker)).collect();
+        progress.extend(survey.set(set).and_then(|set| judge.resizing(set, &members)));
+        View { survey, needs, progress }
+    }
 }

@@ -1,131 +1,171 @@
-//! `machineset`: Cluster API workers like those of a Machine API MachineSet.
+//! `machineset`: Cluster API workers like those of a Machine API MachineSet, from their creation to their removal.
+//!
+//! Every command works from what the cluster holds, and so can be interrupted and run again.
 
+mod cleanup;
+mod delete;
+mod follow;
+pub mod list;
+mod record;
+mod roll;
+mod safety;
 mod source;
-pub mod wait;
 
 use std::path::PathBuf;
 
-use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    api::{Kind, Versioned, cluster},
-    cluster::{snapshot::Snapshot, steps::check_served, workers::needs},
-    commands::Failure,
+    api::{self, Kind, Versioned, cluster},
+    cluster::{
+        assess::Fault,
+        gate::GateState,
+        snapshot::Snapshot,
+        steps::check_served,
+        workers::{
+            drain::{self, Drain},
+            needs::{self, Needs},
+            set::Set,
+            survey::Survey,
+        },
+    },
+    commands::{
+        Failure,
+        create::{Outcome, create},
+        credentials::{self, OwnCredentials},
+    },
     diagnostics::Diagnostics,
     error::Error,
-    k8s::{Query, Reader, crd},
+    k8s::{Kube, Query, Reader, crd},
     names,
     platform::{
         self,
-        workers::{ClusterFacts, Conversion, Loss, SetRequest, Support, Worker},
+        workers::{ClusterFacts, Conversion, SetRequest, Support, Worker},
     },
     rendered::Rendered,
 };
+pub use follow::Follower;
 use source::Source;
-
-const NO_DRAIN: &str = "Scaling this MachineSet down deletes a server without draining its Node. Run `oc adm drain` \
-    first, annotate that Machine with cluster.x-k8s.io/delete-machine=true, scale down, and delete the Node.";
 
 /// What the flags say.
 pub struct Options {
     pub source: Option<String>,
     pub file: Option<PathBuf>,
     pub name: Option<String>,
-    pub replicas: u16,
+    pub replicas: Option<u16>,
     /// The fields whose loss is accepted.
     pub ignore: Vec<String>,
     pub skip_cloud: bool,
-    /// What the cluster lacks is then a fault, and no warning.
-    pub will_create: bool,
+    pub credentials: OwnCredentials,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// What the cluster lacks is then only a warning.
+    Print,
+    Create,
+    Roll,
 }
 
 /// A cluster whose MachineSets can be copied.
 pub struct Copier<'a> {
-    reader: Reader<'a>,
+    kube: &'a Kube,
     snapshot: Snapshot,
     support: &'static Support,
     options: Options,
 }
 
-/// A line of the list of sources.
-#[derive(Serialize)]
-pub struct Listed {
-    pub name: String,
-    pub replicas: u64,
-    converts: bool,
-    pub obstacles: Vec<String>,
-}
-
-pub struct NewSet {
+/// A set as its source has it now.
+pub struct Desired {
     /// The template, and then the MachineSet.
     pub objects: [Rendered; 2],
-    pub user_data_secret: String,
+    /// As it was when the objects were worked out.
+    survey: Survey,
 }
 
 impl<'a> Copier<'a> {
-    pub async fn new(reader: Reader<'a>, options: Options) -> Result<Self, Failure> {
-        let snapshot = Snapshot::take(reader).await?;
+    pub async fn new(kube: &'a Kube, options: Options) -> Result<Self, Failure> {
+        let snapshot = Snapshot::take(Reader::Live(kube)).await?;
         let support = snapshot.platform.workers.ok_or_else(|| {
             let served = platform::names_of_those(|platform| platform.workers.is_some());
             format!("machineset serves {served}, and this cluster runs on {}.", snapshot.platform.name)
         })?;
-        Ok(Self { reader, snapshot, support, options })
+        Ok(Self { kube, snapshot, support, options })
     }
 
-    /// The cloud is not asked.
-    pub async fn list(&self) -> Result<Vec<Listed>, Error> {
-        let listed = |source: Source| {
-            let Conversion { faults: mut obstacles, losses, .. } = self.convert(&source);
-            let refused = losses.iter().filter(|loss| !self.options.accepts(loss));
-            obstacles.extend(refused.map(|loss| format!("{} {}.", loss.field, loss.why)));
-            let replicas = source.object.pointer("/spec/replicas").and_then(Value::as_u64).unwrap_or(1);
-            Listed { name: source.name, replicas, converts: obstacles.is_empty(), obstacles }
-        };
-        Ok(source::in_the_cluster(self.reader).await?.into_iter().map(listed).collect())
-    }
-
-    /// Everything up to printing or creating.
-    pub async fn prepare(&self, diagnostics: &mut Diagnostics) -> Result<NewSet, Failure> {
-        let Self { reader, ref snapshot, ref options, .. } = *self;
-        let existing = source::in_the_cluster(reader).await?;
-        let taken: Vec<_> = existing.iter().map(|source| source.name.clone()).collect();
-        let source = source::choose(options.source.as_deref(), options.file.as_deref(), existing)?;
-        let name = options.new_name(&source, &taken)?;
-        let mut worker = options.accept(self.convert(&source), diagnostics)?;
-
-        let mut faults = Vec::new();
-        if options.skip_cloud {
-            worker.warn_of_unchecked(diagnostics);
-        } else {
-            let checked = async { worker.check(snapshot.inputs()?, diagnostics).await }.await;
-            faults = checked
-                .map_err(|problem| format!("{problem} To go on without the cloud, add --skip-cloud."))?;
+    /// Everything up to printing or writing.
+    pub async fn prepare(
+        &mut self,
+        purpose: Purpose,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Desired, Failure> {
+        let sources = source::in_the_cluster(self.reader()).await?;
+        let taken: Vec<_> = sources.iter().map(|source| source.name.clone()).collect();
+        let source = source::choose(self.options.source.as_deref(), self.options.file.as_deref(), sources)?;
+        let survey = Survey::of_the_machines(self.reader(), &self.snapshot.pair.cluster).await?;
+        let name = self.options.name_for(&source.name, purpose, &survey.sets)?;
+        check_name(&name, &source.name, &taken)?;
+        let existing = survey.set(&name);
+        match existing {
+            Some(set) => record::check_is_a_copy(set, &source.name)?,
+            None if purpose == Purpose::Roll => {
+                return Err(format!("There is no MachineSet {name} to roll. Make it with --create.").into());
+            }
+            None => {}
         }
+        let (mut worker, ignored) = self.options.accept(self.convert(&source), existing, diagnostics)?;
+
+        let mut faults = self.check_the_cloud(worker.as_mut(), diagnostics).await?;
         let mut unmet = Vec::new();
         let request = SetRequest {
             name,
-            replicas: options.replicas,
-            cluster_name: snapshot.infrastructure.status.infrastructure_name.clone(),
-            template_kind: stored_kind(reader, self.support.template, &mut unmet).await?,
-            set_kind: stored_kind(reader, &cluster::MACHINE_SET, &mut unmet).await?,
+            replicas: self.options.replicas.map(Into::into).or(existing.map(|set| set.replicas)).unwrap_or(1),
+            cluster_name: self.snapshot.infrastructure.status.infrastructure_name.clone(),
+            template_kind: stored_kind(self.reader(), self.support.template, &mut unmet).await?,
+            set_kind: stored_kind(self.reader(), &cluster::MACHINE_SET, &mut unmet).await?,
         };
-        let user_data_secret = worker.user_data_secret().to_owned();
-        let needs = needs::unmet(reader, &snapshot.pair.cluster, &user_data_secret).await?;
-        unmet.extend(needs.into_iter().map(|need| need.message));
-        if options.will_create {
-            faults.extend(unmet);
+        let user_data = worker.user_data_secret();
+        if self.is_a_trial() {
+            let why = &self.snapshot.gate.why;
+            diagnostics.evidence(format!("trial: no worker can be made now, because {why}"));
+            unmet = Vec::from_iter(
+                (purpose != Purpose::Print).then(|| format!("No worker can be made, because {why}.")),
+            );
         } else {
-            for message in unmet {
-                diagnostics.warn(message);
+            let needs = Needs::read(self.reader(), &self.snapshot, [user_data]).await?;
+            for need in needs.unmet(Some(user_data)) {
+                if need.may_pass { diagnostics.warn(&need.message) } else { unmet.push(need.message.clone()) }
             }
+            unmet.extend(self.faults_of_the_infra_cluster(purpose).await);
+        }
+        match purpose {
+            Purpose::Print => unmet.iter().for_each(|message| diagnostics.warn(message)),
+            Purpose::Create | Purpose::Roll => faults.extend(unmet),
         }
         Error::unless_none(faults)?;
 
-        needs::compare_user_data(reader, &user_data_secret, diagnostics).await?;
-        let objects = worker.render(&request, diagnostics)?;
-        diagnostics.warn(NO_DRAIN);
-        Ok(NewSet { objects, user_data_secret })
+        needs::compare_user_data(self.reader(), user_data, diagnostics).await?;
+        let mut objects = worker.render(&request, diagnostics)?;
+        record::write(&mut objects, &source, &ignored, existing);
+        Ok(Desired { objects, survey })
+    }
+
+    /// The placeholder comes first, so that no worker ever exists without a drain.
+    pub async fn create(&self, desired: Desired, done: impl FnMut(&Query, Outcome)) -> Result<(), Error> {
+        let placeholder = match desired.survey.drain {
+            Drain::Missing | Drain::Terminating => Some(self.placeholder().await?),
+            Drain::Enabled => None,
+        };
+        let objects: Vec<_> = placeholder.into_iter().chain(desired.objects).collect();
+        create(self.kube, api::NAMESPACE, &objects, |_, _| None, done).await
+    }
+
+    fn reader(&self) -> Reader<'a> {
+        Reader::Live(self.kube)
+    }
+
+    fn is_a_trial(&self) -> bool {
+        self.snapshot.gate.state == GateState::Off && self.snapshot.pair.cluster.object.is_none()
     }
 
     fn convert(&self, source: &Source) -> Conversion {
@@ -136,46 +176,105 @@ impl<'a> Copier<'a> {
         };
         (self.support.convert)(&source.object, &cluster)
     }
+
+    /// Returns all that the cloud lacks.
+    async fn check_the_cloud(
+        &mut self,
+        worker: &mut dyn Worker,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Vec<String>, Failure> {
+        if self.options.skip_cloud {
+            worker.warn_of_unchecked(diagnostics);
+            return Ok(Vec::new());
+        }
+        let checked = async {
+            credentials::choose(&self.options.credentials, self.reader(), &mut self.snapshot, diagnostics)
+                .await?;
+            worker.check(self.snapshot.inputs()?, diagnostics).await
+        };
+        Ok(checked
+            .await
+            .map_err(|problem| format!("{problem} To go on without the cloud, add --skip-cloud."))?)
+    }
+
+    /// Before a write, the cloud is asked too, so that neither an old verdict nor the lack of one decides.
+    async fn faults_of_the_infra_cluster(&self, purpose: Purpose) -> Vec<String> {
+        let target = &self.snapshot.pair.infra_cluster;
+        let mut compared = None;
+        if purpose != Purpose::Print && !self.options.skip_cloud && target.is_live() {
+            compared = Some(self.snapshot.compare(&mut Diagnostics::default()).await);
+        }
+        let faults = self.snapshot.assess(self.reader(), compared.as_ref()).await.faults;
+        let told = faults.iter().map(Fault::with_advice);
+        told.map(|problem| format!("A new worker would suffer from this. {problem}")).collect()
+    }
+
+    async fn placeholder(&self) -> Result<Rendered, Error> {
+        let (kind, ..) = crd::locate(self.reader(), &cluster::MACHINE).await?;
+        Ok(drain::placeholder(kind, &self.snapshot.pair)?)
+    }
+
+    /// Returns false if the object has changed since it was read, so that the caller looks again.
+    async fn patch(&self, kind: &Versioned, name: &str, version: &str, patch: &Value) -> Result<bool, Error> {
+        match self.kube.patch(&self.query(kind, name).await?, version, patch).await {
+            Err(error) if error.is_conflict() || error.code() == Some(404) => Ok(false),
+            patched => Ok(patched.map(|()| true)?),
+        }
+    }
+
+    /// Of one of Cluster API's objects, at the version that the cluster stores.
+    async fn query(&self, versioned: &Versioned, name: &str) -> Result<Query, Error> {
+        let (kind, ..) = crd::locate(self.reader(), versioned).await?;
+        Ok(Query::named(kind, name).within(api::NAMESPACE))
+    }
 }
 
 impl Options {
-    fn accepts(&self, loss: &Loss) -> bool {
-        self.ignore.iter().any(|name| loss.is_named_by(name))
-    }
-
-    fn new_name(&self, source: &Source, taken: &[String]) -> Result<String, Error> {
-        let name = self.name.clone().unwrap_or_else(|| format!("{}-capi", source.name));
-        if name == source.name || taken.contains(&name) {
-            return Err(Error::new(format!(
-                "The Machine API has a MachineSet {name}, and OpenShift would take a Cluster API one of that name for \
-                 its mirror. Choose another with --name."
-            )));
+    /// `--create` never takes a copy of another name for the one to make.
+    fn name_for(&self, source: &str, purpose: Purpose, sets: &[Set]) -> Result<String, Error> {
+        match &self.name {
+            Some(name) => Ok(name.clone()),
+            None if purpose == Purpose::Create => Ok(record::usual_name(source)),
+            None => record::name_of_the_copy(source, sets),
         }
-        names::name(&name).map_err(|fault| {
-            Error::new(format!("{name} cannot be the name: {fault}. Choose another with --name."))
-        })
     }
 
-    /// Fails with every fault, and every loss that `--ignore` does not name.
+    /// Fails with every fault, and every loss that was not accepted now or earlier. Returns the fields that are lost.
     fn accept(
         &self,
         conversion: Conversion,
+        existing: Option<&Set>,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Box<dyn Worker>, Error> {
+    ) -> Result<(Box<dyn Worker>, Vec<String>), Error> {
         let Conversion { worker, mut faults, losses, diagnostics: evidence } = conversion;
         diagnostics.extend(&evidence);
         for name in self.ignore.iter().filter(|name| !losses.iter().any(|loss| loss.is_named_by(name))) {
             diagnostics.warn(format!("--ignore {name} names no field that would be lost."));
         }
+        let earlier = existing.map(record::ignored).unwrap_or_default();
+        let mut ignored = Vec::new();
         for loss in losses {
-            if self.accepts(&loss) {
+            if self.ignore.iter().chain(&earlier).any(|name| loss.is_named_by(name)) {
                 diagnostics.warn(format!("Ignored: {} {}.", loss.field, loss.why));
+                ignored.push(loss.field);
             } else {
                 faults.push(format!("{0} {1}. To accept that, add --ignore '{0}'.", loss.field, loss.why));
             }
         }
-        Error::unless_none(faults).map(|()| worker)
+        Error::unless_none(faults).map(|()| (worker, ignored))
     }
+}
+
+fn check_name(name: &str, source: &str, taken: &[String]) -> Result<(), Error> {
+    if name == source || taken.iter().any(|other| other == name) {
+        return Err(Error::new(format!(
+            "The Machine API has a MachineSet {name}, and OpenShift would take a Cluster API one of that name for \
+             its mirror. Choose another with --name."
+        )));
+    }
+    let refused =
+        |fault| Error::new(format!("{name} cannot be the name: {fault}. Choose another with --name."));
+    names::name(name).map(drop).map_err(refused)
 }
 
 /// At the version that the cluster stores. If it cannot be written there, `unmet` says why.

@@ -1,11 +1,16 @@
 """Runs `machineset` as an administrator would."""
 
 import json
+import re
+import subprocess
+import time
 
-from lab import workers
-from lab.kube import NAMESPACE
+from helpers import shell
+from lab import tools, workers
+from lab.kube import CAPI_MACHINE, CAPI_MACHINE_SET, NAMESPACE
 from lab.site import NAME
-from lab.workers import SOURCE, USER_DATA
+from lab.web import Reply
+from lab.workers import PLACEHOLDER, SOURCE, USER_DATA
 
 NEW = f"{SOURCE}-capi"
 
@@ -41,3 +46,55 @@ def provisioned(site):
     reference = {"apiVersion": site.kube.kinds["OpenStackCluster"][0], "kind": "OpenStackCluster", "name": NAME}
     site.kube.create("Cluster", NAME, spec={"infrastructureRef": reference | {"namespace": NAMESPACE}})
     workers.provision(site)
+
+
+def the_workers(site):
+    return [machine for machine in site.kube.items(CAPI_MACHINE) if machine["metadata"]["name"] != PLACEHOLDER]
+
+
+def names(objects):
+    return {each["metadata"]["name"] for each in objects}
+
+
+def replicas(site, name=NEW):
+    return site.kube.get(CAPI_MACHINE_SET, name)["spec"]["replicas"]
+
+
+def succeeds(site, *args):
+    done = run(site, *args)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def killed_after_each_write(site, *args, patience=600):
+    """Runs the command again and again, and kills it as soon as one write has been stored. Returns the writes."""
+    front, writes, deadline = site.api_front(), [], time.monotonic() + patience
+    kubeconfig = site.plane.kubeconfig(site.folder / "front.kubeconfig", {"token": site.kube.token}, front.url)
+
+    def intercept(call):
+        if len(writes) > before:
+            command.kill()
+            return Reply(503, b"", {})
+        if call.method != "GET" and "dryRun" not in call.path:
+            writes.append(f"{call.method} {call.path.partition('?')[0].split('/')[6]}")
+
+    front.intercept = intercept
+    while True:
+        before = len(writes)
+        env = {"KUBECONFIG": str(kubeconfig)}
+        command = subprocess.Popen([site.binary, "machineset", *args], env=env, stderr=subprocess.PIPE, text=True)
+        site.stack.callback(command.kill)
+        said = command.communicate(timeout=deadline - time.monotonic())[1]
+        assert command.returncode in (0, -9), said
+        if command.returncode == 0:
+            return writes
+
+
+def follow_the_manual(site, heading, block=0, **variables):
+    """Runs the commands of that section as they are printed."""
+    section = (tools.ROOT / "docs/workers.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    commands = re.findall(r"```sh\n(.*?)```", section, re.S)[block]
+    values = " ".join(f"{name}={value}" for name, value in {"source": SOURCE, "set": NEW, **variables}.items())
+    done = shell(site, f"{values}\n{commands}")
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout

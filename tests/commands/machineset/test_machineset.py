@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
-from helpers import checks, expected_spec, status
+import stand_in
+from helpers import checks, expected_spec, status, timestamp
 from lab import workers
 from lab.kube import CAPI_MACHINE, CAPI_MACHINE_SET
 from lab.process import eventually
@@ -33,14 +34,8 @@ def site(site, crd_set):
     return site
 
 
-def add_machine(site, name, phase, spec=None, **more):
-    """What Cluster API would make for the new set."""
-    owner = site.kube.get(CAPI_MACHINE_SET, NEW)
-    reference = {key: owner[key] for key in ("apiVersion", "kind")} | {"name": NEW, "uid": owner["metadata"]["uid"]}
-    spec = {"infrastructureRef": {"name": name}, **(spec or {})}
-    site.kube.create(
-        CAPI_MACHINE, name, metadata={"ownerReferences": [reference]}, spec=spec, status={"phase": phase, **more}
-    )
+def add_machine(site, *args, **status):
+    stand_in.add_machine(site.kube, site.kube.get(CAPI_MACHINE_SET, NEW), *args, **status)
 
 
 def test_skip_cloud_asks_no_cloud_and_says_what_went_unchecked(site):
@@ -48,7 +43,6 @@ def test_skip_cloud_asks_no_cloud_and_says_what_went_unchecked(site):
     assert not site.front.calls
     [unchecked] = (line for line in said.splitlines() if "unchecked" in line)
     assert all(what in unchecked for what in ("flavor", "image", "server group", "subnets", "security", "trunk"))
-    assert "without draining" in said
     [port] = server(template)["ports"]
     assert port["allowedAddressPairs"] == [{"ipAddress": "10.0.0.5"}, {"ipAddress": "10.0.0.7"}]
     assert port["fixedIPs"] == [{"subnet": {"filter": {"name": f"{NAME}-nodes", "tags": [workers.TAG]}}}]
@@ -98,8 +92,8 @@ def test_every_loss_is_named_at_once_and_each_needs_its_own_ignore(site):
 def test_the_list_says_which_convert(site):
     add_source(site, LOSSY, "lossy")
     _, first, second = run(site).stdout.splitlines()
-    assert first.split() == [SOURCE, "3", "yes"]
-    assert second.split()[:3] == ["lossy", "3", "no:"] and "floatingIP" in second
+    assert first.split() == [SOURCE, "3", "none", "yes"]
+    assert second.split()[:4] == ["lossy", "3", "none", "no:"] and "floatingIP" in second
     assert [entry["converts"] for entry in json.loads(run(site, "-o", "json").stdout)] == [True, False]
     assert not site.front.calls and "asks no cloud" in run(site).stderr
     site.kube.purge("MachineSet")
@@ -138,7 +132,9 @@ def test_create_can_be_repeated_and_changes_nothing_that_exists(site):
     def stored():
         return site.kube.items(TEMPLATE) + site.kube.items(CAPI_MACHINE_SET)
 
-    assert outcomes() == ["created", "created"]
+    assert outcomes() == ["created", "created", "created"]
+    [placeholder], [machine_set] = site.kube.items(CAPI_MACHINE), site.kube.items(CAPI_MACHINE_SET)
+    assert int(placeholder["metadata"]["resourceVersion"]) < int(machine_set["metadata"]["resourceVersion"])
     before = stored()
     assert [each["spec"] for each in before] == [each["spec"] for each in converted(site, *OFFLINE)[:2]]
     assert outcomes() == ["unchanged", "unchanged"]
@@ -163,14 +159,23 @@ def test_create_names_every_unmet_need_and_makes_nothing(site):
     assert all(check["level"] != "fail" for check in checks(status(site), "workers"))
 
 
+def test_create_refuses_while_the_infra_cluster_is_known_to_be_wrong(site):
+    site.kube.create("OpenStackCluster", NAME, spec=expected_spec(site.facts))
+    verdict = {"type": "InfraClusterVerified", "status": "False", "reason": "WrongNetwork", "message": "Not there."}
+    verdict["lastTransitionTime"] = timestamp(5)
+    site.kube.patch("ClusterOperator", "cluster-api", status={"conditions": [verdict]})
+    assert "WrongNetwork" in refused(site, *OFFLINE, "--create") and "WrongNetwork" in converted(site, *OFFLINE)[2]
+    assert not site.kube.items(CAPI_MACHINE_SET)
+
+
 def test_wait_ends_once_every_machine_runs(site):
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(run, site, *OFFLINE, "--replicas=2", "--create", "--wait=100s")
         eventually(lambda: site.kube.get(CAPI_MACHINE_SET, NEW), "the MachineSet")
-        add_machine(site, "first", "Running")
+        stand_in.add_ready_machine(site.kube, site.kube.get(CAPI_MACHINE_SET, NEW), "first")
         with pytest.raises(TimeoutError):
             waiting.result(3)
-        add_machine(site, "second", "Running")
+        stand_in.add_ready_machine(site.kube, site.kube.get(CAPI_MACHINE_SET, NEW), "second")
         done = waiting.result()
     assert done.returncode == 0 and "first is Running" in done.stderr and "second is Running" in done.stderr
     assert {check["level"] for check in checks(status(site), "workers")} == {"ok"}

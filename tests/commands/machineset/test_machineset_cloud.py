@@ -4,14 +4,18 @@ import re
 import secrets
 
 import pytest
+import yaml
 
-from helpers import answer
+from helpers import answer, checks, expected_spec, status
 from lab import workers
-from lab.compute import IMAGE, VOLUME_TYPE, upload
-from lab.site import NAME
+from lab.compute import IMAGE, TOO_LARGE, VOLUME_TYPE, upload
+from lab.kube import CAPI_MACHINE_SET
+from lab.process import eventually
+from lab.site import MACHINE_API, NAME, SECRET
 from lab.tools import LabError
 from lab.workers import SOURCE, add_source
 from machinesets import converted, provisioned, refused, server
+from stand_in import add_machine
 
 ABSENT = "00000000-0000-4000-8000-000000000000"
 
@@ -52,8 +56,46 @@ def test_all_is_found_with_one_login_and_networks_become_ids(site, tenant):
     assert server(template)["serverGroup"] == {"id": tenant.server_group}
     assert server(machine_set)["failureDomain"] == "az1"
     assert tenant.security_group in said
-    [warning] = (line for line in said.splitlines() if line.startswith("warning: "))
-    assert "without draining" in warning
+    assert "warning: " not in said
+
+
+def test_before_tech_preview_it_is_a_trial(site, tenant):
+    expected = converted(site, SOURCE)[:2]
+    site.kube.delete("Cluster", NAME)
+    site.kube.delete("Secret", SECRET)
+    site.feature_set("")
+    (site.folder / "own.yaml").write_text(site.clouds_yaml())
+    assert converted(site, SOURCE, "--clouds-yaml=own.yaml")[:2] == expected
+    site.secret(SECRET, {"clouds.yaml": site.clouds_yaml()}, MACHINE_API)
+    *objects, said = converted(site, SOURCE)
+    assert tuple(objects) == expected and "trial: " in said and "warning: " not in said
+    assert "No worker can be made" in refused(site, SOURCE, "--create")
+
+
+def test_ids_are_found_with_the_entry_that_the_template_names(site, tenant):
+    entries = {"theirs": site.clouds_yaml(), "openstack": site.clouds_yaml({"password": "another-password"})}
+    clouds = {name: yaml.safe_load(text)["clouds"]["openstack"] for name, text in entries.items()}
+    site.credentials(yaml.safe_dump({"clouds": clouds}))
+    identity = {"name": SECRET, "cloudName": "theirs"}
+    site.kube.create("OpenStackCluster", NAME, spec=expected_spec(site.facts) | {"identityRef": identity})
+    add_source(site, tenant.spec | {"cloudName": "theirs"})
+    assert server(converted(site, SOURCE)[0])["identityRef"] == identity
+
+
+def test_create_asks_the_cloud_whether_the_infra_cluster_is_right(site, tenant):
+    storage = tenant.others[0]
+    wrong = {"network": {"id": storage["network_id"]}, "subnets": [{"id": storage["id"]}]}
+    site.kube.create("OpenStackCluster", NAME, spec=expected_spec(tenant.facts) | wrong)
+    assert "WrongNetwork" in refused(site, SOURCE, "--create")
+
+
+def test_status_quotes_novas_fault(site, tenant):
+    dead = tenant.boot("dead", TOO_LARGE)
+    machine_set = site.kube.create(CAPI_MACHINE_SET, "pool", spec={"template": {"spec": {"clusterName": NAME}}})
+    add_machine(site.kube, machine_set, "dead", "Provisioning")
+    site.kube.create("OpenStackServer", "dead", status={"instanceID": dead, "instanceState": "ERROR"})
+    eventually(lambda: "No valid host" in str(checks(status(site), "workers")), "Nova's fault", 120)
+    assert f"openstack server show -c status -c fault {dead}" in str(checks(status(site, "--skip-cloud"), "workers"))
 
 
 def test_glance_and_cinder_are_followed_past_their_first_page(site, tenant):

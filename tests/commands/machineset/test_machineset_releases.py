@@ -61,6 +61,11 @@ def test_each_release_admits_the_objects(release_folder, tenant, generated, bina
         )
         assert [each["apiVersion"].split("/")[1]] == [at["name"] for at in crd["spec"]["versions"] if at["storage"]]
 
+    site.set_release(f"{release_folder.name}.0")
+    workers.add_source(site, tenant.spec, taints=[{"key": "gpu", "effect": "NoSchedule"}])
+    tainted = converted(site, SOURCE, "--ignore=taints")[1]
+    assert ("taints" in server(site.kube.apply(tainted, dry_run=True))) == (release_folder.name == "5.0")
+
     # The policies that look at a MachineSet refuse what we take care not to write.
     names = " ".join(policy["metadata"]["name"] for policy in policies)
     if "capi-fields-unsupported-by-mapi" in names:

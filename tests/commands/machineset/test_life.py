@@ -1,0 +1,198 @@
+"""`machineset --roll` and `--delete`, with a stand-in for Cluster API."""
+
+import json
+
+import pytest
+
+from lab import workers
+from lab.kube import CAPI_MACHINE, CAPI_MACHINE_SET
+from lab.kubelets import READY
+from lab.process import eventually, repeating
+from lab.site import MACHINE_API
+from lab.workers import PLACEHOLDER, SOURCE, TEMPLATE, add_source, installer_spec
+from machinesets import (
+    NEW,
+    converted,
+    killed_after_each_write,
+    names,
+    provisioned,
+    refused,
+    replicas,
+    run,
+    server,
+    succeeds,
+    the_workers,
+)
+from stand_in import MARK, StandIn
+
+OFFLINE = (SOURCE, "--skip-cloud")
+KINDS = (CAPI_MACHINE_SET, CAPI_MACHINE, TEMPLATE, "Node")
+
+
+@pytest.fixture
+def crd_set(generated):
+    return generated | workers.stand_ins()
+
+
+@pytest.fixture
+def site(site, crd_set):
+    site.openstack(ingressIPs=["10.0.0.7"])
+    add_source(site, installer_spec())
+    workers.add_secrets(site)
+    provisioned(site)
+    site.capi = StandIn(site)
+    with repeating(site.capi.step):
+        yield site
+
+
+def create(site, count, *flags):
+    succeeds(site, *OFFLINE, "--create", f"--replicas={count}", "--wait=60s", *flags)
+    site.capi.log.clear()
+
+
+def change(site, **fields):
+    add_source(site, installer_spec() | fields)
+
+
+def stored(site):
+    return [site.kube.items(kind) for kind in KINDS]
+
+
+def copies(site):
+    return [(copy["name"], copy["state"]) for copy in json.loads(succeeds(site, "-ojson"))[0]["copies"]]
+
+
+def test_printed_objects_keep_the_name_the_size_and_what_was_ignored(site):
+    change(site, floatingIP="203.0.113.9")
+    create(site, 3, "--name=blue", "--ignore=floatingIP")
+    change(site, floatingIP="203.0.113.9", flavor="m1.xlarge")
+    _, machine_set, _ = converted(site, *OFFLINE)
+    assert (machine_set["metadata"]["name"], machine_set["spec"]["replicas"]) == ("blue", 3)
+    assert converted(site, *OFFLINE, "--replicas=5")[1]["spec"]["replicas"] == 5
+    said = refused(site, *OFFLINE, "--name=blue", "--create")
+    assert "--roll" in said and "oc apply" not in said
+
+    create(site, 0, "--name=green", "--ignore=floatingIP")
+    assert "several copies: blue, green" in refused(site, *OFFLINE, "--roll")
+    add_source(site, installer_spec(), "other")
+    assert f"a copy of {SOURCE}" in refused(site, "other", "--name=blue", "--delete")
+
+
+def test_a_roll_that_is_killed_after_each_write_adds_before_it_removes(site):
+    create(site, 2)
+    assert copies(site) == [(NEW, "current")]
+    change(site, flavor="m1.xlarge")
+    assert copies(site) == [(NEW, "stale")] and f"{NEW} (stale)" in succeeds(site)
+    site.kube.delete(CAPI_MACHINE, PLACEHOLDER)
+
+    writes = killed_after_each_write(site, *OFFLINE, "--roll", patience=200)
+    assert site.capi.log == ["+worker-2", "-worker-0", "+worker-3", "-worker-1"]
+    each_worker = ["PATCH machinesets", "PATCH machines", "PATCH machinesets"]
+    begin = ["POST openstackmachinetemplates", "PATCH machinesets", "POST machines"]
+    assert writes == [*begin, *each_worker, *each_worker, "DELETE openstackmachinetemplates"]
+    assert (replicas(site), copies(site), len(site.kube.items(TEMPLATE))) == (2, [(NEW, "current")], 1)
+    assert succeeds(site, *OFFLINE, "--create").count("unchanged") == 2
+
+
+def test_max_surge_and_a_zone_which_is_not_in_the_template(site):
+    create(site, 2)
+    change(site, availabilityZone="az1")
+    succeeds(site, *OFFLINE, "--roll", "--max-surge=5")
+    assert site.capi.log == ["+worker-2", "+worker-3", "-worker-0", "-worker-1"]
+    before = stored(site)
+    succeeds(site, *OFFLINE, "--roll")
+    assert stored(site) == before and server(before[0][0])["failureDomain"] == "az1"
+
+
+def test_a_failed_worker_stops_the_roll_and_the_old_source_takes_it_back(site):
+    create(site, 2)
+    change(site, flavor="too-large")
+    done = run(site, *OFFLINE, "--roll")
+    assert done.returncode == 1 and "state ERROR" in done.stderr and "stay Ready: worker-0, worker-1" in done.stderr
+    change(site)
+    assert copies(site) == [(NEW, "stale")]
+    succeeds(site, *OFFLINE, "--roll")
+    assert (site.capi.log, replicas(site), len(site.kube.items(TEMPLATE))) == (["+worker-2", "-worker-2"], 2, 1)
+
+
+def test_a_label_replaces_no_worker_and_a_mark_replaces_one(site):
+    create(site, 2)
+    add_source(site, installer_spec(), metadata={"labels": {"tier": "gold"}})
+    site.kube.patch(CAPI_MACHINE, "worker-1", metadata={"annotations": {MARK: "true"}})
+    assert 'tier: nothing becomes "gold"' in succeeds(site, *OFFLINE, "--roll")
+    assert site.capi.log == ["+worker-2", "-worker-1"]
+
+
+def test_a_size_given_during_an_interrupted_roll_counts(site):
+    create(site, 1)
+    change(site, flavor="too-large")
+    assert run(site, *OFFLINE, "--roll").returncode == 1
+    site.kube.patch(CAPI_MACHINE_SET, NEW, spec={"replicas": 3})
+    change(site)
+    eventually(lambda: len(the_workers(site)) == 3, "the third worker")
+    succeeds(site, *OFFLINE, "--roll", "--max-surge=2")
+    assert replicas(site) == len(site.kube.items("Node")) == 3 and "worker-0" in names(the_workers(site))
+
+
+def test_each_dry_run_says_what_would_happen_and_changes_nothing(site):
+    def dry_run(action):
+        before = stored(site)
+        lines = succeeds(site, *OFFLINE, action, "--dry-run").splitlines()
+        assert stored(site) == before and all(line.endswith("(dry run)") for line in lines)
+        return "\n".join(lines)
+
+    assert dry_run("--create").count(" created") == 3
+    create(site, 1)
+    change(site, flavor="m1.xlarge")
+    said = dry_run("--roll")
+    assert all(words in said for words in ("infrastructureRef.name: ", "worker-0 replaced", " created", " deleted"))
+    said = dry_run("--delete")
+    assert all(words in said for words in ("worker-0 drained", f"{NEW} deleted", f"{PLACEHOLDER} deleted"))
+
+
+def test_delete_names_a_blocked_drain_and_leaves_nothing_after_the_last_set(site):
+    create(site, 1)
+    create(site, 0, "--name=other")
+    of_the_set = {"owner-kind": "MachineSet", "owner-name": NEW, "cluster-namespace": "openshift-cluster-api"}
+    metadata = {"annotations": {f"cluster.x-k8s.io/{key}": value for key, value in of_the_set.items()}}
+    site.kube.create("Node", "left-behind", metadata=metadata)
+    site.kube.create("Node", "still-ready", metadata=metadata, status=READY)
+    site.kube.create("Node", "foreign")
+    site.kube.delete(CAPI_MACHINE, PLACEHOLDER)
+    site.capi.is_drain_blocked = True
+    done = run(site, SOURCE, "--delete", "--wait=12s")
+    assert done.returncode == 1 and "Pod shop/db-0" in done.stderr and "budget db" in done.stderr
+
+    site.capi.is_drain_blocked = False
+    site.kube.delete("MachineSet", SOURCE, MACHINE_API)
+    succeeds(site, SOURCE, "--delete")
+    assert [len(found) for found in stored(site)] == [1, 1, 1, 2]
+    assert names(site.kube.items("Node")) == {"still-ready", "foreign"}
+    assert "Cluster API has: other" in refused(site, "typo", "--delete")
+    writes = killed_after_each_write(site, SOURCE, "--delete", patience=100)
+    assert writes == ["DELETE openstackmachinetemplates", "DELETE machinesets", "DELETE machines"]
+    assert not any(stored(site)[:3])
+
+
+def test_nothing_is_removed_that_would_not_be_drained_or_is_not_ours(site):
+    create(site, 1)
+    site.kube.delete("Secret", f"{workers.NAME}-kubeconfig")
+    assert "kubeconfig" in run(site, SOURCE, "--delete", "--wait=1s").stderr
+    workers.add_secrets(site)
+    site.kube.patch(CAPI_MACHINE, "worker-0", spec={"providerID": "openstack://RegionOne/worker-0"})
+    site.kube.patch(CAPI_MACHINE, "worker-0", status={"nodeRef": None})
+    change(site, flavor="m1.xlarge")
+    for action in ("--roll", "--delete"):
+        assert "oc adm drain worker-0" in run(site, *OFFLINE, action).stderr
+    site.kube.patch(CAPI_MACHINE_SET, NEW, metadata={"labels": {"app.kubernetes.io/managed-by": None}})
+    for action in ("--roll", "--delete"):
+        assert "not made by machineset" in refused(site, *OFFLINE, action)
+    assert (replicas(site), site.capi.log) == (1, [])
+
+
+def test_a_set_that_records_nothing_is_found_by_its_name_and_keeps_its_workers(site):
+    create(site, 1)
+    site.kube.patch(CAPI_MACHINE_SET, NEW, metadata={"annotations": None})
+    assert copies(site) == [(NEW, "unknown")]
+    succeeds(site, *OFFLINE, "--roll")
+    assert (copies(site), site.capi.log) == ([(NEW, "current")], [])
