@@ -54,13 +54,14 @@ class ControlPlane:
         self.kube.discover()
         self.admin_kubeconfig = self.kubeconfig(folder / "kubeconfig", {"token": self.kube.token})
 
-    def garbage_collector(self) -> Process:
-        """It serves nothing, and knows only the kinds that exist now."""
+    def controller_manager(self, *controllers: str) -> Process:
+        """The garbage collector, which knows only the kinds that exist now, and these. It serves nothing."""
         binary = self.binaries["kube-apiserver"].with_name("kube-controller-manager")
         if not binary.exists():
             raise tools.LabError(f"this test needs {binary}")
-        flags = ["--controllers=garbagecollector", "--secure-port=0", "--leader-elect=false"]
-        return Process([binary, f"--kubeconfig={self.admin_kubeconfig}", *flags], self.folder / "collector.log")
+        flags = [f"--controllers={','.join(('garbagecollector', *controllers))}", "--secure-port=0"]
+        command: list[str | Path] = [binary, f"--kubeconfig={self.admin_kubeconfig}", "--leader-elect=false", *flags]
+        return Process(command, self.folder / "kube-controller-manager.log")
 
     def launch(self) -> Process:
         command: list[str | Path] = [

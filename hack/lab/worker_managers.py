@@ -11,6 +11,12 @@ from .process import Process, eventually
 from .providers import launch, with_webhooks
 from .site import Site
 
+AS_OPENSHIFT_RUNS_IT = (
+    "--additional-sync-machine-labels=.*",
+    "--additional-sync-machine-annotations=.*",
+    "--feature-gates=MachineSetPreflightChecks=false",
+)
+
 
 def their_crds(home: Path) -> crds.Crds:
     return providers.their_crds(home, "capi", "capo")
@@ -18,7 +24,7 @@ def their_crds(home: Path) -> crds.Crds:
 
 def start_cluster_api(site: Site, home: Path) -> list[Process]:
     managers = [
-        with_webhooks(site, home, "capi", "--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields"),
+        with_webhooks(site, home, "capi", *providers.NO_MIGRATION, *AS_OPENSHIFT_RUNS_IT),
         with_webhooks(site, home, "capo"),
     ]
 

@@ -178,7 +178,7 @@ def test_on_another_platform_it_needs_a_manager_and_what_the_object_owns_stays(o
     assert "Install or resume it first" in refusal(site)
     site.start()
     site.ready()
-    site.stack.enter_context(site.plane.garbage_collector())
+    site.stack.enter_context(site.plane.controller_manager())
     follow(site)
     eventually(lambda: site.object(site.infra_kind, unlike=old).get("status", {}).get("ready"), "the mark")
     assert "ownerReferences" not in site.kube.get("Secret", "an-image")["metadata"]

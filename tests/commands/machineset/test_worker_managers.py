@@ -1,48 +1,27 @@
 """Workers booted by the real managers: ours by Cluster API and CAPO, and the source's by the Machine API."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
+import real_managers
 import servers
-from helpers import checks, expected_spec, shell, status, with_components
-from lab import tools, worker_managers, workers
-from lab.control_plane import ControlPlane
+from helpers import checks, expected_spec, shell, status
+from lab import worker_managers, workers
 from lab.kube import CAPI_MACHINE, CAPI_MACHINE_SET, NAMESPACE
 from lab.process import eventually
-from lab.site import MACHINE_API, NAME, Site, prepare
-from lab.workers import SOURCE, Tenant
-from machinesets import NEW, run
-
-PATIENCE = 300
+from lab.site import MACHINE_API, NAME
+from lab.workers import PLACEHOLDER, SOURCE
+from machinesets import NEW, run, the_workers
+from real_managers import PATIENCE
 
 
 @pytest.fixture
 def cluster(managers_home, compute, stack, tmp_path, binary, generated):
-    """Has a control plane of its own, since webhooks and finalizers would outlast a test."""
-
-    def start(layout, before=lambda site, tenant: None):
-        (tmp_path / "plane").mkdir()
-        plane = ControlPlane(stack, tmp_path / "plane")
-        prepare(plane)
-        plane.use_crds(generated | workers.stand_ins() | worker_managers.their_crds(managers_home))
-        site, tenant = Site(stack, tmp_path, plane, binary, compute), Tenant(compute, layout)
-        site.secrets = ["-password", "gAAAA"]
-        tenant.install(site)
-        # The managers write to the cloud, so they go round the proxy.
-        clouds = site.clouds_yaml({"auth_url": f"{compute.keystone}/v3"})
-        site.credentials(clouds)
-        site.secret("openstack-cloud-credentials", {"clouds.yaml": clouds}, MACHINE_API)
-        for manager in worker_managers.start_cluster_api(site, managers_home):
-            stack.callback(lambda m=manager: print(*[at for at in m.log.splitlines() if at[:1] == "E"][-8:], sep="\n"))
-        site.install(with_components(tmp_path, tools.ROOT / "kustomize/default", "control-plane-initialized"))
-        before(site, tenant)
-        site.start("--leader-elect=false")
-        site.ready(PATIENCE)
-        eventually(lambda: site.object("Cluster").get("status", {}).get("phase") == "Provisioned", "the Cluster", 120)
-        return site, tenant
-
-    return start
+    if not (managers_home / "mapo-manager").exists():
+        pytest.skip(f"ignored without {managers_home.name}/mapo-manager in --peers")
+    return partial(real_managers.start, managers_home, compute, stack, tmp_path, binary, generated)
 
 
 def boot_source(site, home):
@@ -65,7 +44,7 @@ def join(site, count=1):
     """No guest runs, so this registers each server's Node as its kubelet would. Returns the Machines."""
 
     def booted():
-        machines = site.kube.items(CAPI_MACHINE)
+        machines = the_workers(site)
         return machines if len(machines) == count and all("providerID" in each["spec"] for each in machines) else None
 
     machines = eventually(booted, "the servers", PATIENCE)
@@ -84,7 +63,7 @@ def create_and_wait(site, count=1):
         machines = join(site, count)
         done = waiting.result()
     assert done.returncode == 0, done.stderr
-    assert [each["status"]["phase"] for each in site.kube.items(CAPI_MACHINE)] == ["Running"] * count
+    assert [each["status"]["phase"] for each in the_workers(site)] == ["Running"] * count
     return machines
 
 
@@ -120,44 +99,12 @@ def test_a_worker_runs_on_the_server_that_the_machine_api_would_make(cluster, ma
     assert not {path: pair for path, pair in differences.items() if not is_documented(tenant, path, pair)}, differences
 
 
-def test_scaling_down_does_not_drain_and_the_documented_way_does(cluster):
-    site, tenant = cluster("installer")
-    kube = site.kube
-    drained, kept = (machine["metadata"]["name"] for machine in create_and_wait(site, 2))
-    kube.create("ServiceAccount", "default", "default")
-    for node in (drained, kept):
-        # With no kubelet to confirm the end of a Pod, only one with no grace period ever goes.
-        spec = {"nodeName": node, "terminationGracePeriodSeconds": 0, "containers": [{"name": "a", "image": "a"}]}
-        kube.create("Pod", node, "default", spec=spec, status={"phase": "Running"})
-
-    def oc(*args):
-        site.kubectl(f"--namespace={NAMESPACE}", *args)
-
-    def left():
-        listed = tenant.session.call("GET", f"{tenant.cloud.compute['nova']}/servers").json()["servers"]
-        return [each["metadata"]["name"] for each in kube.items(CAPI_MACHINE)], [each["name"] for each in listed]
-
-    oc("drain", drained, "--ignore-daemonsets", "--delete-emptydir-data", "--force")
-    oc("annotate", "machines.cluster.x-k8s.io", drained, "cluster.x-k8s.io/delete-machine=true")
-    oc("scale", "machinesets.cluster.x-k8s.io", NEW, "--replicas=1")
-    eventually(lambda: left() == ([kept], [kept]), "the annotated Machine to go", PATIENCE)
-    oc("delete", "node", drained)
-    assert [pod["metadata"]["name"] for pod in kube.items("Pod", "default")] == [kept]
-
-    oc("scale", "machinesets.cluster.x-k8s.io", NEW, "--replicas=0")
-    eventually(lambda: left() == ([], []), "the last Machine to go", PATIENCE)
-    assert "deletionTimestamp" not in kube.get("Pod", kept, "default")["metadata"]
-    assert "unschedulable" not in kube.get("Node", kept)["spec"]
-    ports = tenant.session.call("GET", f"{tenant.session.neutron}/ports").json()["ports"]
-    assert not [port for port in ports if port["name"].startswith(NEW)]
-
-
 def test_what_the_checks_would_have_caught_is_named_by_wait_and_status(cluster):
     site, tenant = cluster("installer")
     for name, fault in (("zone", {"availabilityZone": "nowhere"}), ("flavor", {"flavor": "none"})):
         workers.add_source(site, tenant.spec | fault)
         done = run(site, SOURCE, f"--name={name}", "--skip-cloud", "--create", "--wait=30s")
-        assert done.returncode == 1 and "capo-controller-manager" in done.stderr.splitlines()[-1]
+        assert done.returncode == 1 and "capo-controller-manager" in done.stderr.partition("error: ")[2]
     failed = [check["message"] for check in checks(status(site), "workers") if check["level"] == "fail"]
     assert any("availability zone" in message for message in failed), failed
 
@@ -216,6 +163,7 @@ def test_repairs_steps_lose_nothing_in_the_cloud(cluster, managers_home):
     assert site.object("OpenStackCluster", unlike=old)["status"]["network"]["id"] == tenant.facts["network"]
     state = site.object("Cluster")["status"]
     assert (state["phase"], state.get("failureMessage")) == ("Provisioned", None)
+    assert "deletionTimestamp" not in site.kube.get(CAPI_MACHINE, PLACEHOLDER)["metadata"]
     assert "Reconciling Cluster delete" not in (site.folder / "capo-manager.log").read_text()
     assert inventory() == before
     assert site.kube.get(CAPI_MACHINE, worker["metadata"]["name"])["status"]["phase"] == "Running"
