@@ -4,6 +4,7 @@ import argparse
 import itertools
 import json
 import random
+import re
 import statistics
 import time
 import uuid
@@ -15,10 +16,11 @@ from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
 from urllib.parse import parse_qs, urlsplit
 
-from . import load, tools
+from . import fleet, load, tools, workers
+from .kube import CAPI_MACHINE
 from .lab import lab, release_binary
 from .manager import Manager
-from .process import eventually
+from .process import Process, eventually
 from .proxy import Call
 from .site import MACHINE_API, NAME, Site
 from .web import Json, Reply, connect
@@ -32,6 +34,7 @@ CREATED = {"openstackclusters": "InfraCluster", "clusters": "Cluster"}
 IDLE_SECONDS = 78
 PORTS_A_SERVER = 1000
 ROUTERS = 40_000
+FLEET = 5000
 
 
 class Bench:
@@ -154,14 +157,49 @@ class Bench:
                 allowed = load.scrapes(manager, itertools.repeat(token, 5000))[200]
                 self.samples["Authenticated scrapes a second"][who].append(allowed / (time.monotonic() - began))
 
-    def among(self, who: str, workers: int) -> None:
+    def among(self, who: str, count: int) -> None:
         with self.fresh(who)[0] as manager:
-            self.samples[f"Peak RSS with {workers:,} worker Machines and Nodes, MiB"][who].append(
+            self.samples[f"Peak RSS with {count:,} worker Machines and Nodes, MiB"][who].append(
                 manager.kibibytes("VmHWM") / 1024
             )
-            self.samples[f"Of that, not backed by a file ({workers:,}), MiB"][who].append(
+            self.samples[f"Of that, not backed by a file ({count:,}), MiB"][who].append(
                 manager.kibibytes("RssAnon") / 1024
             )
+
+    def cluster_api_workers(self, rounds: int) -> None:
+        site, many = self.site, f"{FLEET:,} Cluster API workers"
+        workers.add_secrets(site)
+        self.fresh("ours")[0].kill()
+        workers.provision(site)
+        fleet.add(site, FLEET)
+        with self.start("ours") as manager:
+            workers.placeholder(site)
+            time.sleep(1)
+            private = manager.kibibytes("RssAnon") / 1024
+        self.samples[f"Private memory with {many} in sets of {fleet.SET_SIZE}, MiB"]["ours"].append(private)
+        for kind in (CAPI_MACHINE, "Node"):
+            stored = site.kube.get(kind, f"{NAME}-pool-0-0")
+            self.samples[f"JSON of one {kind}, KB"]["ours"].append(len(json.dumps(stored, separators=(",", ":"))) / 1000)
+        fleet.dump(site, site.folder / "dump")
+        for _ in range(rounds):
+            for source, flag in (("live", "--skip-cloud"), ("from a dump", "--must-gather=dump")):
+                seconds, kibibytes = self.status(flag)
+                self.samples[f"CPU of status with {many}, {source}, ms"]["ours"].append(seconds * 1000)
+                self.samples[f"Its peak RSS, {source}, MiB"]["ours"].append(kibibytes / 1024)
+
+    def status(self, flag: str) -> tuple[float, int]:
+        """A child's peak in getrusage starts at its parent's size, so this reads /proc."""
+        env, peak = {"KUBECONFIG": str(self.site.plane.admin_kubeconfig)}, 0
+        before = getrusage(RUSAGE_CHILDREN)
+        with Process([self.site.binary, "status", flag], self.site.folder / "status.log", env) as command:
+            while command.popen.poll() is None:
+                found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{command.popen.pid}/status").read_text())
+                peak = int(found[1]) if found else peak
+                time.sleep(0.005)
+        after = getrusage(RUSAGE_CHILDREN)
+        if f"{FLEET} of {FLEET} workers are Ready" not in command.log:
+            raise tools.LabError(f"status did not judge the workers:\n{command.log}")
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, peak
 
     def many_ports(self) -> None:
         """Each on a network of its own, and none with the VIP, so that every one has to be weighed."""
@@ -297,6 +335,10 @@ def main() -> None:
                 list(pool.map(lambda n: add_worker(site, n), range(have, want)))
             for _, who in itertools.product(range(min(args.rounds, 3)), binaries):
                 bench.among(who, want)
+        if not args.quick:
+            tools.say(f"With {FLEET} Cluster API workers")
+            site.kube.call("DELETE", site.kube.path("Node"))
+            bench.cluster_api_workers(min(args.rounds, 3))
         bench.report()
 
 

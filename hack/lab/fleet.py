@@ -1,0 +1,82 @@
+"""Thousands of healthy Cluster API workers, as large as real ones, for the benchmark."""
+
+import hashlib
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import yaml
+
+from . import workers
+from .kube import CAPI_MACHINE, CAPI_MACHINE_SET, NAMESPACE
+from .site import NAME, Site
+from .web import Json
+
+TIME = "2026-01-01T00:00:00Z"
+SET_SIZE = 10
+# As a Running Machine of Cluster API 1.10 has them.
+OLDER = ("Ready", "BootstrapReady", "InfrastructureReady", "NodeHealthy")
+NEWER = (*OLDER[:1], "Available", "BootstrapConfigReady", *OLDER[2:], "NodeReady", "UpToDate", "Paused", "Deleting")
+PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
+# A kubelet reports at most 50.
+IMAGES = 30
+
+
+def condition(kind: str, **more: object) -> Json:
+    status = "False" if kind in ("Paused", "Deleting", *PRESSURES) else "True"
+    return {"type": kind, "status": status, "lastTransitionTime": TIME, **more}
+
+
+def add_worker(site: Site, machine_set: Json, name: str) -> None:
+    provider_id, set_name = f"openstack:///{uuid.uuid4()}", machine_set["metadata"]["name"]
+    addresses = [{"type": "InternalIP", "address": "10.0.0.9"}, {"type": "InternalDNS", "address": name}]
+    texts = ("bootID", "machineID", "systemUUID", "kernelVersion", "osImage", "containerRuntimeVersion")
+    info = {key: uuid.uuid4().hex for key in (*texts, "kubeletVersion", "operatingSystem", "architecture")}
+    labels = {f"machine.openshift.io/cluster-api-machine-{key}": "worker" for key in ("role", "type")}
+    labels |= {"cluster.x-k8s.io/cluster-name": NAME, "cluster.x-k8s.io/set-name": set_name}
+    owner = {key: machine_set[key] for key in ("apiVersion", "kind")} | {"name": set_name, "controller": True}
+    owner["uid"] = machine_set["metadata"]["uid"]
+    newer = [condition(kind, reason=kind, message="", observedGeneration=3) for kind in NEWER]
+    status = {"phase": "Running", "nodeRef": {"kind": "Node", "name": name}, "nodeInfo": info, "addresses": addresses}
+    status |= {"conditions": list(map(condition, OLDER)), "v1beta2": {"conditions": newer}, "lastUpdated": TIME}
+    site.kube.create(
+        CAPI_MACHINE,
+        name,
+        metadata={"labels": labels, "ownerReferences": [owner], "finalizers": ["machine.cluster.x-k8s.io"]},
+        spec=machine_set["spec"]["template"]["spec"] | {"providerID": provider_id},
+        status=status,
+    )
+    digests = (hashlib.sha256(bytes([n])).hexdigest() for n in range(IMAGES))
+    images = [{"names": [f"registry.invalid/ocp/release@sha256:{each}"], "sizeBytes": 2**29} for each in digests]
+    conditions = [condition(kind, reason=f"Kubelet{kind}", lastHeartbeatTime=TIME) for kind in (*PRESSURES, "Ready")]
+    site.kube.create(
+        "Node",
+        name,
+        metadata={"labels": labels, "annotations": {f"lab.invalid/{key}": value * 2 for key, value in info.items()}},
+        spec={"providerID": provider_id},
+        status={"conditions": conditions, "images": images, "nodeInfo": info, "addresses": addresses},
+    )
+
+
+def add(site: Site, count: int) -> None:
+    def add_set(n: int) -> None:
+        machine_set = workers.add_set(site, f"{NAME}-pool-{n}", SET_SIZE, status={"readyReplicas": SET_SIZE})
+        for member in range(SET_SIZE):
+            add_worker(site, machine_set, f"{NAME}-pool-{n}-{member}")
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(add_set, range(count // SET_SIZE)))
+
+
+def dump(site: Site, folder: Path) -> None:
+    """As the documented commands write it: without managed fields, and with the Machines in one file."""
+    of_the_cluster = ("Infrastructure", "FeatureGate", "ClusterVersion", "ClusterOperator")
+    for kind in (*of_the_cluster, "Cluster", "OpenStackCluster", "Deployment", CAPI_MACHINE_SET, CAPI_MACHINE):
+        version, plural, is_namespaced = site.kube.kinds[kind]
+        items = site.kube.items(kind)
+        for item in items:
+            del item["metadata"]["managedFields"]
+        scope = f"namespaces/{NAMESPACE}" if is_namespaced else "cluster-scoped-resources"
+        path = folder / scope / version.partition("/")[0] / f"{plural}.yaml"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(yaml.dump({"apiVersion": "v1", "items": items, "kind": "List"}, Dumper=yaml.CSafeDumper))
