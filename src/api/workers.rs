@@ -33,6 +33,7 @@ listed! {
         pub name: String,
         pub uid: String,
         pub resource_version: String,
+        pub generation: u64,
         pub creation_timestamp: Option<Time>,
         pub deletion_timestamp: Option<Time>,
         pub labels: Labels,
@@ -60,9 +61,16 @@ listed! {
         pub bootstrap: Bootstrap,
         pub infrastructure_ref: Named,
         pub failure_domain: String,
+        pub taints: Vec<Taint>,
         pub min_ready_seconds: Option<u64>,
         #[serde(rename = "providerID")]
         pub provider_id: String,
+    }
+
+    pub struct Taint {
+        pub key: String,
+        pub value: String,
+        pub propagation: String,
     }
 
     pub struct Bootstrap {

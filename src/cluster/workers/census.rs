@@ -23,6 +23,7 @@ pub struct Census {
     pub sets: Vec<Set>,
     /// Or a set that can get some.
     pub has_workers: bool,
+    pub has_only_empty_sets: bool,
     pub drain: Drain,
     pub controllers: [Controller; 2],
 }
@@ -45,8 +46,11 @@ impl Census {
         let (mut sets, mut machines, name) = (sets?, machines?, cluster.query.object_name());
         sets.retain(|set| set.has_workers_of(name));
         machines.retain(|machine| machine.cluster == name);
+        let has_lone_workers = machines.iter().any(Machine::is_a_lone_worker);
         Ok(Self {
-            has_workers: !sets.is_empty() || machines.iter().any(Machine::is_a_lone_worker),
+            has_workers: !sets.is_empty() || has_lone_workers,
+            has_only_empty_sets: !has_lone_workers
+                && sets.iter().all(|set| set.replicas + set.ready_replicas == 0),
             drain: Drain::among(&machines),
             sets,
             controllers: controllers?,

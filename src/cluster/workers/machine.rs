@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use crate::{
     api::{
-        cluster::{CONTROL_PLANE_LABEL, DELETE_FIRST, MACHINE_SET, PAUSED},
+        cluster::{CONTROL_PLANE_LABEL, MACHINE_SET, PAUSED},
         workers::{self, Condition, Status, instant},
     },
     message,
@@ -22,8 +22,8 @@ pub struct Machine {
     pub set: Option<String>,
     pub is_control_plane: bool,
     pub is_paused: bool,
-    /// The value of the annotation that has it deleted first.
-    pub mark: Option<String>,
+    /// A list, since a map costs more than all the rest.
+    annotations: Vec<(String, String)>,
     pub created: Option<Timestamp>,
     pub deleted: Option<Timestamp>,
     pub phase: String,
@@ -51,13 +51,12 @@ pub enum NodeHealth {
 }
 
 impl From<workers::Machine> for Machine {
-    fn from(workers::Machine { mut metadata, spec, status }: workers::Machine) -> Self {
+    fn from(workers::Machine { metadata, spec, status }: workers::Machine) -> Self {
         let owner = metadata.owner_references.into_iter().find(|owner| owner.kind == MACHINE_SET.kind.name);
         Self {
             set: owner.map(|owner| owner.name),
             is_control_plane: metadata.labels.contains_key(CONTROL_PLANE_LABEL),
             is_paused: metadata.annotations.contains_key(PAUSED),
-            mark: metadata.annotations.remove(DELETE_FIRST),
             created: instant(metadata.creation_timestamp.as_ref()),
             deleted: instant(metadata.deletion_timestamp.as_ref()),
             name: metadata.name,
@@ -71,6 +70,7 @@ impl From<workers::Machine> for Machine {
             failure: status.failure(),
             infra_fault: status.fault("InfrastructureReady"),
             deletion: deletion(&status, &metadata.annotations),
+            annotations: metadata.annotations.into_iter().collect(),
             node: status.node_ref.map(|node| node.name).filter(|name| !name.is_empty()),
             phase: status.phase.unwrap_or_else(|| "Pending".into()),
         }
@@ -78,6 +78,10 @@ impl From<workers::Machine> for Machine {
 }
 
 impl Machine {
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.iter().find(|(own, _)| own == key).map(|(_, value)| value.as_str())
+    }
+
     /// One that no set owns. The paused ones mirror the Machine API's.
     pub fn is_a_lone_worker(&self) -> bool {
         self.set.is_none() && !self.is_control_plane && !self.is_paused

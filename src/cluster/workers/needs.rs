@@ -31,6 +31,8 @@ pub enum Stage {
     /// Cluster API finds the server's Node.
     Node,
     Drain,
+    /// The provider deletes the server.
+    Deletion,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,7 +57,7 @@ pub struct Needs {
     user_data: BTreeMap<String, Unmet>,
 }
 
-const ALL: &[Stage] = &[Stage::Server, Stage::Node, Stage::Drain];
+const ALL: &[Stage] = &[Stage::Server, Stage::Node, Stage::Drain, Stage::Deletion];
 
 impl Needs {
     /// Each of the `user_data` Secrets is read once, however often it is named.
@@ -96,6 +98,10 @@ impl Needs {
         self.unmet(user_data).find(|need| need.holds_up.contains(&stage)).map(|need| need.message.as_str())
     }
 
+    pub fn holding_up_a_removal(&self) -> Option<&str> {
+        self.holding_up(Stage::Drain, None).or(self.holding_up(Stage::Deletion, None))
+    }
+
     #[cfg(test)]
     pub fn lacking(unmet: Unmet) -> Self {
         Self { of_all: vec![unmet], ..Self::default() }
@@ -112,7 +118,8 @@ async fn of_the_controllers(reader: Reader<'_>, snapshot: &Snapshot) -> Result<V
         found => found?,
     };
     let unmet = found.into_iter().filter_map(|controller| {
-        let holds_up = if controller.deployment == CLUSTER_API { ALL } else { &[Stage::Server] };
+        let holds_up =
+            if controller.deployment == CLUSTER_API { ALL } else { &[Stage::Server, Stage::Deletion] };
         Some(Unmet::new(holds_up, controller.why_down()?))
     });
     Ok(unmet.collect())
@@ -141,7 +148,7 @@ fn of_the_cluster(cluster: &Target) -> Vec<Unmet> {
             "The condition ControlPlaneInitialized of {query} is not True. Run the manager with \
              --mark-control-plane-initialized, which the kustomize component control-plane-initialized adds."
         );
-        unmet.push(Unmet::new(&[Stage::Node], message));
+        unmet.push(Unmet::new(&[Stage::Node, Stage::Drain], message));
     }
     unmet
 }

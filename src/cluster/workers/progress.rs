@@ -195,7 +195,7 @@ impl Judge<'_> {
 
     fn leaving(self, worker: &Worker) -> Finding {
         let Worker { machine, server, .. } = worker;
-        if let Some(need) = self.needs.holding_up(Stage::Drain, None) {
+        if let Some(need) = self.needs.holding_up_a_removal() {
             return (State::Stuck, need.into());
         }
         if machine.is_paused {

@@ -12,6 +12,7 @@ use crate::{
         cluster::PAUSED,
         workers::{self, instant},
     },
+    message,
     names::Labels,
 };
 
@@ -21,6 +22,7 @@ pub struct Set {
     pub name: String,
     pub uid: String,
     pub resource_version: String,
+    pub generation: u64,
     pub cluster: String,
     pub annotations: Labels,
     pub resizing_since: Option<Timestamp>,
@@ -32,7 +34,8 @@ pub struct Set {
     pub ready_replicas: usize,
     pub min_ready: Duration,
     pub template: String,
-    pub zone: String,
+    /// What a worker gets once and for all, beside its template.
+    pub placement: String,
     pub user_data: Option<String>,
     /// Why it makes no Machine.
     pub refusal: Option<String>,
@@ -41,6 +44,12 @@ pub struct Set {
 impl From<workers::MachineSet> for Set {
     fn from(workers::MachineSet { metadata, spec, status }: workers::MachineSet) -> Self {
         let machine = spec.template.spec;
+        let taints = machine.taints.iter().filter(|taint| taint.propagation == "OnInitialization");
+        let placement =
+            [machine.failure_domain, machine.bootstrap.data_secret_name.clone().unwrap_or_default()];
+        let placement = message::list(
+            placement.into_iter().chain(taints.map(|taint| format!("{}={}", taint.key, taint.value))),
+        );
         Self {
             resizing_since: status
                 .condition("Resized", "False")
@@ -50,6 +59,7 @@ impl From<workers::MachineSet> for Set {
             name: metadata.name,
             uid: metadata.uid,
             resource_version: metadata.resource_version,
+            generation: metadata.generation,
             annotations: metadata.annotations,
             cluster: machine.cluster_name,
             replicas: spec.replicas.unwrap_or(1),
@@ -57,7 +67,7 @@ impl From<workers::MachineSet> for Set {
             ready_replicas: status.older().ready_replicas.or(status.ready_replicas).unwrap_or(0),
             min_ready: Duration::from_secs(machine.min_ready_seconds.or(spec.min_ready_seconds).unwrap_or(0)),
             template: machine.infrastructure_ref.name,
-            zone: machine.failure_domain,
+            placement,
             user_data: machine.bootstrap.data_secret_name,
             refusal: status.fault("MachinesCreated"),
         }

@@ -28,6 +28,7 @@ const CLOUD_FAULTS_ASKED: usize = 10;
 pub struct Survey {
     /// Without OpenShift's mirrors, as are the workers.
     pub sets: Vec<Set>,
+    pub mirrors: Vec<String>,
     pub workers: Vec<Worker>,
     pub drain: Drain,
     pub placeholder: Option<Machine>,
@@ -62,6 +63,7 @@ impl Survey {
         let name = cluster.query.object_name();
         let mut sets: Vec<Set> = list(reader, &MACHINE_SET).await?;
         let mut machines: Vec<Machine> = list(reader, &MACHINE).await?;
+        let mirrors = sets.iter().filter(|set| set.is_a_mirror()).map(|set| set.name.clone()).collect();
         sets.retain(|set| set.has_workers_of(name));
         machines.retain(|machine| machine.cluster == name);
         let drain = Drain::among(&machines);
@@ -72,7 +74,7 @@ impl Survey {
         machines.retain(|machine| is_in_a_set(machine) || !(machine.is_paused || machine.is_control_plane));
         let worker = |machine| Worker { machine, node: NodeView::Unread, server: Server::default() };
         let workers = machines.into_iter().map(worker).collect();
-        Ok(Self { sets, workers, drain, placeholder, stray_nodes: Vec::new() })
+        Ok(Self { sets, mirrors, workers, drain, placeholder, stray_nodes: Vec::new() })
     }
 
     pub async fn add_nodes(&mut self, reader: Reader<'_>) -> Result<(), Error> {

@@ -24,6 +24,8 @@ impl Copier<'_> {
         let survey = Survey::of_the_machines(self.reader(), &self.snapshot.pair.cluster).await?;
         let name =
             self.options.name.clone().map_or_else(|| record::name_of_the_copy(&source, &survey.sets), Ok)?;
+        safety::check_is_no_mirror(&name, &survey)?;
+        let existed = survey.set(&name).is_some();
         match survey.set(&name) {
             Some(set) => {
                 record::check_is_a_copy(set, &source).and_then(|()| safety::check_is_not_paused(set))?;
@@ -52,7 +54,11 @@ impl Copier<'_> {
         if let Some(placeholder) = survey.placeholder.as_ref().filter(|_| !survey.has_workers()) {
             self.delete_one(&MACHINE, &placeholder.name, &placeholder.uid, &follower).await?;
         }
-        follower.say(&format!("MachineSet {name} is gone, with its workers"));
+        follower.say(&if existed {
+            format!("MachineSet {name} is gone, with its workers")
+        } else {
+            format!("There is no MachineSet {name}")
+        });
         Ok(())
     }
 
@@ -60,9 +66,8 @@ impl Copier<'_> {
     async fn check_is_no_typo(&self, source: &str, name: &str, survey: &Survey) -> Result<(), Error> {
         let is_a_source =
             source::in_the_cluster(self.reader()).await?.iter().any(|known| known.name == source);
-        if survey.sets.is_empty()
-            || (is_a_source && !survey.sets.iter().any(|set| record::is_a_copy(set, source)))
-        {
+        let may_be_meant = |set| record::is_a_copy(set, source) || record::has_no_source(set);
+        if survey.sets.is_empty() || (is_a_source && !survey.sets.iter().any(may_be_meant)) {
             return Ok(());
         }
         let names = message::list(survey.sets.iter().map(|set| &set.name));
@@ -75,19 +80,19 @@ impl Copier<'_> {
     async fn remove_the_workers(&self, name: &str, follower: &mut Follower) -> Result<View, Error> {
         loop {
             let view = follower.look(self, name).await?;
-            let workers: Vec<_> = view.survey.members(name).map(|worker| &worker.machine.name).collect();
+            let workers: Vec<_> = view.survey.members(name).collect();
             let set = view.survey.set(name);
             if self.kube.is_dry_run() {
-                safety::check_the_nodes(name, &view)?;
+                safety::check_the_nodes(&workers)?;
                 for worker in workers {
-                    follower.say(&format!("Machine {worker} drained and deleted"));
+                    follower.say(&format!("Machine {} drained and deleted", worker.machine.name));
                 }
                 return Ok(view);
             }
             if workers.is_empty() && set.is_none_or(|set| set.replicas == 0) {
                 return Ok(view);
             }
-            let is_safe = workers.is_empty() || self.would_drain(name, &view, follower).await?;
+            let is_safe = workers.is_empty() || self.would_drain(&workers, &view, follower).await?;
             if let Some(set) = set.filter(|set| is_safe && set.replicas > 0) {
                 self.scale_to_zero(set, follower).await?;
             }

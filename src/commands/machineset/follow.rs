@@ -48,6 +48,10 @@ impl Follower {
         Self { tell, deadline, told: HashMap::new(), last_look: None, obstacles: Vec::new() }
     }
 
+    pub(super) fn has_a_limit(&self) -> bool {
+        self.deadline.is_some()
+    }
+
     pub(super) fn say(&self, line: &str) {
         (self.tell)(line);
     }

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::{
-    api::{self, Kind, Versioned, cluster},
+    api::{self, Kind, Object, Unused, Versioned, cluster},
     cluster::{
         assess::Fault,
         gate::GateState,
@@ -45,6 +45,7 @@ use crate::{
     rendered::Rendered,
 };
 pub use follow::Follower;
+use record::Choices;
 use source::Source;
 
 /// What the flags say.
@@ -79,8 +80,9 @@ pub struct Copier<'a> {
 pub struct Desired {
     /// The template, and then the MachineSet.
     pub objects: [Rendered; 2],
-    /// As it was when the objects were worked out.
-    survey: Survey,
+    /// The labels and annotations of its Machines that the existing set has from the source.
+    copied_keys: Vec<String>,
+    drain: Drain,
 }
 
 impl<'a> Copier<'a> {
@@ -105,6 +107,7 @@ impl<'a> Copier<'a> {
         let survey = Survey::of_the_machines(self.reader(), &self.snapshot.pair.cluster).await?;
         let name = self.options.name_for(&source.name, purpose, &survey.sets)?;
         check_name(&name, &source.name, &taken)?;
+        safety::check_is_no_mirror(&name, &survey)?;
         let existing = survey.set(&name);
         match existing {
             Some(set) => record::check_is_a_copy(set, &source.name)?,
@@ -146,13 +149,20 @@ impl<'a> Copier<'a> {
 
         needs::compare_user_data(self.reader(), user_data, diagnostics).await?;
         let mut objects = worker.render(&request, diagnostics)?;
-        record::write(&mut objects, &source, &ignored, existing);
-        Ok(Desired { objects, survey })
+        let choices = Choices { source: &source, ignored: &ignored, skip_cloud: self.options.skip_cloud };
+        let [template, _] = &objects;
+        let mut kept: Option<Object<Value, Unused>> = None;
+        if let Some(set) = existing.filter(|set| choices.only_rewrite(template, set)) {
+            kept = self.reader().get(&self.query(self.support.template, &set.template).await?).await?;
+        }
+        choices.write(&mut objects, existing, kept.map(|template| template.spec));
+        let copied_keys = existing.map(|set| record::copied_keys(set, &source)).unwrap_or_default();
+        Ok(Desired { objects, copied_keys, drain: survey.drain })
     }
 
     /// The placeholder comes first, so that no worker ever exists without a drain.
     pub async fn create(&self, desired: Desired, done: impl FnMut(&Query, Outcome)) -> Result<(), Error> {
-        let placeholder = match desired.survey.drain {
+        let placeholder = match desired.drain {
             Drain::Missing | Drain::Terminating => Some(self.placeholder().await?),
             Drain::Enabled => None,
         };

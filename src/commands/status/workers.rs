@@ -124,7 +124,7 @@ fn drain(survey: &Survey, needs: &Needs) -> Check {
         (Drain::Enabled, Some(need)) => format!("No worker can be drained: {need}"),
         (Drain::Missing, _) => format!(
             "{LOSS}, because the Machine {PLACEHOLDER} does not exist. The manager creates it, so install, upgrade or \
-             resume the manager."
+             resume the manager. It overlooks only Machines whose set is paused or gone."
         ),
         (Drain::Terminating, _) => format!(
             "{LOSS}, because the Machine {PLACEHOLDER} is being deleted. The manager creates it again once it is gone. \

@@ -171,7 +171,9 @@ fn sync_companions(
 fn enable_the_drain(builder: &mut DecisionBuilder<'_>, world: &World, context: &Context<'_>) {
     let (Some(pair), Some(census)) = (world.pair.value(), world.census.value()) else { return };
     builder.decision.report.census = Some(census.clone());
-    if context.is_paused || !census.has_workers || census.drain != Drain::Missing {
+    // The provider keeps a deleted InfraCluster while any Machine exists.
+    let is_in_the_way = pair.infra_cluster.is_terminating() && census.has_only_empty_sets;
+    if context.is_paused || is_in_the_way || !census.has_workers || census.drain != Drain::Missing {
         return;
     }
     match drain::placeholder(census::machine_kind(&pair.cluster), pair) {

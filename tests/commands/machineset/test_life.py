@@ -8,7 +8,7 @@ from lab import workers
 from lab.kube import CAPI_MACHINE, CAPI_MACHINE_SET
 from lab.kubelets import READY
 from lab.process import eventually, repeating
-from lab.site import MACHINE_API
+from lab.site import MACHINE_API, add_deployment
 from lab.workers import PLACEHOLDER, SOURCE, TEMPLATE, add_source, installer_spec
 from machinesets import (
     NEW,
@@ -134,6 +134,33 @@ def test_a_size_given_during_an_interrupted_roll_counts(site):
     assert replicas(site) == len(site.kube.items("Node")) == 3 and "worker-0" in names(the_workers(site))
 
 
+def test_a_surge_that_was_undone_by_hand_never_shrinks_the_set(site):
+    create(site, 1)
+    change(site, flavor="too-large")
+    assert run(site, *OFFLINE, "--roll").returncode == 1
+    for count in (3, 2):
+        site.kube.patch(CAPI_MACHINE_SET, NEW, spec={"replicas": count})
+    change(site)
+    succeeds(site, *OFFLINE, "--roll")
+    assert replicas(site) == 2
+
+
+def test_marks_outlast_an_interruption(site):
+    create(site, 2)
+    for name in names(the_workers(site)):
+        site.kube.patch(CAPI_MACHINE, name, metadata={"annotations": {MARK: "true"}})
+    killed_after_each_write(site, *OFFLINE, "--roll", patience=200)
+    assert site.capi.log == ["+worker-2", "-worker-0", "+worker-3", "-worker-1"]
+
+
+def test_a_taint_that_evicts_reaches_only_new_workers(site):
+    site.set_release("5.0.0")
+    create(site, 1)
+    add_source(site, installer_spec(), taints=[{"key": "gpu", "effect": "NoExecute"}])
+    assert "OnInitialization" in succeeds(site, *OFFLINE, "--roll")
+    assert site.capi.log == ["+worker-1", "-worker-0"]
+
+
 def test_each_dry_run_says_what_would_happen_and_changes_nothing(site):
     def dry_run(action):
         before = stored(site)
@@ -177,22 +204,33 @@ def test_delete_names_a_blocked_drain_and_leaves_nothing_after_the_last_set(site
 def test_nothing_is_removed_that_would_not_be_drained_or_is_not_ours(site):
     create(site, 1)
     site.kube.delete("Secret", f"{workers.NAME}-kubeconfig")
+    site.stack.callback(add_deployment, site.kube, "capo-controller-manager")
+    add_deployment(site.kube, "capo-controller-manager", ready=0)
     assert "kubeconfig" in run(site, SOURCE, "--delete", "--wait=1s").stderr
     workers.add_secrets(site)
+    assert "capo-controller-manager has no pod" in run(site, SOURCE, "--delete", "--wait=1s").stderr
+    add_deployment(site.kube, "capo-controller-manager")
     site.kube.patch(CAPI_MACHINE, "worker-0", spec={"providerID": "openstack://RegionOne/worker-0"})
     site.kube.patch(CAPI_MACHINE, "worker-0", status={"nodeRef": None})
     change(site, flavor="m1.xlarge")
-    for action in ("--roll", "--delete"):
+    for action in ("--delete", "--roll"):
         assert "oc adm drain worker-0" in run(site, *OFFLINE, action).stderr
+    site.kube.patch(CAPI_MACHINE, "worker-0", spec={"providerID": "openstack:///worker-0"})
+    assert "has not noticed its Node" in run(site, SOURCE, "--delete", "--wait=3s").stderr
     site.kube.patch(CAPI_MACHINE_SET, NEW, metadata={"labels": {"app.kubernetes.io/managed-by": None}})
-    for action in ("--roll", "--delete"):
-        assert "not made by machineset" in refused(site, *OFFLINE, action)
-    assert (replicas(site), site.capi.log) == (1, [])
+    for annotations in ({}, {"cluster.x-k8s.io/paused": ""}):
+        site.kube.patch(CAPI_MACHINE_SET, NEW, metadata={"annotations": annotations})
+        for action in ("--roll", "--delete"):
+            assert "not made by machineset" in refused(site, *OFFLINE, action)
+    assert (replicas(site), site.capi.log) == (2, ["+worker-1"])
 
 
 def test_a_set_that_records_nothing_is_found_by_its_name_and_keeps_its_workers(site):
     create(site, 1)
-    site.kube.patch(CAPI_MACHINE_SET, NEW, metadata={"annotations": None})
+    leaked = {"metadata": {"labels": {"team": "a"}}}
+    site.kube.patch(CAPI_MACHINE_SET, NEW, metadata={"annotations": None}, spec={"template": leaked})
+    site.kube.patch("MachineSet", SOURCE, MACHINE_API, spec={"template": leaked})
+    assert f"Cluster API has: {NEW}" in refused(site, SOURCE, "--name=typo", "--delete")
     assert copies(site) == [(NEW, "unknown")]
-    succeeds(site, *OFFLINE, "--roll")
+    assert 'team: "a" becomes nothing' in succeeds(site, *OFFLINE, "--roll")
     assert (copies(site), site.capi.log) == ([(NEW, "current")], [])

@@ -14,7 +14,7 @@ from lab.process import eventually
 from lab.site import MACHINE_API, NAME, SECRET
 from lab.tools import LabError
 from lab.workers import SOURCE, add_source
-from machinesets import converted, provisioned, refused, server
+from machinesets import converted, provisioned, refused, server, succeeds
 from stand_in import add_machine
 
 ABSENT = "00000000-0000-4000-8000-000000000000"
@@ -87,6 +87,13 @@ def test_create_asks_the_cloud_whether_the_infra_cluster_is_right(site, tenant):
     wrong = {"network": {"id": storage["network_id"]}, "subnets": [{"id": storage["id"]}]}
     site.kube.create("OpenStackCluster", NAME, spec=expected_spec(tenant.facts) | wrong)
     assert "WrongNetwork" in refused(site, SOURCE, "--create")
+
+
+def test_asking_the_cloud_or_not_is_no_reason_for_a_new_template(site, tenant):
+    offline = converted(site, SOURCE, "--skip-cloud")[:2]
+    assert converted(site, SOURCE)[0] != offline[0]
+    succeeds(site, SOURCE, "--skip-cloud", "--create")
+    assert converted(site, SOURCE)[:2] == offline
 
 
 def test_status_quotes_novas_fault(site, tenant):

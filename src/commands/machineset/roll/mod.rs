@@ -4,12 +4,14 @@
 
 mod next;
 mod patch;
+mod surge;
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::{Copier, Desired, Follower, follow::View, safety};
 use crate::{
@@ -19,6 +21,7 @@ use crate::{
         cluster::{DELETE_FIRST, MACHINE, MACHINE_SET},
     },
     cluster::workers::{
+        machine::Machine,
         node::{Node, Readiness},
         progress::State,
         set::Set,
@@ -31,24 +34,21 @@ use crate::{
     rendered::Rendered,
 };
 use next::{Member, Sizes, Step, next};
+pub use surge::is_under_way;
 
-/// "3/4" while a set of three has grown to four. It is written with the replicas, in one patch.
-const SURGE: &str = "infracluster.openshift.io/surge";
+/// On a Machine whose mark we had to take off, because it was not its turn.
+const REPLACE: &str = "infracluster.openshift.io/replace";
 const TRIES: usize = 10;
+/// A fault that may pass stops the roll only once it has lasted.
+const GRACE: Duration = Duration::from_mins(5);
 
-pub fn is_under_way(set: &Set) -> bool {
-    set.annotations.contains_key(SURGE)
-}
-
+/// Also a worker that someone has marked to go.
 pub fn is_outdated(worker: &Worker, template: &str) -> bool {
-    worker.server.template.as_deref() != Some(template)
+    worker.server.template.as_deref() != Some(template) || is_unwanted(&worker.machine)
 }
 
-/// Whoever has scaled the set since our last step has given it a new size.
-fn wanted(set: &Set) -> usize {
-    let recorded = set.annotations.get(SURGE).and_then(|surge| surge.split_once('/'));
-    let recorded = recorded.filter(|(_, grown)| grown.parse() == Ok(set.replicas));
-    recorded.and_then(|(wanted, _)| wanted.parse().ok()).unwrap_or(set.replicas).min(set.replicas)
+fn is_unwanted(machine: &Machine) -> bool {
+    machine.annotation(REPLACE).is_some() || machine.annotation(DELETE_FIRST).is_some_and(|mark| mark != NAME)
 }
 
 struct Roll<'a> {
@@ -56,34 +56,32 @@ struct Roll<'a> {
     set: &'a str,
     template: &'a str,
     max_surge: usize,
-    /// Up to date, and replaced all the same.
-    unwanted: HashSet<String>,
+    /// They failed in an earlier run, and get another try.
+    failed: HashSet<String>,
 }
 
 impl Copier<'_> {
     pub async fn roll(&self, desired: Desired, max_surge: u16, mut follower: Follower) -> Result<(), Error> {
         let [template, set] = &desired.objects;
         let view = follower.look(self, &set.name).await?;
-        safety::check_the_nodes(&set.name, &view)?;
-        // What failed in an earlier run gets another try, and what someone has marked to go does go.
-        let is_unwanted = |(worker, state): &(&Worker, State)| {
-            (*state <= State::Stuck && !has_a_node(worker))
-                || worker.machine.mark.as_ref().is_some_and(|mark| mark != NAME)
+        let has_failed = |(worker, state): &(&Worker, State)| {
+            let has_no_server = worker.server.id.is_none() && worker.machine.provider_id.is_empty();
+            !has_a_node(worker) && (*state == State::Failed || (*state == State::Stuck && has_no_server))
         };
-        let unwanted =
-            with_states(&view, &set.name).filter(is_unwanted).map(|(worker, _)| worker.machine.name.clone());
+        let failed =
+            with_states(&view, &set.name).filter(has_failed).map(|(worker, _)| worker.machine.name.clone());
         let roll = Roll {
             copier: self,
             set: &set.name,
             template: &template.name,
             max_surge: max_surge.into(),
-            unwanted: unwanted.collect(),
+            failed: failed.collect(),
         };
         roll.set_in(&view)?;
 
         let created = |query: &Query, outcome| follower.say(&format!("{query} {outcome}"));
         create(self.kube, api::NAMESPACE, std::slice::from_ref(template), |_, _| None, created).await?;
-        self.update(set, &follower).await?;
+        self.update(set, &desired.copied_keys, &follower).await?;
         if self.kube.is_dry_run() {
             for member in roll.members(&view).iter().filter(|member| member.is_outdated) {
                 follower.say(&format!("Machine {} replaced", member.name));
@@ -96,14 +94,22 @@ impl Copier<'_> {
         Ok(())
     }
 
-    async fn update(&self, desired: &Rendered, follower: &Follower) -> Result<(), Error> {
+    async fn update(
+        &self,
+        desired: &Rendered,
+        copied_keys: &[String],
+        follower: &Follower,
+    ) -> Result<(), Error> {
         let query = Query::of(desired, api::NAMESPACE);
         for _ in 0..TRIES {
             let stored: Value = self.reader().get(&query).await?.unwrap_or_default();
             let set = Set::deserialize(&stored).map_err(|_| Error::new(format!("{query} is gone.")))?;
-            let change = patch::between(desired, &stored, &set);
-            if change.patch.is_empty()
-                || self.patch(&MACHINE_SET, &set.name, &set.resource_version, &change.patch.into()).await?
+            let mut change = patch::between(desired, &stored, copied_keys);
+            if !change.lines.is_empty() && surge::is_under_way(&set) {
+                change.annotate(&surge::annotations(&set, set.replicas));
+            }
+            if change.patch.is_null()
+                || self.patch(&MACHINE_SET, &set.name, &set.resource_version, &change.patch).await?
             {
                 change.lines.iter().for_each(|line| follower.say(&format!("{query} {line}")));
                 return Ok(());
@@ -115,6 +121,7 @@ impl Copier<'_> {
 
 impl Roll<'_> {
     async fn run(&self, follower: &mut Follower) -> Result<(), Error> {
+        let mut stuck_since = None;
         loop {
             let view = follower.look(self.copier, self.set).await?;
             let set = self.set_in(&view)?;
@@ -124,19 +131,33 @@ impl Roll<'_> {
                     self.set
                 )));
             }
-            let sizes = Sizes { wanted: wanted(set), replicas: set.replicas, max_surge: self.max_surge };
-            match next(sizes, &self.members(&view)) {
-                Step::Wait => {}
+            let sizes =
+                Sizes { wanted: surge::wanted(set), replicas: set.replicas, max_surge: self.max_surge };
+            let members = self.members(&view);
+            let cannot_resize = view.progress.get(members.len()).is_some_and(|set| set.state == State::Stuck);
+            let step = if cannot_resize { Step::Stuck } else { next(sizes, &members) };
+            stuck_since = (step == Step::Stuck).then(|| stuck_since.unwrap_or_else(Instant::now));
+            match step {
+                Step::Stuck
+                    if !follower.has_a_limit()
+                        && stuck_since.is_some_and(|since| since.elapsed() > GRACE) =>
+                {
+                    return self.stop(view).await;
+                }
+                Step::Wait | Step::Stuck => {}
                 Step::Mark(chosen) => self.mark(&view, &chosen).await?,
                 Step::Scale(replicas) => {
-                    if self.copier.would_drain(self.set, &view, follower).await? {
-                        self.scale(set, sizes.wanted, replicas, follower).await?;
+                    let marked = view
+                        .survey
+                        .members(self.set)
+                        .filter(|worker| worker.machine.annotation(DELETE_FIRST).is_some());
+                    let leaving: Vec<_> = marked.filter(|_| replicas < set.replicas).collect();
+                    if self.copier.would_drain(&leaving, &view, follower).await? {
+                        self.scale(set, replicas, follower).await?;
                     }
                 }
                 Step::Stop => return self.stop(view).await,
-                Step::Done if is_under_way(set) => {
-                    self.scale(set, sizes.wanted, sizes.wanted, follower).await?;
-                }
+                Step::Done if is_under_way(set) => self.scale(set, set.replicas, follower).await?,
                 Step::Done => return self.mark(&view, &[]).await,
             }
         }
@@ -159,7 +180,7 @@ impl Roll<'_> {
                 Timestamp::now()
                     .duration_since(since)
                     .try_into()
-                    .is_ok_and(|ready: std::time::Duration| ready >= min_ready)
+                    .is_ok_and(|ready: Duration| ready >= min_ready)
             }
             _ => true,
         };
@@ -168,10 +189,10 @@ impl Roll<'_> {
         let member = |(worker, state): (&Worker, State)| Member {
             name: worker.machine.name.clone(),
             state: if has_settled(worker) { state } else { state.min(State::UnderWay) },
-            is_outdated: is_outdated(worker, self.template) || self.unwanted.contains(&worker.machine.name),
+            is_outdated: is_outdated(worker, self.template) || self.failed.contains(&worker.machine.name),
             has_a_node: has_a_node(worker),
             is_leaving: worker.machine.deleted.is_some(),
-            is_marked: worker.machine.mark.is_some(),
+            is_marked: worker.machine.annotation(DELETE_FIRST).is_some(),
         };
         workers.into_iter().map(member).collect()
     }
@@ -179,23 +200,17 @@ impl Roll<'_> {
     async fn mark(&self, view: &View, chosen: &[String]) -> Result<(), Error> {
         for Worker { machine, .. } in view.survey.members(self.set) {
             let mark = chosen.contains(&machine.name).then_some(NAME);
-            if mark.is_some() != machine.mark.is_some() {
-                let patch = json!({"metadata": {"annotations": {DELETE_FIRST: mark}}});
+            if mark.is_some() != machine.annotation(DELETE_FIRST).is_some() {
+                let replace = is_unwanted(machine).then_some("true");
+                let patch = json!({"metadata": {"annotations": {DELETE_FIRST: mark, REPLACE: replace}}});
                 self.copier.patch(&MACHINE, &machine.name, &machine.resource_version, &patch).await?;
             }
         }
         Ok(())
     }
 
-    async fn scale(
-        &self,
-        set: &Set,
-        wanted: usize,
-        replicas: usize,
-        follower: &Follower,
-    ) -> Result<(), Error> {
-        let surge = (replicas > wanted).then(|| format!("{wanted}/{replicas}"));
-        let patch = json!({"metadata": {"annotations": {SURGE: surge}}, "spec": {"replicas": replicas}});
+    async fn scale(&self, set: &Set, replicas: usize, follower: &Follower) -> Result<(), Error> {
+        let patch = json!({"metadata": {"annotations": surge::annotations(set, replicas)}, "spec": {"replicas": replicas}});
         if self.copier.patch(&MACHINE_SET, self.set, &set.resource_version, &patch).await?
             && replicas != set.replicas
         {
@@ -212,7 +227,7 @@ impl Roll<'_> {
             members.iter().filter(|member| member.state == State::Ready).map(|member| &member.name).collect();
         let advice = format!(
             "The roll has stopped, and these workers stay Ready: {}. Correct the source or the cause, and run the same \
-             command again. It replaces a worker that never joined.",
+             command again. It replaces a worker whose server failed or was never made.",
             message::some_of(&kept, 5)
         );
         Error::unless_none(self.copier.explained(self.set, view).await.into_iter().chain([advice]))

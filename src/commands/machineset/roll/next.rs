@@ -29,6 +29,8 @@ pub enum Step {
     /// Exactly these must have the mark.
     Mark(Vec<String>),
     Scale(usize),
+    /// A new worker has a fault that may pass.
+    Stuck,
     /// A new worker has failed.
     Stop,
     Done,
@@ -48,10 +50,12 @@ pub fn next(sizes: Sizes, members: &[Member]) -> Step {
         return remove(sizes, members, old.into_iter().take(extra.min(never_joined)));
     }
     match new.iter().map(|member| member.state).min() {
-        Some(State::Failed | State::Stuck) => Step::Stop,
+        Some(State::Failed) => Step::Stop,
+        Some(State::Stuck) => Step::Stuck,
         Some(State::UnderWay) => Step::Wait,
         _ if old.is_empty() && extra == 0 => Step::Done,
-        _ if old.is_empty() => Step::Scale(sizes.wanted),
+        // The source was taken back, so the youngest go, which hold the fewest Pods.
+        _ if old.is_empty() => remove(sizes, members, new.into_iter().rev().take(extra)),
         _ if extra == 0 => Step::Scale(sizes.wanted + sizes.max_surge.min(old.len())),
         _ => remove(sizes, members, old.into_iter().take(extra)),
     }
@@ -139,7 +143,7 @@ mod tests {
             let floor = self.ready().min(self.sizes.wanted);
             for _ in 0..2000 {
                 match next(self.sizes, &self.members) {
-                    Step::Wait => {}
+                    Step::Wait | Step::Stuck => {}
                     // Only some of the marks are written before the command is killed.
                     Step::Mark(chosen) => {
                         for member in self.members.iter_mut().filter(|_| self.rng.bool()) {

@@ -1,9 +1,8 @@
 //! The change that brings a stored MachineSet to the desired one. What the source has no say in stays.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::{
-    cluster::workers::set::Set,
     commands::machineset::record,
     diff::{self, Pairing},
     message,
@@ -26,13 +25,22 @@ const FIELDS: [&str; 9] = [
 const USUAL_ORDER: &str = "Random";
 
 pub struct Change {
-    /// A merge patch, which is empty if nothing differs.
-    pub patch: Map<String, Value>,
+    /// A merge patch, or null if nothing differs.
+    pub patch: Value,
     /// A line for each field of the spec.
     pub lines: Vec<String>,
 }
 
-pub fn between(desired: &Rendered, stored: &Value, set: &Set) -> Change {
+impl Change {
+    pub fn annotate(&mut self, annotations: &Value) {
+        for (key, value) in annotations.as_object().into_iter().flatten() {
+            set_at(&mut self.patch, ["metadata", "annotations", key], value.clone());
+        }
+    }
+}
+
+/// `copied_keys` are the labels and annotations of its Machines that the stored set has from the source.
+pub fn between(desired: &Rendered, stored: &Value, copied_keys: &[String]) -> Change {
     let wanted = desired.json(None);
     let mut result = stored.clone();
     for field in FIELDS {
@@ -44,7 +52,7 @@ pub fn between(desired: &Rendered, stored: &Value, set: &Set) -> Change {
             put(&mut result, field, value);
         }
     }
-    let copied: Vec<_> = record::copied_keys(set).collect();
+    let copied: Vec<_> = copied_keys.iter().map(String::as_str).collect();
     for (map, ours) in [
         ("/metadata/annotations", record::ALL.as_slice()),
         ("/spec/template/metadata/labels", &copied),
@@ -60,8 +68,7 @@ pub fn between(desired: &Rendered, stored: &Value, set: &Set) -> Change {
     let (mut patch, mut lines) = (Value::Null, Vec::new());
     for difference in diff::between(&result, stored, |_| Pairing::Whole) {
         let keys = difference.path.0.iter().map(|(diff::Step::Field(key) | diff::Step::Item(key))| key);
-        // Not by a merge, which would apply the nulls that the patch must carry.
-        *keys.fold(&mut patch, |place, key| &mut place[key]) = difference.desired.clone();
+        set_at(&mut patch, keys.map(String::as_str), difference.desired.clone());
         let field = difference.path.to_string();
         if field.starts_with("spec.") {
             lines.push(format!(
@@ -71,7 +78,12 @@ pub fn between(desired: &Rendered, stored: &Value, set: &Set) -> Change {
             ));
         }
     }
-    Change { patch: patch.as_object().cloned().unwrap_or_default(), lines }
+    Change { patch, lines }
+}
+
+/// Keeps a null, which a merge patch must carry.
+fn set_at<'a>(patch: &mut Value, keys: impl IntoIterator<Item = &'a str>, value: Value) {
+    *keys.into_iter().fold(patch, |place, key| &mut place[key]) = value;
 }
 
 /// A null removes the field.
@@ -103,12 +115,11 @@ mod tests {
             json!({"annotations": {"infracluster.openshift.io/copied-keys": "old", "by-hand": "1"}});
         stored["spec"]["replicas"] = json!(7);
         stored["spec"]["deletePolicy"] = json!("Oldest");
-        let change =
-            |stored: &Value| between(&desired, stored, &serde_json::from_value(stored.clone()).unwrap());
+        let change = |stored: &Value| between(&desired, stored, &["old".into()]);
 
         let Change { patch, lines } = change(&stored);
         assert_eq!(lines.len(), 5, "{lines:?}");
-        json_patch::merge(&mut stored, &patch.into());
+        json_patch::merge(&mut stored, &patch);
         let mut expected = set(
             json!({"new": "1", "by-hand": "1"}),
             json!({"infrastructureRef": {"name": "b"}, "nodeDrainTimeout": "1h"}),
@@ -117,6 +128,6 @@ mod tests {
         expected["spec"]["replicas"] = json!(7);
         expected["spec"]["deletePolicy"] = json!("Random");
         assert_eq!(stored, expected);
-        assert!(change(&stored).patch.is_empty());
+        assert!(change(&stored).patch.is_null());
     }
 }

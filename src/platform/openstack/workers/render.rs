@@ -56,8 +56,12 @@ impl Renderer<'_> {
                 }),
             ),
         };
-        // The Machine API, too, puts a taint back when someone removes it.
-        let taint = |Taint { key, value, effect }: &Taint| json!({"key": key, "value": value, "effect": effect, "propagation": "Always"});
+        // The Machine API, too, puts a taint back when someone removes it. But on Nodes that exist, NoExecute
+        // would evict every Pod at once, past its budget.
+        let taint = |Taint { key, value, effect }: &Taint| {
+            let propagation = if effect == "NoExecute" { "OnInitialization" } else { "Always" };
+            json!({"key": key, "value": value, "effect": effect, "propagation": propagation})
+        };
         let machine = json!({
             "taints": unless_empty(worker.taints.iter().map(taint).collect()),
             "clusterName": self.set.cluster_name,
