@@ -9,9 +9,10 @@ use super::{desired, world::Target};
 use crate::{
     NAME,
     api::{
-        Metadata,
+        MANAGED_BY, Metadata, NAMESPACE,
         cluster::{CONTROL_PLANE_INITIALIZED, EXTERNALLY_MANAGED, Version},
     },
+    shell,
 };
 
 /// Where an InfraCluster says that it is ready, under Cluster API's contracts v1beta1 and v1beta2.
@@ -79,26 +80,42 @@ pub fn control_plane_initialized(target: &Target, now: Timestamp) -> Option<Valu
     (!status.is_empty()).then_some(status.into())
 }
 
-/// What a Cluster's lists of conditions say of ControlPlaneInitialized.
+/// What a Cluster says of ControlPlaneInitialized.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ControlPlane {
     Unmentioned,
-    /// Every list that has the condition says True.
     Initialized,
     NotInitialized,
 }
 
+/// By the list that Cluster API's Machine controller reads. On 4.20, OpenShift leaves the other one False.
 pub fn control_plane(cluster: &Target) -> ControlPlane {
     let status = cluster.object.as_ref().map_or(&Value::Null, |object| &object.status);
-    let all = condition_lists(cluster).into_iter().flat_map(|(path, _)| conditions(status, path));
-    let mentions: Vec<_> = all.filter(|condition| is_about_the_control_plane(condition)).collect();
-    if mentions.is_empty() {
-        ControlPlane::Unmentioned
-    } else if mentions.into_iter().all(is_true) {
-        ControlPlane::Initialized
-    } else {
-        ControlPlane::NotInitialized
+    match conditions(status, "conditions").iter().find(|condition| is_about_the_control_plane(condition)) {
+        None => ControlPlane::Unmentioned,
+        Some(condition) if is_true(condition) => ControlPlane::Initialized,
+        Some(_) => ControlPlane::NotInitialized,
     }
+}
+
+/// That Cluster API does not watch the Nodes, and the one thing that helps.
+pub fn not_initialized(cluster: &Target) -> String {
+    let query = &cluster.query;
+    let remedy = if cluster.object.as_ref().is_none_or(|object| desired::is_ours(&object.metadata)) {
+        format!(
+            "The manager sets it when it has --mark-control-plane-initialized, which `{NAME} install` and the \
+             kustomize component control-plane-initialized give it."
+        )
+    } else {
+        format!(
+            "The manager sets it only on a Cluster with its label, so run `oc -n {NAMESPACE} label \
+             clusters.cluster.x-k8s.io {} {MANAGED_BY}={NAME} --overwrite`.",
+            shell::quote(query.object_name())
+        )
+    };
+    format!(
+        "The condition ControlPlaneInitialized of {query} is not True, so Cluster API does not watch the Nodes. {remedy}"
+    )
 }
 
 #[derive(Clone, Copy)]
@@ -164,7 +181,7 @@ mod tests {
                 "metadata": {"labels": {"cluster.x-k8s.io/v1beta1": v1beta1, "cluster.x-k8s.io/v1beta2": v1beta2}},
                 "spec": {"versions": [{"name": "v1beta2", "served": true, "schema": {"openAPIV3Schema": {"properties": {"status": schema}}}}]},
             });
-            let object = json!({"metadata": {"labels": {crate::api::MANAGED_BY: NAME}, "annotations": {EXTERNALLY_MANAGED: NAME}}});
+            let object = json!({"metadata": {"labels": {MANAGED_BY: NAME}, "annotations": {EXTERNALLY_MANAGED: NAME}}});
             let mut target = Target {
                 query: Query::all(METAL3_CLUSTER.kind.at("v1beta2")),
                 served: Served::Writable,

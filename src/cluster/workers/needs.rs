@@ -144,10 +144,7 @@ fn of_the_cluster(cluster: &Target) -> Vec<Unmet> {
     }
     if status.is_some() && status_patches::control_plane(cluster) != status_patches::ControlPlane::Initialized
     {
-        let message = format!(
-            "The condition ControlPlaneInitialized of {query} is not True. Run the manager with \
-             --mark-control-plane-initialized, which the kustomize component control-plane-initialized adds."
-        );
+        let message = status_patches::not_initialized(cluster);
         unmet.push(Unmet::new(&[Stage::Node, Stage::Drain], message));
     }
     unmet

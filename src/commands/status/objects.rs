@@ -2,10 +2,9 @@
 
 use super::{Check, CheckContext, Level};
 use crate::{
-    NAME,
-    api::{MANAGED_BY, NAMESPACE, cluster::MACHINE},
+    api::{NAMESPACE, cluster::MACHINE},
     cluster::{
-        assess, desired, health,
+        assess, health,
         status_patches::{self, ControlPlane},
         steps,
         workers::{drain::PLACEHOLDER, machine::Machine, survey},
@@ -42,26 +41,12 @@ pub async fn checks(context: &CheckContext<'_>) -> Vec<Check> {
 
 /// cluster-capi-operator sets the condition only while it is absent, so False can last for ever.
 fn control_plane(cluster: &Target) -> Option<Check> {
+    const NAME: &str = "controlplane";
     match status_patches::control_plane(cluster) {
-        ControlPlane::Unmentioned => return None,
-        ControlPlane::Initialized => {
-            return Some(Level::Ok.of("controlplane", "ControlPlaneInitialized is True"));
-        }
-        ControlPlane::NotInitialized => {}
+        ControlPlane::Unmentioned => None,
+        ControlPlane::Initialized => Some(Level::Ok.of(NAME, "ControlPlaneInitialized is True")),
+        ControlPlane::NotInitialized => Some(Level::Fail.of(NAME, status_patches::not_initialized(cluster))),
     }
-    let remedy = "Run the manager with --mark-control-plane-initialized, which the kustomize component \
-                  control-plane-initialized adds.";
-    let also = if desired::is_ours(&cluster.object.as_ref()?.metadata) {
-        String::new()
-    } else {
-        format!(" It writes only to its own Cluster, so also label this one {MANAGED_BY}={NAME}.")
-    };
-    Some(Level::Fail.of(
-        "controlplane",
-        format!(
-            "ControlPlaneInitialized is not True, so Cluster API does not watch the nodes. {remedy}{also}"
-        ),
-    ))
 }
 
 async fn object(
