@@ -176,7 +176,7 @@ fn outbound_load_balancer(
 fn environment(inputs: &Inputs) -> Result<&str, Problem> {
     match inputs.infrastructure.platform_status.azure.as_ref().map_or("", |status| &status.cloud_name) {
         "" => Ok("AzurePublicCloud"),
-        known @ ("AzurePublicCloud" | "AzureUSGovernmentCloud" | "AzureChinaCloud" | "AzureGermanCloud") => {
+        known @ ("AzurePublicCloud" | "AzureUSGovernmentCloud" | "AzureUSSecCloud" | "AzureChinaCloud" | "AzureGermanCloud") => {
             Ok(known)
         }
         other => Err(Reason::CloudUnsupported.because(format!(

@@ -107,6 +107,12 @@ fn each_value_comes_from_the_right_place() {
             "/azureEnvironment",
             json!("AzureChinaCloud"),
         ),
+        (
+            "Azure",
+            &[("/status/azure/cloudName", json!("AzureUSSecCloud"))],
+            "/azureEnvironment",
+            json!("AzureUSSecCloud"),
+        ),
         ("Azure", &[], "/resourceGroup", json!("rg")),
         ("Azure", &[], "/networkSpec/nodeOutboundLB", json!({"name": "out", "backendPool": {"name": "c"}})),
         ("Azure", &[("/machine/publicLoadBalancer", json!(""))], "/networkSpec/nodeOutboundLB", Value::Null),
