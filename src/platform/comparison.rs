@@ -78,6 +78,8 @@ pub enum DangerKind {
     Owning,
     /// It works until something changes.
     Fragile,
+    /// OpenShift's own object has it, and there is nothing to do.
+    Limit,
 }
 
 impl Comparison {

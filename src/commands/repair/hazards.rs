@@ -33,8 +33,9 @@ pub async fn obstacles(reader: Reader<'_>, snapshot: &Snapshot) -> Result<Vec<St
         obstacles.push(steps::terminating(cluster).message);
     }
     // The steps would leave what it owns behind, with nothing to look after it.
-    for danger in
-        assess::dangers(snapshot.platform, target).iter().filter(|danger| danger.kind != DangerKind::Fragile)
+    for danger in assess::dangers(snapshot.platform, target)
+        .iter()
+        .filter(|danger| !matches!(danger.kind, DangerKind::Fragile | DangerKind::Limit))
     {
         obstacles.push(format!("Do not delete {query}: {}.", danger.text));
     }

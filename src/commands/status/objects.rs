@@ -12,6 +12,7 @@ use crate::{
     },
     commands::oc,
     message,
+    platform::DangerKind,
     problem::Problem,
 };
 
@@ -35,7 +36,10 @@ pub async fn checks(context: &CheckContext<'_>) -> Vec<Check> {
             checks.push(warn(target, &danger));
         }
     }
-    checks.extend(assess::dangers(snapshot.platform, infra).iter().map(|danger| warn(infra, &danger.text)));
+    checks.extend(assess::dangers(snapshot.platform, infra).iter().map(|danger| match danger.kind {
+        DangerKind::Limit => Check { level: Level::Ok, ..warn(infra, &danger.text) },
+        _ => warn(infra, &danger.text),
+    }));
     checks
 }
 

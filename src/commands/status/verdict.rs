@@ -75,8 +75,13 @@ pub fn drift(assessment: &Assessment) -> Vec<Check> {
         return vec![Level::Ok.of(NAME, "none")];
     }
     let lines = differences.iter().map(|difference| {
-        let level = if difference.is_harmful { Level::Fail } else { Level::Warn };
-        level.of(NAME, format!("{}.", difference.text))
+        let text = &difference.text;
+        match (difference.is_harmful, difference.existing.is_null()) {
+            (true, _) => Level::Fail.of(NAME, format!("{text}.")),
+            (false, false) => Level::Warn.of(NAME, format!("{text}.")),
+            // OpenShift's controllers write fewer fields than we do, and those cannot be added.
+            (false, true) => Level::Ok.of(NAME, format!("{text}. No worker needs it.")),
+        }
     });
     lines.collect()
 }

@@ -118,8 +118,8 @@ pub fn dangers(spec: &Value) -> Vec<Danger> {
         .collect();
     if !["subnets", "subnet", "managedSubnets", "nodeCidr"].into_iter().any(is_set) {
         dangers.push(Danger {
-            kind: DangerKind::Fragile,
-            text: format!("no subnet is pinned, so a second one of an IP family on its network stops CAPO. Before you add one, see which network that is: `{SHOW}`"),
+            kind: DangerKind::Limit,
+ text: "no subnet is pinned. That works while its network has one subnet of each IP family, so add no second one".into(),
         });
     }
     dangers
