@@ -36,9 +36,16 @@ pub async fn check(context: &CheckContext<'_>) -> Check {
         return Level::Fail.of(NAME, format!("{query} is scaled to 0"));
     }
     let summary = format!("{query} has {ready} of {wanted} pods ready");
-    if ready >= wanted {
+    // The old pod stays ready while a new one cannot start.
+    let is_updated = status.observed_generation.is_none_or(|seen| {
+        Some(seen) >= deployment.metadata.generation
+            && status.updated_replicas >= status.replicas.max(Some(wanted))
+    });
+    if ready >= wanted && is_updated {
         return Level::Ok.of(NAME, summary);
     }
+    let summary =
+        if is_updated { summary } else { format!("{summary}, and its last change is not rolled out") };
     let mut conditions = status.conditions.into_iter().flatten();
     let refusal =
         conditions.find(|condition| condition.type_ == "ReplicaFailure" && condition.status == "True");
@@ -46,7 +53,7 @@ pub async fn check(context: &CheckContext<'_>) -> Check {
     causes.extend(pods(context.reader).await.iter().filter_map(why_not_ready));
     causes.insert(0, summary);
     let level = if ready == 0 { Level::Fail } else { Level::Warn };
-    level.of(NAME, causes.join(". "))
+    Check { under_way: !is_updated, ..level.of(NAME, causes.join(". ")) }
 }
 
 /// They only add detail, so a failure to read them is not told.
