@@ -11,7 +11,7 @@ Module = tuple[str, ...]
 # Each may import only those after it. The single files in src/ may import only api/ and one another.
 LAYERS = ("cli", "commands", "controller", "manager", "cluster", "platform", "class", "k8s", "net", "yaml", "api")
 FORBIDDEN = {("commands", "controller"), ("commands", "manager"), ("manager", "cluster"), ("manager", "platform")}
-COMMANDS = ("machineset", "plan", "repair", "status", "tenant")
+COMMANDS = ("install", "machineset", "plan", "repair", "status", "tenant")
 # cli/ is left out, since its flags and help name what users know. It cannot import a platform, which is private.
 NEUTRAL = ("commands", "controller", "manager", "cluster")
 OPENSTACK = re.compile(r"openstack|capo\b|keystone|neutron|\bnova\b", re.IGNORECASE)

@@ -1,4 +1,4 @@
-"""Generates manifests/, the release payload's form of kustomize/default."""
+"""Generates manifests/, the release payload's form of kustomize/default, and what `install` has built in."""
 
 import argparse
 import re
@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from . import tools
+from . import shipped, tools
 from .site import POLICY_KINDS, kustomize, with_components
 from .web import Json
 
@@ -112,6 +112,8 @@ def main() -> None:
         old.unlink()
     for name, text in files.items():
         (options.output / name).write_text(text)
+    if options.output == FOLDER:
+        shipped.FILE.write_text(shipped.render())
 
 
 if __name__ == "__main__":

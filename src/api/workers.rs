@@ -31,6 +31,7 @@ listed! {
 
     pub struct Head {
         pub name: String,
+        pub namespace: Option<String>,
         pub uid: String,
         pub resource_version: String,
         pub generation: u64,

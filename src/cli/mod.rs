@@ -4,6 +4,7 @@ mod choice;
 mod connection;
 mod credentials;
 mod go;
+mod install;
 mod logging;
 mod machineset;
 mod output;
@@ -13,6 +14,7 @@ mod repair;
 mod run;
 mod status;
 mod tenant;
+mod uninstall;
 
 use std::process::ExitCode;
 
@@ -45,6 +47,8 @@ struct Cli {
 enum Command {
     Plan(plan::Plan),
     Status(status::Status),
+    Install(install::Install),
+    Uninstall(uninstall::Uninstall),
     Repair(repair::Repair),
     #[command(name = "machineset")]
     MachineSet(machineset::MachineSet),
@@ -126,6 +130,10 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
         None => Box::pin(cli.manager.run(&cli.connection)).await,
         Some(Command::Plan(plan)) => Box::pin(plan.run(&cli.connection.connect().await?)).await,
         Some(Command::Status(status)) => Box::pin(status.run(&cli.connection)).await,
+        Some(Command::Install(install)) => Box::pin(install.run(&cli.connection.connect().await?)).await,
+        Some(Command::Uninstall(uninstall)) => {
+            Box::pin(uninstall.run(&cli.connection.connect().await?)).await
+        }
         Some(Command::Repair(repair)) => Box::pin(repair.run(&cli.connection.connect().await?)).await,
         Some(Command::MachineSet(set)) => Box::pin(set.run(&cli.connection.connect().await?)).await,
         Some(Command::Class(class)) => Box::pin(class.run(&cli.connection)).await,

@@ -15,7 +15,7 @@ use super::{Connection, credentials::CredentialFlags, go, output};
 use crate::{
     commands::{
         Failure,
-        status::{Check, Level, Options, Report, Verdict},
+        status::{Check, Level, Options, Report, Scope, Verdict},
     },
     k8s::{Dump, Reader},
     message,
@@ -67,8 +67,12 @@ enum Format {
 
 impl Status {
     pub async fn run(self, connection: &Connection) -> Result<ExitCode, Failure> {
-        let options =
-            Options { credentials: self.credentials.own(), skip_cloud: self.skip_cloud, wait: self.wait };
+        let options = Options {
+            credentials: self.credentials.own(),
+            skip_cloud: self.skip_cloud,
+            wait: self.wait,
+            scope: Scope::All,
+        };
         let report = if let Some(folder) = &self.must_gather {
             options.report(Reader::Dump(&Dump::open(folder)?)).await
         } else {
@@ -89,7 +93,7 @@ impl Status {
     }
 }
 
-fn checklist(report: &Report) -> String {
+pub fn checklist(report: &Report) -> String {
     let colour =
         io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let mut text = String::new();
@@ -145,8 +149,13 @@ fn conclusion(report: &Report) -> String {
                 .into()
         }
         (Verdict::Unknown, _) if unchecked(false).is_empty() => {
-            "No check failed, but workers are still starting or leaving. To follow them, add --wait 15m."
-                .into()
+            let mut names: Vec<_> =
+                report.checks.iter().filter(|check| check.under_way).map(|check| check.name).collect();
+            names.dedup();
+            format!(
+                "No check failed, but these are still under way: {}. To follow them, add --wait 15m.",
+                message::list(names)
+            )
         }
         (Verdict::Unknown | Verdict::Unhealthy, _) => {
             format!("There is no verdict. These could not be checked: {}.", message::list(unchecked(false)))

@@ -4,6 +4,7 @@
 
 pub mod create;
 pub mod credentials;
+pub mod install;
 pub mod machineset;
 pub mod manifests;
 mod oc;

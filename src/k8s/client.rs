@@ -129,6 +129,13 @@ impl Kube {
         if is_kept { Ok(()) } else { Err(Error::new(verb, query, Cause::NotKept)) }
     }
 
+    /// Server-side, taking over the fields that others have written.
+    pub async fn apply(&self, query: &Query, object: &Value) -> Result<Raw, Error> {
+        let params = PatchParams { dry_run: self.is_dry_run, ..PatchParams::apply(NAME).force() };
+        let applied = self.api(query).patch(query.object_name(), &params, &Patch::Apply(object)).await;
+        applied.map_err(|error| self.failed(Verb::Update, query, error))
+    }
+
     /// Deletes only the object with that uid, and never a namesake that has taken its place. One that is
     /// gone already counts as deleted.
     pub async fn delete(&self, query: &Query, uid: &str) -> Result<(), Error> {

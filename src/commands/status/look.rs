@@ -23,6 +23,14 @@ pub struct Options {
     pub credentials: OwnCredentials,
     pub skip_cloud: bool,
     pub wait: Option<Duration>,
+    pub scope: Scope,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    All,
+    /// What an install needs. Waiting ends at a trial, and at a fault that will not pass.
+    Prerequisites,
 }
 
 impl Options {
@@ -38,9 +46,10 @@ impl Options {
     async fn wait(&self, reader: Reader<'_>, deadline: Instant) -> Report {
         while Instant::now() < deadline {
             let mut pause = POLL;
-            if is_worth_a_login(&self.look_without_the_cloud(reader, "").await) {
+            let glance = self.look_without_the_cloud(reader, "").await;
+            if is_worth_a_login(&glance) || self.is_final(&glance) {
                 let report = Box::pin(self.look(reader)).await;
-                if report.well {
+                if report.well || self.is_final(&report) {
                     return report;
                 }
                 pause = if report.has(Reason::LoginRefused) { REFUSED_POLL } else { CLOUD_POLL };
@@ -48,6 +57,10 @@ impl Options {
             sleep_until(deadline.min(Instant::now() + pause)).await;
         }
         Box::pin(self.look(reader)).await
+    }
+
+    fn is_final(&self, report: &Report) -> bool {
+        self.scope == Scope::Prerequisites && (report.trial || report.needs_a_person())
     }
 
     async fn look(&self, reader: Reader<'_>) -> Report {
@@ -81,8 +94,13 @@ impl Options {
 
     async fn examine(&self, reader: Reader<'_>, snapshot: &Snapshot, access: Access) -> Report {
         let context = CheckContext::new(reader, snapshot);
-        let context = if self.wait.is_some() { context.without_a_trial() } else { context };
-        Box::pin(context.examine(access)).await
+        match self.scope {
+            Scope::All if self.wait.is_some() => Box::pin(context.without_a_trial().examine(access)).await,
+            Scope::All => Box::pin(context.examine(access)).await,
+            Scope::Prerequisites => {
+                Box::pin(context.examine(access)).await.of_the_prerequisites(context.now())
+            }
+        }
     }
 }
 

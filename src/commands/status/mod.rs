@@ -25,7 +25,7 @@ use crate::{
     k8s::Reader,
 };
 use cloud::Access;
-pub use look::Options;
+pub use look::{Options, Scope};
 pub use report::{Check, Level, Report, Verdict};
 
 /// What every check looks at.

@@ -56,7 +56,7 @@ pub enum Verdict {
     /// Every check that applies was seen to pass, but for those that the user chose to skip.
     Well,
     Unhealthy,
-    /// Nothing was seen to be wrong, but not enough could be seen, or workers are still starting or leaving.
+    /// Nothing was seen to be wrong, but not enough could be seen, or something is still under way.
     Unknown,
 }
 
@@ -110,6 +110,19 @@ impl Report {
             checks,
             drift: Vec::new(),
         }
+    }
+
+    /// Only the lines that hold before the manager is installed, as a trial's do.
+    pub fn of_the_prerequisites(mut self, time: Timestamp) -> Self {
+        let names = ["platform", "gate", "provider", "crds", "credentials", "cloud", "configuration"];
+        self.checks.retain(|check| names.contains(&check.name));
+        Self { cluster: self.cluster, ..Self::new(self.checks, time, self.trial) }
+    }
+
+    /// Of the prerequisites. Those that fail without a reason are the platform and the provider.
+    pub fn needs_a_person(&self) -> bool {
+        let mut failed = self.checks.iter().filter(|check| check.level == Level::Fail);
+        failed.any(|check| check.reason.as_deref().and_then(Reason::named).is_none_or(Reason::needs_a_person))
     }
 
     pub fn has(&self, reason: Reason) -> bool {

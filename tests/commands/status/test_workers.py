@@ -66,7 +66,7 @@ def test_wait_does_not_end_while_workers_start(site):
     report = status(site, "--wait=5s")
     count, cause = checks(report, "workers")
     assert (report["verdict"], cause["underWay"]) == ("unknown", True) and "0 of 3" in count["message"]
-    assert "still starting" in site.command("status").stdout
+    assert "still under way: workers." in site.command("status").stdout
 
 
 @pytest.mark.parametrize("deployment", ["capi-controller-manager", "capo-controller-manager"])

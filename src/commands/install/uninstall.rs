@@ -1,0 +1,125 @@
+//! `uninstall`. It takes the manager away, and nothing that a worker needs.
+
+use serde_json::json;
+
+use super::{
+    installed::{self, Installed},
+    kinds, ours,
+};
+use crate::{
+    NAME,
+    api::{
+        self, Kind,
+        config::{ClusterOperator, Condition},
+        core::{DEPLOYMENT, LEASE, SECRET},
+    },
+    cluster::{
+        operator::{self, AVAILABLE, DEGRADED, PROGRESSING, READY, VERIFIED},
+        snapshot::Snapshot,
+        workers::{drain::PLACEHOLDER, survey::Survey},
+    },
+    commands::Failure,
+    error::Error,
+    k8s::{Kube, Query, Reader},
+    message,
+    release::Release,
+};
+
+const IMAGE_STREAM: Kind = Kind::new("image.openshift.io", "v1", "ImageStream", "imagestreams");
+const TRIES: usize = 10;
+
+pub struct Removal {
+    /// The rights go before the Lease and the conditions, so a pod that is still stopping cannot write them again.
+    objects: Vec<Installed>,
+    conditions: Vec<&'static str>,
+    /// What stays, a sentence each.
+    pub kept: Vec<String>,
+}
+
+impl Removal {
+    pub async fn plan(kube: &Kube) -> Result<Self, Failure> {
+        let reader = Reader::Live(kube);
+        // The manager may have been installed on a cluster that it does not serve.
+        let snapshot = Snapshot::take_without_inputs(reader).await.ok();
+        let release =
+            snapshot.as_ref().and_then(|snapshot| Release::of(snapshot.release_version.as_deref()?));
+        let mut objects = installed::find(reader, release.unwrap_or(kinds::FIRST_WITH_POLICIES)).await?;
+        let certificate = Query::named(SECRET, &format!("{NAME}-metrics-tls")).within(api::NAMESPACE);
+        for query in [ours(LEASE), certificate, ours(IMAGE_STREAM)] {
+            objects.extend(installed::matching(reader, query).await?);
+        }
+
+        let stored =
+            reader.get::<ClusterOperator>(&operator::query()).await?.unwrap_or_default().status.conditions;
+        let has = |kind| operator::find(&stored, kind).is_some();
+        let mut conditions: Vec<_> =
+            [AVAILABLE, PROGRESSING, READY, VERIFIED].into_iter().filter(|kind| has(kind)).collect();
+        // The Go original writes Degraded too.
+        if has(DEGRADED) && has(AVAILABLE) && !runs_another_creator(reader, snapshot.as_ref()).await? {
+            conditions.push(DEGRADED);
+        }
+        let kept = match &snapshot {
+            Some(snapshot) => kept(reader, snapshot).await?,
+            None => Vec::new(),
+        };
+        Ok(Self { objects, conditions, kept })
+    }
+
+    /// A line for each thing that goes.
+    pub fn lines(&self) -> Vec<String> {
+        let objects = self.objects.iter().map(|object| object.query.to_string());
+        objects.chain((!self.conditions.is_empty()).then(|| self.of_the_conditions())).collect()
+    }
+
+    pub async fn run(&self, kube: &Kube, tell: fn(&str)) -> Result<(), Error> {
+        for Installed { query, uid } in &self.objects {
+            kube.delete(query, uid).await?;
+            tell(&format!("{query} deleted"));
+        }
+        let query = operator::query();
+        for _ in 0..TRIES {
+            let Some(found) = Reader::Live(kube).get::<ClusterOperator>(&query).await? else { return Ok(()) };
+            let is_ours = |condition: &Condition| self.conditions.contains(&condition.r#type.as_str());
+            let (ours, others): (Vec<_>, Vec<_>) = found.status.conditions.into_iter().partition(is_ours);
+            if ours.is_empty() {
+                return Ok(());
+            }
+            let version = found.metadata.resource_version.unwrap_or_default();
+            match kube.patch(&query, &version, &json!({"status": {"conditions": others}})).await {
+                Ok(()) => tell(&format!("{} removed", self.of_the_conditions())),
+                Err(error) if error.is_conflict() => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Err(Error::new(format!("{query} keeps changing. Run the same command again.")))
+    }
+
+    fn of_the_conditions(&self) -> String {
+        format!("Conditions {} of {}", message::list(&self.conditions), operator::query())
+    }
+}
+
+async fn runs_another_creator(reader: Reader<'_>, snapshot: Option<&Snapshot>) -> Result<bool, Error> {
+    let Some(name) = snapshot.and_then(|snapshot| snapshot.platform.other_creator) else { return Ok(false) };
+    Ok(!reader.list(&Query::named(DEPLOYMENT, name).within(api::NAMESPACE)).await?.is_empty())
+}
+
+async fn kept(reader: Reader<'_>, snapshot: &Snapshot) -> Result<Vec<String>, Error> {
+    let existing = snapshot.pair.both().into_iter().filter(|target| target.object.is_some());
+    let mut kept: Vec<_> = existing.map(|target| target.query.to_string()).collect();
+    if !snapshot.platform.companions.is_empty() && snapshot.pair.infra_cluster.object.is_some() {
+        kept.push("The credentials that it names. Nothing updates their copy any more".into());
+    }
+    let survey = Survey::of_the_machines(reader, &snapshot.pair.cluster).await?;
+    if survey.has_workers() {
+        kept.push(format!(
+            "Cluster API's MachineSets ({}) and workers ({})",
+            survey.sets.len(),
+            survey.workers.len()
+        ));
+    }
+    if survey.placeholder.is_some() {
+        kept.push(format!("Machine {}/{PLACEHOLDER}, so that workers are still drained", api::NAMESPACE));
+    }
+    Ok(kept)
+}
