@@ -204,7 +204,7 @@ def other_network(site):
     return site.facts["external"]
 
 
-def shell(site, script, oc=None):
+def shell(site, script, oc=None, timeout=300):
     """Runs it as an administrator would. kubectl does for `oc`, except under `oc adm`."""
     folder = site.folder / "bin"
     if not folder.exists():
@@ -213,5 +213,5 @@ def shell(site, script, oc=None):
         (folder / "infracluster-controller").symlink_to(site.binary)
     env = {"PATH": f"{folder}:/usr/bin:/bin", "HOME": str(site.folder), "KUBECONFIG": str(site.plane.admin_kubeconfig)}
     return subprocess.run(
-        ["sh", "-ec", script], cwd=site.folder, env=env, capture_output=True, text=True, timeout=300, check=False
+        ["sh", "-ec", script], cwd=site.folder, env=env, capture_output=True, text=True, timeout=timeout, check=False
     )

@@ -179,7 +179,9 @@ class Bench:
         self.samples[f"Private memory with {many} in sets of {fleet.SET_SIZE}, MiB"]["ours"].append(private)
         for kind in (CAPI_MACHINE, "Node"):
             stored = site.kube.get(kind, f"{NAME}-pool-0-0")
-            self.samples[f"JSON of one {kind}, KB"]["ours"].append(len(json.dumps(stored, separators=(",", ":"))) / 1000)
+            self.samples[f"JSON of one {kind}, KB"]["ours"].append(
+                len(json.dumps(stored, separators=(",", ":"))) / 1000
+            )
         fleet.dump(site, site.folder / "dump")
         for _ in range(rounds):
             for source, flag in (("live", "--skip-cloud"), ("from a dump", "--must-gather=dump")):

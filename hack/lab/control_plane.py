@@ -25,8 +25,8 @@ AUDIT_POLICY = {
 
 
 class ControlPlane:
-    def __init__(self, stack: ExitStack, folder: Path) -> None:
-        self.folder, self.binaries = folder, tools.control_plane_binaries()
+    def __init__(self, stack: ExitStack, folder: Path, *flags: str) -> None:
+        self.folder, self.flags, self.binaries = folder, flags, tools.control_plane_binaries()
         self.ca = Certificate(folder / "ca", "lab-ca")
         self.client_ca = Certificate(folder / "client-ca", "lab-client-ca")
         self.serving = Certificate(folder / "serving", "kube-apiserver", self.ca, LOOPBACK)
@@ -60,6 +60,7 @@ class ControlPlane:
         if not binary.exists():
             raise tools.LabError(f"this test needs {binary}")
         flags = [f"--controllers={','.join(('garbagecollector', *controllers))}", "--secure-port=0"]
+        flags += [f"--service-account-private-key-file={self.serving.key}", f"--root-ca-file={self.ca.crt}"]
         command: list[str | Path] = [binary, f"--kubeconfig={self.admin_kubeconfig}", "--leader-elect=false", *flags]
         return Process(command, self.folder / "kube-controller-manager.log")
 
@@ -73,6 +74,7 @@ class ControlPlane:
             "--service-account-issuer=https://lab.invalid", f"--service-account-key-file={self.serving.key}",
             f"--service-account-signing-key-file={self.serving.key}",
             "--audit-policy-file=audit.json", f"--audit-log-path={self.audit_log}", "--audit-log-maxsize=10000",
+            *self.flags,
         ]  # fmt: skip
         return Process(command, self.folder / "kube-apiserver.log")
 

@@ -89,14 +89,14 @@ def schemaless(crds: Crds, *kinds: str) -> Crds:
     return result
 
 
-def stand_ins(groups: dict[str, str], version: str = "v1") -> Crds:
+def stand_ins(groups: dict[str, str], version: str = "v1", scope: str = "Namespaced") -> Crds:
     """Schemaless CRDs for kinds that we have no types of, from their groups by kind."""
     result = {}
     for kind, group in groups.items():
         plural = kind.lower() + ("es" if kind.endswith("s") else "s")
         spec = {
             "group": group,
-            "scope": "Namespaced",
+            "scope": scope,
             "names": {"kind": kind, "plural": plural},
             "versions": [{"name": version, "served": True, "storage": True}],
         }

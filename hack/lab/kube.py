@@ -1,5 +1,6 @@
 """An administrator's client for the lab's API server."""
 
+import copy
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,8 +45,14 @@ class Kube:
 
     def __init__(self, url: str, token: str, tls: ssl.SSLContext) -> None:
         self.url, self.token, self.tls = url, token, tls
+        self.headers = {"Authorization": f"Bearer {token}"}
         # The API version, plural and whether it is namespaced, by kind.
         self.kinds: dict[str, tuple[str, str, bool]] = {}
+
+    def with_headers(self, headers: dict[str, str]) -> "Kube":
+        client = copy.copy(self)
+        client.headers = self.headers | headers
+        return client
 
     def discover(self) -> None:
         groups = [group["preferredVersion"]["groupVersion"] for group in self.call("GET", "/apis")["groups"]]
@@ -64,7 +71,7 @@ class Kube:
         )
 
     def call(self, method: str, path: str, body: Json | None = None, patch: str = "merge-patch+json") -> Json:
-        headers = {"Authorization": f"Bearer {self.token}"}
+        headers = dict(self.headers)
         if method == "PATCH":
             headers["Content-Type"] = f"application/{patch}"
         reply = fetch(self.url + path, method, body, headers, self.tls)

@@ -76,7 +76,7 @@ def splice(a: socket.socket, b: socket.socket, flowing: Callable[[], bool]) -> N
 
 
 class HttpProxy(Server):
-    """`route` maps a request's target to a URL. Without one it is a forward proxy, with CONNECT."""
+    """`route` maps a request's target to a URL, or a CONNECT's to an address. Without one it is a forward proxy."""
 
     def __init__(
         self,
@@ -115,8 +115,9 @@ class HttpHandler(BaseHTTPRequestHandler):
         return call, passed
 
     def do_CONNECT(self) -> None:
-        self.record(f"//{self.path}")
-        target = urlsplit(f"//{self.path}")
+        address = f"//{self.server.route(self.path)}"
+        self.record(address)
+        target = urlsplit(address)
         with socket.create_connection((target.hostname, target.port or 443), 10) as upstream:
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
             splice(self.connection, upstream, lambda: not self.server.closed.is_set())

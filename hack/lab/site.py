@@ -65,15 +65,14 @@ def prepare(plane: ControlPlane) -> None:
     kube.create("ServiceAccount", ACCOUNT)
     kube.create("ServiceAccount", "prometheus-k8s", "openshift-monitoring")
     kube.create("ClusterRole", "prometheus-k8s", rules=[{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}])
-    subject = {"kind": "ServiceAccount", "name": "prometheus-k8s", "namespace": "openshift-monitoring"}
-    kube.create(
-        "ClusterRoleBinding",
-        "prometheus-k8s",
-        subjects=[subject],
-        roleRef={"kind": "ClusterRole", "name": "prometheus-k8s"},
-    )
+    grant(kube, "prometheus-k8s", kind="ServiceAccount", name="prometheus-k8s", namespace="openshift-monitoring")
     for provider in PROVIDERS:
         add_deployment(kube, f"{provider}-controller-manager")
+
+
+def grant(kube: Kube, role: str, **subject: str) -> None:
+    name = f"lab-{role}-{subject['name']}"
+    kube.replace("ClusterRoleBinding", name, subjects=[subject], roleRef={"kind": "ClusterRole", "name": role})
 
 
 def add_deployment(kube: Kube, name: str, ready: int = 1) -> None:
@@ -281,10 +280,7 @@ class Site:
     def admit_peer(self) -> None:
         """A ServiceAccount for another controller, whose own RBAC is not under test."""
         self.kube.replace("ServiceAccount", "peer")
-        subject = {"kind": "ServiceAccount", "name": "peer", "namespace": NAMESPACE}
-        self.kube.replace(
-            "ClusterRoleBinding", "peer", subjects=[subject], roleRef={"kind": "ClusterRole", "name": "cluster-admin"}
-        )
+        grant(self.kube, "cluster-admin", kind="ServiceAccount", name="peer", namespace=NAMESPACE)
 
     def command(
         self, *args: str, env: Mapping[str, str] | None = None, stdin: bytes = b""

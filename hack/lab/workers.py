@@ -50,6 +50,8 @@ class Tenant:
         # The subnets of the NICs after the first.
         self.others: list[Json] = []
         self.security_group = self.session.create("security_group", name=f"{NAME}-worker")["id"]
+        unlimited = {"quota_set": dict.fromkeys(("cores", "ram"), -1)}
+        self.admin.call("PUT", f"{cloud.compute['nova']}/os-quota-sets/{self.project.id}", unlimited)
         self.server_group = self.add_server_group(f"{NAME}-worker")
 
         self.nodes = nodes = self.node_subnets(layout)
@@ -61,6 +63,8 @@ class Tenant:
             self.add_nics()
         elif layout == "root-volume":
             self.add_volumes()
+        elif layout == "overlap":
+            self.add_twin()
 
     def node_subnets(self, layout: str) -> list[Json]:
         if layout == "provider":
@@ -139,6 +143,21 @@ class Tenant:
         ]
         self.others = [storage, open_, guarded]
 
+    def add_twin(self) -> None:
+        """A second network with the nodes' addresses. OpenShift takes the first port that Neutron lists."""
+        twin = self.project.network(self.nodes[0]["cidr"], name="twin")
+        self.project.router(twin, self.facts["external"], seen=False)
+        self.facts["twin"] = twin[0]["network_id"]
+        for host, server in enumerate(self.project.servers, 11):
+            port = self.project.nic(server, twin, host)
+            while self.ports_of(server)[0] != port["id"]:
+                self.admin.call("DELETE", f"{self.admin.neutron}/ports/{port['id']}")
+                port = self.project.nic(server, twin, host)
+
+    def ports_of(self, server: str) -> list[str]:
+        ports = self.session.call("GET", f"{self.session.neutron}/ports?device_id={server}").json()["ports"]
+        return [port["id"] for port in ports]
+
     def add_volumes(self) -> None:
         root = {"sourceUUID": IMAGE, "diskSize": 25, "volumeType": VOLUME_TYPE, "availabilityZone": "az1"}
         self.spec |= {"image": "", "availabilityZone": "az1", "rootVolume": root}
@@ -195,6 +214,10 @@ def source(provider_spec: Json, name: str = SOURCE, **machine: object) -> Json:
 def add_source(site: Site, provider_spec: Json, name: str = SOURCE, **machine: object) -> None:
     body = source(provider_spec, name, **machine)
     site.kube.replace("MachineSet", name, MACHINE_API, metadata=body["metadata"], spec=body["spec"])
+
+
+def patch_source(site: Site, provider_spec: Json) -> None:
+    site.kube.patch("MachineSet", SOURCE, MACHINE_API, spec={"template": source(provider_spec)["spec"]["template"]})
 
 
 def add_secrets(site: Site) -> None:
