@@ -71,6 +71,10 @@ fn by_feature_set(set: &str, release: Release) -> GateStatus {
 fn by_gates(gates: &Gates<'_>, name: &str, version: Option<&str>) -> GateStatus {
     let set = gates.set;
     match (gates.state(name), gates.state(COMMON_GATE), set) {
+        // Both previews have the common gate, so the status is still that of the earlier feature set.
+        (_, GateState::Off, TECH_PREVIEW | DEV_PREVIEW) => {
+            GateState::Unknown.because(format!("FeatureGate cluster does not list the gates of {set} yet"))
+        }
         (GateState::Off, ..) => gates.disabled(name),
         (_, GateState::Off, _) => gates.disabled(COMMON_GATE),
         (GateState::On, ..) => GateState::On.because(format!("{name} is enabled")),
@@ -171,6 +175,7 @@ mod tests {
             (set(DEV_PREVIEW), vec![gates("4.22", "other")], On),
             (set(TECH_PREVIEW), vec![gates("4.22", "disabled")], Off),
             (set(TECH_PREVIEW), vec![gates("4.21", "disabled")], On),
+            (set(TECH_PREVIEW), vec![without_common.clone()], Unknown),
             (json!({}), vec![], Off),
             (set("OKD"), vec![gates("4.22", "other")], Off),
             (json!({}), vec![gates("4.21", "disabled"), gates("4.22", "enabled")], On),
