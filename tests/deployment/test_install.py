@@ -182,7 +182,7 @@ def test_the_deployment_waits_for_the_pull_secret_of_the_clusters_own_registry(c
     assert site.kube.get("ServiceAccount", ACCOUNT)["imagePullSecrets"]
 
 
-def test_the_archive_runs_the_trial_and_the_install_without_a_checkout(cluster):
+def test_the_archive_runs_the_trial_and_the_install_without_a_checkout(cluster, oc):
     site = cluster
     archive = release.pack(site.binary, site.folder / "dist")
     digest = hashlib.sha256(archive.read_bytes()).hexdigest()
@@ -199,7 +199,7 @@ def test_the_archive_runs_the_trial_and_the_install_without_a_checkout(cluster):
     site.binary = folder / ACCOUNT
     assert "The trial passed" in succeeds(site, "status")
     site.feature_set("TechPreviewNoUpgrade")
-    done = shell(site, f"PATH={folder}:$PATH oc infracluster install --image={IMAGE}")
+    done = shell(site, f"PATH={folder}:$PATH oc infracluster install --image={IMAGE}", oc)
     assert done.returncode == 0 and outcomes(done.stdout) == {"created"}, done.stderr
 
 

@@ -55,7 +55,7 @@ def on_4_22(site):
 def made(site, generated):
     def make(version, leave):
         wanted = crds.only(generated | workers.stand_ins(), Cluster=version) | crds.stand_ins(OTHERS)
-        site.plane.use_crds(crds.schemaless(wanted, "Cluster"))
+        site.plane.use_crds(crds.schemaless(wanted, "Cluster", "OpenStackCluster"))
         site.openstack()
         workers.add_source(site, workers.installer_spec())
         workers.add_secrets(site)
