@@ -1,4 +1,5 @@
-//! The Cluster API providers that classes are made of, and their kinds at the newest version.
+//! The Cluster API providers that classes are made of, and their kinds at the version to write where
+//! no CRD tells.
 
 use super::{INFRASTRUCTURE_GROUP as INFRASTRUCTURE, Kind, cluster::CLUSTER};
 
@@ -36,10 +37,11 @@ pub const KUBEADM_CONTROL_PLANE_TEMPLATE: Kind =
 pub const DATA_STORE: Kind = Kind::new("kamaji.clastix.io", "v1alpha1", "DataStore", "datastores");
 pub const KAMAJI_TEMPLATE: Kind =
     Kind::new(CONTROL_PLANE, "v1alpha2", "KamajiControlPlaneTemplate", "kamajicontrolplanetemplates");
+/// Not at the newest version, into which Kamaji cannot write its address.
 pub const OPENSTACK_CLUSTER_TEMPLATE: Kind =
-    beta(INFRASTRUCTURE, "OpenStackClusterTemplate", "openstackclustertemplates");
+    Kind::new(INFRASTRUCTURE, "v1beta1", "OpenStackClusterTemplate", "openstackclustertemplates");
 pub const OPENSTACK_MACHINE_TEMPLATE: Kind =
-    beta(INFRASTRUCTURE, "OpenStackMachineTemplate", "openstackmachinetemplates");
+    Kind::new(INFRASTRUCTURE, "v1beta1", "OpenStackMachineTemplate", "openstackmachinetemplates");
 pub const METAL3_CLUSTER_TEMPLATE: Kind =
     beta(INFRASTRUCTURE, "Metal3ClusterTemplate", "metal3clustertemplates");
 pub const METAL3_MACHINE_TEMPLATE: Kind =
@@ -100,8 +102,8 @@ static OPENSTACK: Provider = Provider {
     kinds: &[
         OPENSTACK_CLUSTER_TEMPLATE,
         OPENSTACK_MACHINE_TEMPLATE,
-        beta(INFRASTRUCTURE, "OpenStackCluster", "openstackclusters"),
-        beta(INFRASTRUCTURE, "OpenStackMachine", "openstackmachines"),
+        Kind::new(INFRASTRUCTURE, "v1beta1", "OpenStackCluster", "openstackclusters"),
+        Kind::new(INFRASTRUCTURE, "v1beta1", "OpenStackMachine", "openstackmachines"),
     ],
 };
 

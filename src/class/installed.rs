@@ -64,7 +64,7 @@ impl Installed {
         Ok(Self { pins, crds: Some(crds.into_iter().flatten().collect()) })
     }
 
-    /// At the flag's version, else the one that the cluster stores, else the newest that suits Cluster API's.
+    /// At the flag's version, else the one that the cluster stores, else the usual one that suits Cluster API's.
     pub fn kind(&self, kind: &Kind) -> Kind {
         let Some((provider, kind)) = find(kind.name) else { return kind.clone() };
         if let Some(pin) = self.pins.iter().rfind(|pin| pin.provider == provider.name) {

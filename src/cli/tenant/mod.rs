@@ -40,7 +40,7 @@ struct Delivery {
     /// Ask no cluster, even if there is a kubeconfig
     #[arg(long)]
     offline: bool,
-    /// Write this version, for cluster-api, kubeadm, kamaji, openstack or metal3 [default: the stored one, or the newest]
+    /// Write this version, for cluster-api, kubeadm, kamaji, openstack or metal3 [default: the stored one, or the newest that works]
     #[arg(long, value_name = "PROVIDER=VERSION", value_delimiter = ',')]
     api_version: Vec<Pin>,
     /// The format of the objects

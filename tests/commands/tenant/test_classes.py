@@ -50,17 +50,25 @@ def test_every_object_and_every_patched_template_is_valid(site, crds_with_classe
                 site.kube.apply(each, dry_run=True)
 
 
-def test_with_no_cluster_it_is_the_newest_version_or_the_one_named(site):
+def test_with_no_cluster_it_is_the_newest_version_that_works_or_the_one_named(site):
     def versions(*flags):
         return [o["apiVersion"].split("/")[1] for o in render(site, "class", "openstack-kamaji", *flags, env=OFFLINE)]
 
-    assert versions() == ["v1beta2", "v1alpha2", "v1beta2", "v1beta2", "v1beta2"]
+    assert versions() == ["v1beta1", "v1alpha2", "v1beta2", "v1beta1", "v1beta2"]
     assert versions("--api-version=cluster-api=v1beta1") == ["v1beta1", "v1alpha1", "v1beta1", "v1beta1", "v1beta1"]
-    assert versions("--api-version=openstack=v1beta1") == ["v1beta1", "v1alpha2", "v1beta2", "v1beta1", "v1beta2"]
+    assert versions("--api-version=openstack=v1beta2") == ["v1beta2", "v1alpha2", "v1beta2", "v1beta2", "v1beta2"]
     assert "kamaji has v1alpha1, v1alpha2" in refused(site, "class", "metal3", "--api-version=kamaji=v1", code=2)
     assert "namespace" not in render(site, "class", "metal3", env=OFFLINE)[0]["metadata"]
     assert {o["metadata"]["namespace"] for o in render(site, "class", "metal3", "-n", "x", env=OFFLINE)} == {"x"}
     assert "no cluster to talk to" in refused(site, "class", "metal3", "--create", env=OFFLINE)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_with_no_flags_nothing_speaks_against_a_class_or_its_cluster(site, design):
+    cluster = ("cluster", "blue", f"--class={design}", "--kubernetes-version=1.33.2")
+    for args in (("class", *DESIGNS[design]), (*cluster, *settings(VALUES[design]["required"]))):
+        done = site.command(*args, env=OFFLINE)
+        assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_a_cluster_that_is_away_is_not_taken_for_none(site, tmp_path):
