@@ -8,6 +8,8 @@ use crate::{
     api::{
         MANAGED_BY,
         cluster::{CLUSTER, MACHINE_SET},
+        core::{CONFIG_MAP, SECRET},
+        providers::{CLUSTER_CLASS, RESOURCE_SET},
     },
     diff::{self, Difference, Pairing, Step},
     error::Error,
@@ -28,6 +30,8 @@ const FILLED_IN_LATER: [&str; 3] = ["controlPlaneEndpoint", "controlPlaneRef", "
 pub enum Outcome {
     Created,
     Unchanged,
+    Changed,
+    Deleted,
 }
 
 impl fmt::Display for Outcome {
@@ -35,6 +39,8 @@ impl fmt::Display for Outcome {
         f.write_str(match self {
             Self::Created => "created",
             Self::Unchanged => "unchanged",
+            Self::Changed => "changed",
+            Self::Deleted => "deleted",
         })
     }
 }
@@ -95,9 +101,12 @@ async fn create_one(kube: &Kube, namespace: &str, object: &Rendered) -> Result<O
 }
 
 fn appliable(object: &Rendered, namespace: &str) -> Value {
-    let mut object = object.json(Some(namespace));
-    json_patch::merge(&mut object, &json!({"metadata": {"annotations": {LAST_APPLIED: "{}"}}}));
-    object
+    let mut json = object.json(Some(namespace));
+    // An apply copies the whole object into that annotation, and `oc diff` masks nothing there.
+    if object.kind.name != SECRET.name {
+        json_patch::merge(&mut json, &json!({"metadata": {"annotations": {LAST_APPLIED: "{}"}}}));
+    }
+    json
 }
 
 /// Why the object that exists cannot stand for ours.
@@ -114,23 +123,28 @@ async fn conflict(kube: &Kube, object: &Rendered, namespace: &str, existing: &Va
         return None;
     }
     let shown = message::some_of(&fields, FIELDS_SHOWN);
-    let advice = if object.kind.name == CLUSTER.kind.name {
-        format!(
-            "To change it, run `cluster {} --update` with only the flags that should change.",
-            object.name
-        )
-    } else if object.kind.name == MACHINE_SET.kind.name {
+    Some(format!(
+        "{query} exists and differs in {shown}. It was not changed. {}",
+        how_to_change(object, namespace)
+    ))
+}
+
+fn how_to_change(object: &Rendered, namespace: &str) -> String {
+    let (kind, name) = (object.kind.name, &object.name);
+    if kind == CLUSTER.kind.name {
+        format!("To change it, run `cluster {name} --update` with only the flags that should change.")
+    } else if kind == MACHINE_SET.kind.name {
         format!(
             "To bring it to what its source says, use --roll in place of --create. To change its size, run \
-             `oc -n {namespace} scale machinesets.cluster.x-k8s.io {} --replicas=N`.",
-            object.name
+             `oc -n {namespace} scale machinesets.cluster.x-k8s.io {name} --replicas=N`."
         )
+    } else if kind == CLUSTER_CLASS.name {
+        "To change it, use --update in place of --create, with only the flags that should change.".into()
+    } else if [RESOURCE_SET.name, CONFIG_MAP.name, SECRET.name].contains(&kind) {
+        "To change it, use --apply in place of --create.".into()
     } else {
-        "To change it, leave --create out, and pipe the output to `oc diff --server-side --force-conflicts -f -`. Once \
-         your flags repeat every setting that should stay, use `oc apply` in place of `oc diff`."
-            .into()
-    };
-    Some(format!("{query} exists and differs in {shown}. It was not changed. {advice}"))
+        "Without --create, the command prints what it should hold.".into()
+    }
 }
 
 /// As the schema and the webhooks would store it. Only the server knows their defaults, and it tells them
@@ -206,7 +220,6 @@ fn explain(error: &k8s::Error, advice: Option<&str>) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::providers::RESOURCE_SET;
 
     #[test]
     fn what_is_stored_beside_our_fields_is_a_difference_unless_a_server_adds_it() {

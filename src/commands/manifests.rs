@@ -68,6 +68,13 @@ pub fn load(paths: &[impl AsRef<Path>]) -> Result<Vec<Manifest>, Error> {
     Ok(loader.manifests)
 }
 
+/// `origin` names the bytes in an error.
+pub fn parse(origin: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Error> {
+    let mut loader = Loader::default();
+    loader.file(origin, bytes)?;
+    Ok(loader.manifests)
+}
+
 #[derive(Default)]
 struct Loader {
     manifests: Vec<Manifest>,

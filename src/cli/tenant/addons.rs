@@ -1,15 +1,23 @@
 //! `addons`
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+    process::ExitCode,
+};
 
 use clap::Args;
 
 use super::Delivery;
 use crate::{
-    cli::Connection,
+    api::core::SECRET,
+    cli::{Connection, output},
     commands::{
         Failure, manifests,
-        tenant::{Proposal, addons},
+        tenant::{
+            Intent, Proposal,
+            addons::{self, apply::Change, stored::StoredSet},
+        },
     },
     diagnostics::Diagnostics,
     names,
@@ -17,10 +25,10 @@ use crate::{
 
 const EXAMPLES: &str = "\
 Examples:
-  infracluster-controller addons --name calico --selector cni=calico calico.yaml --create
-  helm template cilium ./cilium | infracluster-controller addons --name cilium --selector cni=cilium -";
+  infracluster-controller addons --name calico --selector cni=calico calico.yaml --apply
+  helm template cilium ./cilium | infracluster-controller addons --name cilium --selector cni=cilium - --apply";
 
-/// Print or create a ClusterResourceSet that installs manifests into clusters as they come up
+/// Print, create or change a ClusterResourceSet, which installs manifests into tenant clusters
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Addons {
@@ -33,12 +41,18 @@ pub struct Addons {
     /// The labels that a Cluster in the same namespace must have; may be repeated
     #[arg(long, required = true, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = names::label)]
     selector: Vec<(String, String)>,
-    /// What happens when a source changes. It cannot be changed later
-    #[arg(long, default_value = "ApplyOnce", ignore_case = true)]
-    strategy: addons::Strategy,
+    /// What happens when a source changes. It cannot be changed later [default: the existing set's, or Reconcile]
+    #[arg(long, ignore_case = true)]
+    strategy: Option<addons::Strategy>,
     /// The namespace of the manifests that name none, in the clusters that get them [default: default]
     #[arg(long, value_name = "NAME", value_parser = names::namespace)]
     default_namespace: Option<String>,
+    /// Create the set, or bring the one that exists to these files. It names what changes, and shows no value
+    #[arg(long, conflicts_with_all = ["create", "offline", "output"])]
+    apply: bool,
+    /// Show what --apply would change, and change nothing
+    #[arg(long, requires = "apply")]
+    dry_run: bool,
     #[command(flatten)]
     delivery: Delivery,
 }
@@ -54,9 +68,31 @@ impl Addons {
         };
         let management = self.delivery.management(connection).await?;
         let mut diagnostics = Diagnostics::default();
-        let objects = set.render(all, &management.installed, &mut diagnostics)?;
-        self.delivery
-            .deliver(&management, Proposal::checked(objects, &[], &management.installed), diagnostics)
-            .await
+        let writes = self.apply || self.delivery.create;
+        let existing = match StoredSet::read(&management, &set.name).await {
+            Err(error) if !writes => {
+                diagnostics.warn(format!("{error} So the set is printed as a new one."));
+                None
+            }
+            read => read?,
+        };
+        let objects = set.render(all, existing.as_ref(), &management.installed, &mut diagnostics)?;
+        if !writes && io::stdout().is_terminal() && objects.iter().any(|object| object.kind == SECRET) {
+            return Err("The set holds a Secret, which is not printed to a terminal. Add --apply.".into());
+        }
+        let proposal = Proposal::checked(objects, &[], &management.installed);
+        if !self.apply {
+            set.withholds_changes(existing.as_ref())
+                .into_iter()
+                .for_each(|warning| diagnostics.warn(warning));
+            return self.delivery.deliver(&management, proposal, diagnostics).await;
+        }
+        super::judge(Intent::Create { allows_bad_pairing: false }, proposal.findings, diagnostics)?;
+        let change = Change::plan(&set, &proposal.objects, existing.as_ref(), &management).await?;
+        let show = if self.dry_run { output::dry_result } else { output::result };
+        change.manifests.iter().for_each(|line| output::result(line));
+        change.make(self.dry_run, |query, outcome| show(&format!("{query} {outcome}"))).await?;
+        output::result(&change.reach);
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -12,7 +12,10 @@ use crate::{
     cli::{Connection, output},
     commands::{
         Failure,
-        tenant::cluster::{ClusterRequest, Listed, Network, Pool, Workers, find_class::ClassSource},
+        tenant::{
+            Intent,
+            cluster::{ClusterRequest, Listed, Network, Pool, Workers, find_class::ClassSource},
+        },
     },
     diagnostics::Diagnostics,
     error::Error,
@@ -118,7 +121,7 @@ impl Cluster {
         };
         if self.change.update {
             let update = self.request()?.propose_update(name, source, &management, &mut diagnostics).await?;
-            self.delivery.judge(update.findings, diagnostics)?;
+            super::judge(Intent::Print, update.findings, diagnostics)?;
             for change in &update.changes {
                 output::note(change);
             }

@@ -74,18 +74,6 @@ impl Delivery {
         Ok(Management::read(kube, namespace, pins).await.map_err(|error| format!("{error}{hint}"))?)
     }
 
-    /// Prints the diagnostics, and the findings as warnings. Some of those stop `--create`.
-    fn judge(&self, findings: Vec<Finding>, mut diagnostics: Diagnostics) -> Result<(), Error> {
-        let intent = if self.create {
-            Intent::Create { allows_bad_pairing: self.allow_bad_pairing }
-        } else {
-            Intent::Print
-        };
-        let judged = intent.judge(findings, &mut diagnostics);
-        output::diagnostics(&diagnostics);
-        judged
-    }
-
     async fn deliver(
         &self,
         management: &Management,
@@ -93,7 +81,12 @@ impl Delivery {
         diagnostics: Diagnostics,
     ) -> Result<ExitCode, Failure> {
         let Proposal { objects, findings } = proposal;
-        self.judge(findings, diagnostics)?;
+        let intent = if self.create {
+            Intent::Create { allows_bad_pairing: self.allow_bad_pairing }
+        } else {
+            Intent::Print
+        };
+        judge(intent, findings, diagnostics)?;
         if self.create
             && let Some((kube, namespace)) = management.place()
         {
@@ -104,4 +97,11 @@ impl Delivery {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Prints the diagnostics, and as warnings the findings that do not stop `intent`.
+fn judge(intent: Intent, findings: Vec<Finding>, mut diagnostics: Diagnostics) -> Result<(), Error> {
+    let judged = intent.judge(findings, &mut diagnostics);
+    output::diagnostics(&diagnostics);
+    judged
 }

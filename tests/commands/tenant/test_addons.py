@@ -112,7 +112,7 @@ def test_every_kind_that_the_api_server_keeps_in_namespaces_gets_one(site):
         (o["apiVersion"], o["kind"]): o["metadata"].get("namespace") == "default" for o in contents(site, objects)
     } == kinds
     assert "Service bare names no namespace" in done.stderr and "bare is also in" in done.stderr
-    assert objects[-1]["spec"]["strategy"] == "ApplyOnce"
+    assert objects[-1]["spec"]["strategy"] == "Reconcile"
 
 
 @pytest.mark.parametrize("generation", ["old", "new"])

@@ -124,7 +124,7 @@ def test_addons_reach_a_second_api_server_and_follow_a_change(management, stack,
         ]
         return json.dumps([{"apiVersion": "v1", **each} for each in objects]).encode()
 
-    addons = ("addons", "--name=cni", "--selector=cni=calico", "--strategy=Reconcile", "-")
+    addons = ("addons", "--name=cni", "--selector=cni=calico", "-")
     created(site, *addons, stdin=manifests(ODD))
     created(site, "class", "metal3")
     eventually(lambda: site.kube.get("ClusterClass", "metal3", "default").get("status"), "the class's status")
@@ -155,5 +155,5 @@ def test_addons_reach_a_second_api_server_and_follow_a_change(management, stack,
     assert workload.kube.get("Secret", "key", "cni")["data"] == {"k": "dg=="}
     assert set(created(site, *addons, stdin=manifests(ODD))) == {"unchanged"}
 
-    apply_as_advised(site, *addons, stdin=manifests("new"))
+    assert "these Clusters: blue" in site.command(*addons, "--apply", stdin=manifests("new")).stdout
     eventually(lambda: data("bare", "default") == {"k": "new"}, "the change")

@@ -3,7 +3,9 @@
 //! Cluster API applies sources in order and their keys sorted, but reorders what shares a key. So
 //! each object has a numbered key of its own.
 
+pub mod apply;
 mod prepare;
+pub mod stored;
 
 use std::collections::BTreeMap;
 
@@ -25,6 +27,7 @@ use crate::{
     yaml,
 };
 use prepare::Preparation;
+use stored::StoredSet;
 
 /// `oc apply` copies an object into an annotation of at most 256 KiB. The rest is for its metadata.
 const APPLY_LIMIT: usize = 250 << 10;
@@ -33,19 +36,20 @@ const MOST_SOURCES: usize = 100;
 /// Any other type blocks the whole set.
 const SECRET_TYPE: &str = "addons.cluster.x-k8s.io/resource-set";
 
-#[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize)]
 #[value(rename_all = "PascalCase")]
 pub enum Strategy {
-    /// Create what is missing, once
+    /// A running cluster never gets a change
     ApplyOnce,
-    /// Patch the objects again whenever a source changes
+    /// A changed manifest reaches the running clusters
     Reconcile,
 }
 
 pub struct Addons {
     pub name: String,
     pub selector: Labels,
-    pub strategy: Strategy,
+    /// `None` is that of the set which exists, since it cannot be changed.
+    pub strategy: Option<Strategy>,
     /// For the objects that name none.
     pub default_namespace: Option<String>,
 }
@@ -62,6 +66,7 @@ impl Addons {
     pub fn render(
         &self,
         manifests: Vec<Manifest>,
+        existing: Option<&StoredSet>,
         installed: &Installed,
         diagnostics: &mut Diagnostics,
     ) -> Result<Vec<Rendered>, Error> {
@@ -75,7 +80,7 @@ impl Addons {
         let mut objects: Vec<_> = sources
             .into_iter()
             .zip(1..)
-            .map(|(source, n)| source.render(&format!("{}-{n}", self.name)))
+            .map(|(source, n)| source.render(&source_name(&self.name, n)))
             .collect();
         let resources: Vec<_> =
             objects.iter().map(|o| json!({"kind": o.kind.name, "name": o.name})).collect();
@@ -83,12 +88,27 @@ impl Addons {
         let (Version::V1Beta1 | Version::V1Beta2) = kind.version.parse()?;
         let content = json!({"spec": {
             "clusterSelector": {"matchLabels": self.selector},
-            "strategy": self.strategy,
+            "strategy": self.strategy.or(existing.map(StoredSet::strategy)).unwrap_or(Strategy::Reconcile),
             "resources": resources,
         }});
         objects.push(Rendered::new(kind, &self.name, content));
         Ok(objects)
     }
+
+    /// Why a change would reach no running cluster, unless the user has asked for that.
+    pub fn withholds_changes(&self, existing: Option<&StoredSet>) -> Option<String> {
+        let set = existing.filter(|set| self.strategy.is_none() && set.strategy() == Strategy::ApplyOnce)?;
+        Some(format!(
+            "{} has the strategy ApplyOnce, so no running cluster gets a change. {} If only new clusters should get \
+             it, add --strategy ApplyOnce.",
+            set.query,
+            set.how_to_replace()
+        ))
+    }
+}
+
+fn source_name(set: &str, number: usize) -> String {
+    format!("{set}-{number}")
 }
 
 impl Source {
@@ -119,7 +139,7 @@ fn pack(
         )));
     } else if weight > APPLY_LIMIT {
         diagnostics.warn(format!(
-            "{manifest} is too large for `oc apply`. Use --create or `oc apply --server-side`."
+            "{manifest} is too large for `oc apply`. Use --apply, or `oc apply --server-side`."
         ));
     }
     let fits = |source: &mut Source| source.is_secret == is_secret && source.weight + weight <= APPLY_LIMIT;

@@ -1,0 +1,223 @@
+//! `addons --apply`. It writes by itself, since `oc diff` and `oc apply` would show and copy a Secret's data.
+
+use json_patch::merge;
+use serde_json::{Value, json};
+
+use super::{
+    Addons,
+    stored::{self, StoredSet},
+};
+use crate::{
+    NAME,
+    api::{MANAGED_BY, cluster::CLUSTER, core::SECRET, providers::RESOURCE_SET},
+    commands::{
+        Failure,
+        create::{LAST_APPLIED, Outcome},
+        tenant::{Management, refusals::advice},
+    },
+    error::Error,
+    k8s::{self, ConnectError, Kube, Query},
+    message,
+    rendered::Rendered,
+};
+
+const CLUSTERS_SHOWN: usize = 20;
+
+/// Not `Debug`: it may hold a Secret.
+pub struct Change<'a> {
+    kube: &'a Kube,
+    namespace: &'a str,
+    /// The sources, the set, and then the sources that it no longer names.
+    writes: Vec<(Query, Write)>,
+    /// A sentence for each manifest that differs, with no value.
+    pub manifests: Vec<String>,
+    /// Which Clusters get the change.
+    pub reach: String,
+}
+
+enum Write {
+    Keep,
+    Create(Value),
+    Replace(Value),
+    Delete { uid: String },
+}
+
+impl<'a> Change<'a> {
+    /// `objects` are what `addons` renders.
+    pub async fn plan(
+        addons: &Addons,
+        objects: &[Rendered],
+        existing: Option<&StoredSet>,
+        management: &'a Management,
+    ) -> Result<Self, Failure> {
+        let (kube, namespace) = management.place().ok_or(ConnectError::NoCluster)?;
+        let (set, sources) = objects.split_last().ok_or("There is no set to apply.")?;
+        let stored = stored::sources(kube, namespace, &addons.name, sources.len()).await?;
+        let mut writes = Vec::new();
+        for source in sources {
+            let query = Query::of(source, namespace);
+            let namesake = stored.iter().find(|(found, _)| *found == query).map(|(_, found)| found);
+            let write = write_source(&query, source, namesake)?;
+            writes.push((query, write));
+        }
+        let changes_a_source = sources.iter().any(|source| {
+            let is_it = |(query, found): &(Query, Value)| {
+                *query == Query::of(source, namespace) && found.get("data") == source.content.get("data")
+            };
+            !stored.iter().any(is_it)
+        });
+        writes.push((Query::of(set, namespace), write_set(set, existing, namespace)?));
+        Error::unless_none(addons.withholds_changes(existing).filter(|_| changes_a_source))?;
+
+        // The last one goes first, so that an interruption leaves no gap in the numbers.
+        let ours = stored.iter().filter(|(_, source)| is_ours(source));
+        for (query, source) in ours.clone().rev() {
+            if writes.iter().all(|(kept, _)| kept != query) && !serves_another_set(source, &addons.name) {
+                let uid = source.pointer("/metadata/uid").and_then(Value::as_str).unwrap_or_default();
+                writes.push((query.clone(), Write::Delete { uid: uid.into() }));
+            }
+        }
+        let old = ours.map(|(query, source)| (query.kind.name, source));
+        let new = sources.iter().map(|source| (source.kind.name, &source.content));
+        let reach = reach(addons, set, management).await?;
+        Ok(Self { kube, namespace, writes, manifests: differing_manifests(old, new), reach })
+    }
+
+    /// Every write is tried before the first is made. Calls `done` after each object.
+    pub async fn make(&self, is_dry_run: bool, mut done: impl FnMut(&Query, Outcome)) -> Result<(), Error> {
+        let trial = self.kube.dry_run();
+        let mut outcomes = Vec::new();
+        for (query, write) in &self.writes {
+            let tried = write.send(&trial, query).await;
+            outcomes.push(tried.map_err(|error| self.explain(&error, "Nothing was changed."))?);
+        }
+        for ((query, write), outcome) in self.writes.iter().zip(outcomes) {
+            if !is_dry_run {
+                let sent = write.send(self.kube, query).await;
+                sent.map_err(|error| self.explain(&error, "Run the command again to finish the change."))?;
+            }
+            done(query, outcome);
+        }
+        Ok(())
+    }
+
+    fn explain(&self, error: &k8s::Error, state: &str) -> Error {
+        Error::new(format!("{error} {} {state}", advice(&error.cause, self.namespace).unwrap_or_default()))
+    }
+}
+
+impl Write {
+    fn between(old: &Value, new: Value) -> Self {
+        if *old == new { Self::Keep } else { Self::Replace(new) }
+    }
+
+    async fn send(&self, kube: &Kube, query: &Query) -> Result<Outcome, k8s::Error> {
+        match self {
+            Self::Keep => Ok(Outcome::Unchanged),
+            Self::Create(object) => kube.create(query, object).await.map(|_| Outcome::Created),
+            Self::Replace(object) => kube.replace(query, object).await.map(|_| Outcome::Changed),
+            Self::Delete { uid } => kube.delete(query, uid).await.map(|()| Outcome::Deleted),
+        }
+    }
+}
+
+fn write_source(query: &Query, source: &Rendered, existing: Option<&Value>) -> Result<Write, Error> {
+    let Some(existing) = existing else { return Ok(Write::Create(source.json(query.namespace.as_deref()))) };
+    check_that_it_may_change(query, existing)?;
+    let mut changed = existing.clone();
+    merge(&mut changed, &json!({"data": null}));
+    merge(&mut changed, &source.content);
+    if query.kind == SECRET
+        && let Some(Value::Object(annotations)) = changed.pointer_mut("/metadata/annotations")
+    {
+        // `oc apply` has copied the data there, where no tool hides it.
+        annotations.remove(LAST_APPLIED);
+    }
+    Ok(Write::between(existing, changed))
+}
+
+fn write_set(set: &Rendered, existing: Option<&StoredSet>, namespace: &str) -> Result<Write, Error> {
+    let Some(existing) = existing else { return Ok(Write::Create(set.json(Some(namespace)))) };
+    let StoredSet { query, object } = existing;
+    check_that_it_may_change(query, object)?;
+    let wanted = |pointer| set.content.pointer(pointer);
+    if wanted("/spec/clusterSelector") != object.pointer("/spec/clusterSelector")
+        || wanted("/spec/strategy") != Some(&json!(existing.strategy()))
+    {
+        return Err(Error::new(format!(
+            "{query} has another selector or strategy, and Cluster API lets neither change. {}",
+            existing.how_to_replace()
+        )));
+    }
+    // What was added to the set by hand stays, before or after our sources as it was.
+    let is_foreign = |resource: &&Value| {
+        let name = resource.get("name").and_then(Value::as_str).unwrap_or_default();
+        let number = name.strip_prefix(&set.name).and_then(|rest| rest.strip_prefix('-'));
+        number.is_none_or(|number| number.parse::<usize>().is_err())
+    };
+    let listed = items(object.pointer("/spec/resources"));
+    let before = listed.iter().take_while(is_foreign);
+    let after = listed.iter().skip_while(is_foreign).filter(is_foreign);
+    let resources: Vec<_> = before.chain(items(wanted("/spec/resources"))).chain(after).collect();
+    let mut changed = object.clone();
+    merge(&mut changed, &json!({"spec": {"resources": resources}}));
+    Ok(Write::between(object, changed))
+}
+
+fn check_that_it_may_change(query: &Query, object: &Value) -> Result<(), Error> {
+    if !is_ours(object) {
+        return Err(Error::new(format!(
+            "{query} exists, and `addons` did not make it. Choose another --name."
+        )));
+    }
+    if object.pointer("/metadata/deletionTimestamp").is_some() {
+        return Err(Error::new(format!("{query} is being deleted. Try again once it is gone.")));
+    }
+    Ok(())
+}
+
+fn is_ours(object: &Value) -> bool {
+    object.pointer("/metadata/labels").and_then(|labels| labels.get(MANAGED_BY)).is_some_and(|by| by == NAME)
+}
+
+/// Cluster API makes each set an owner of its sources.
+fn serves_another_set(source: &Value, set: &str) -> bool {
+    items(source.pointer("/metadata/ownerReferences")).iter().any(|owner| {
+        owner.get("kind").is_some_and(|kind| kind == RESOURCE_SET.name)
+            && owner.get("name").is_some_and(|name| name != set)
+    })
+}
+
+fn items(list: Option<&Value>) -> &[Value] {
+    list.and_then(Value::as_array).map(Vec::as_slice).unwrap_or_default()
+}
+
+/// Nothing for a new set, in which every manifest is new.
+fn differing_manifests<'s>(
+    old: impl Iterator<Item = (&'s str, &'s Value)>,
+    new: impl Iterator<Item = (&'s str, &'s Value)>,
+) -> Vec<String> {
+    let (old, new) = (stored::manifests_in(old), stored::manifests_in(new));
+    let changed = new.iter().filter_map(|(name, json)| match old.get(name) {
+        None => (!old.is_empty()).then(|| format!("The manifest {name} is new.")),
+        Some(before) => (before != json).then(|| format!("The manifest {name} changes.")),
+    });
+    let gone = old.keys().filter(|name| !new.contains_key(*name));
+    changed
+        .chain(gone.map(|name| {
+            format!("The manifest {name} leaves the set, and stays in the clusters that have it.")
+        }))
+        .collect()
+}
+
+async fn reach(addons: &Addons, set: &Rendered, management: &Management) -> Result<String, Failure> {
+    if set.content.pointer("/spec/strategy") == Some(&json!(super::Strategy::ApplyOnce)) {
+        return Ok("Under the strategy ApplyOnce, no running cluster gets a changed source.".into());
+    }
+    let (kube, namespace) = management.place().ok_or(ConnectError::NoCluster)?;
+    let terms: Vec<_> = addons.selector.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let query = Query::labelled(management.installed.kind(&CLUSTER.kind), &terms.join(",")).within(namespace);
+    let clusters = kube.list(&query).await?;
+    let names: Vec<_> = clusters.iter().map(k8s::Raw::name).collect();
+    Ok(format!("Cluster API brings the set to these Clusters: {}.", message::some_of(&names, CLUSTERS_SHOWN)))
+}
