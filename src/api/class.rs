@@ -68,13 +68,19 @@ lenient! {
 
     pub struct WorkerClass {
         pub class: String,
+        pub metadata: WorkerMetadata,
         pub bootstrap: Part,
         pub infrastructure: Part,
-        /// Where v1beta1 has those two.
+        /// Where v1beta1 has those three.
         pub template: WorkerTemplate,
     }
 
+    pub struct WorkerMetadata {
+        pub annotations: BTreeMap<String, String>,
+    }
+
     pub struct WorkerTemplate {
+        pub metadata: WorkerMetadata,
         pub bootstrap: Part,
         pub infrastructure: Part,
     }

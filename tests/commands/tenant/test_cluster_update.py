@@ -188,3 +188,25 @@ def test_a_class_in_another_namespace_is_named_and_found_again(site, crds_with_c
     assert len(replace(site, "--worker-replicas=5")) == 1
     topology = stored(site)["spec"]["topology"]
     assert namespace in (topology.get("classNamespace"), topology.get("classRef", {}).get("namespace"))
+
+
+@pytest.mark.parametrize("generation", ["old", "new"])
+def test_an_autoscaled_pool_gets_no_replicas(site, generation):
+    site.plane.use_crds(crds_at({}, generation))
+    sized = {"metadata": {"annotations": {"cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size": "9"}}}
+    offered = [{"class": "plain"}, {"class": "scaled", **(sized if generation == "new" else {"template": sized})}]
+    site.kube.create("ClusterClass", "elastic", "default", spec={"workers": {"machineDeployments": offered}})
+
+    def pools():
+        return stored(site)["spec"]["topology"]["workers"]["machineDeployments"]
+
+    make = (*MAKE, "--class=elastic", "--pool=a,class=scaled", "--pool=b,class=plain", "--pool=c,class=plain")
+    assert "The autoscaler sizes the pool a" in refused(site, *make, "--worker-replicas=2")
+    created(site, *make)
+    a, b, _ = pools()
+    assert ("replicas" in a, b["replicas"]) == (False, 3)
+    by_hand = {"machineDeployments": [a, b, {"name": "c", "class": "plain", **sized}]}
+    site.kube.patch("Cluster", "blue", "default", spec={"topology": {"workers": by_hand}})
+    assert "The autoscaler sizes the pool c" in refused(site, *UPDATE, "--pool=c,replicas=4")
+    replace(site, "--pool=b,class=scaled", "--pool=c,failure-domain=az1")
+    assert not any("replicas" in pool for pool in pools())

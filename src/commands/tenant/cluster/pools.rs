@@ -12,6 +12,11 @@ pub const DEPLOYMENTS: &str = "machineDeployments";
 const MACHINE_POOLS: &str = "machinePools";
 const USUAL_NAME: &str = "workers";
 const USUAL_REPLICAS: u16 = 3;
+/// With either on a pool or its worker class, Cluster API's webhook refuses the pool's replicas.
+const AUTOSCALER_ANNOTATIONS: [&str; 2] = [
+    "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size",
+    "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size",
+];
 
 /// `NAME,replicas=2,class=gpu,failure-domain=az1`. What it leaves out stays as it is, or gets the default.
 #[derive(Clone, Default)]
@@ -71,6 +76,23 @@ struct Entry {
 impl Entry {
     fn name(&self) -> &str {
         self.fields.get("name").and_then(Value::as_str).unwrap_or_default()
+    }
+
+    fn is_autoscaled(&self, class: &Class) -> bool {
+        let workers = &class.spec.workers;
+        let offered =
+            if self.list == DEPLOYMENTS { &workers.machine_deployments } else { &workers.machine_pools };
+        let its_class =
+            offered.iter().find(|worker| self.fields.get("class").is_some_and(|name| *name == worker.class));
+        AUTOSCALER_ANNOTATIONS.into_iter().any(|key| {
+            let is_on_the_pool =
+                self.fields.pointer("/metadata/annotations").and_then(|all| all.get(key)).is_some();
+            let is_on_its_class = its_class.is_some_and(|worker| {
+                worker.metadata.annotations.contains_key(key)
+                    || worker.template.metadata.annotations.contains_key(key)
+            });
+            is_on_the_pool || is_on_its_class
+        })
     }
 }
 
@@ -166,6 +188,16 @@ impl Pool {
             )));
         }
         merge(&mut entry.fields, &to_json(json!({"replicas": self.replicas, "class": self.class})));
+        if entry.is_autoscaled(class) {
+            if self.replicas.is_some() {
+                return Err(Error::new(format!(
+                    "The autoscaler sizes the pool {}, so it takes no replicas. Change its annotation {} instead.",
+                    self.name,
+                    AUTOSCALER_ANNOTATIONS.join(" or ")
+                )));
+            }
+            merge(&mut entry.fields, &json!({"replicas": null}));
+        }
         if let Some(domain) = &self.failure_domain {
             let domain = Some(domain).filter(|domain| !domain.is_empty());
             let patch = match entry.list {
