@@ -51,6 +51,7 @@ lenient! {
     pub struct TemplateRef {
         pub api_version: String,
         pub kind: String,
+        pub name: String,
     }
 
     pub struct Workers {
@@ -59,7 +60,40 @@ lenient! {
     }
 
     pub struct Patch {
+        pub enabled_if: String,
+        pub definitions: Vec<Definition>,
         pub external: Extension,
+    }
+
+    pub struct Definition {
+        pub selector: Selector,
+        pub json_patches: Vec<Operation>,
+    }
+
+    pub struct Selector {
+        pub kind: String,
+        pub match_resources: Resources,
+    }
+
+    pub struct Resources {
+        pub control_plane: bool,
+        pub machine_deployment_class: Names,
+    }
+
+    pub struct Names {
+        pub names: Vec<String>,
+    }
+
+    pub struct Operation {
+        pub path: String,
+        pub value: Value,
+        pub value_from: ValueFrom,
+    }
+
+    pub struct ValueFrom {
+        pub variable: String,
+        /// A Go template.
+        pub template: String,
     }
 
     pub struct Extension {
@@ -125,4 +159,13 @@ pub struct Schema {
     pub additional_properties: Option<Rc<Schema>>,
     #[serde(rename = "x-kubernetes-preserve-unknown-fields")]
     pub preserve_unknown_fields: Option<bool>,
+}
+
+impl WorkerClass {
+    /// Those of its API version.
+    pub fn templates(&self) -> impl Iterator<Item = &TemplateRef> {
+        let parts =
+            [&self.bootstrap, &self.infrastructure, &self.template.bootstrap, &self.template.infrastructure];
+        parts.into_iter().map(|part| &part.template_ref).filter(|template| !template.kind.is_empty())
+    }
 }

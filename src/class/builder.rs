@@ -23,7 +23,7 @@ use crate::{
 pub const WORKER_CLASS: &str = "default-worker";
 /// Stands in a template where its webhook wants a value and a patch always sets one.
 pub const PATCHED: &str = "set-by-the-class";
-/// On a ClusterClass. Those of release 0.1 lack it, and `cluster` makes up for what they do not do.
+/// On a ClusterClass. Those from before 0.2.0 lack it, and `cluster` makes up for what they do not do.
 pub const REVISION_LABEL: &str = "infracluster.openshift.io/class-revision";
 const SPEC: &str = "/spec/template/spec";
 
@@ -92,8 +92,8 @@ impl Source {
 pub struct Template {
     kind: Kind,
     spec: Value,
-    /// By the variable that enables them. Those that always apply come first.
-    patches: BTreeMap<Option<&'static str>, Vec<(String, Source)>>,
+    /// By the variables that enable them. Those that always apply come first.
+    patches: BTreeMap<Vec<&'static str>, Vec<(String, Source)>>,
 }
 
 impl Template {
@@ -112,7 +112,7 @@ impl Template {
 
     /// JSON Patch makes no parents, so those that the spec lacks are added first.
     pub fn patch(mut self, if_set: Option<&'static str>, path: &str, source: Source) -> Self {
-        let operations = self.patches.entry(if_set).or_default();
+        let operations = self.patches.entry(Vec::from_iter(if_set)).or_default();
         for (parent, rest) in path.match_indices('/').map(|(at, _)| path.split_at(at)) {
             let pointer = format!("{SPEC}/{parent}");
             if self.spec.pointer(&format!("/{parent}")).is_none()
@@ -122,6 +122,12 @@ impl Template {
             }
         }
         operations.push((format!("{SPEC}/{path}"), source));
+        self
+    }
+
+    /// Comes after the patch of the first variable, which must make the parents of `path`.
+    pub fn if_both(mut self, variables: [&'static str; 2], path: &str, source: Source) -> Self {
+        self.patches.entry(variables.into()).or_default().push((format!("{SPEC}/{path}"), source));
         self
     }
 
@@ -138,9 +144,14 @@ impl Template {
             let operations: Vec<_> = operations.iter().map(|(path, source)| source.operation(path)).collect();
             let selector =
                 json!({"apiVersion": self.kind.api_version(), "kind": self.kind.name, "matchResources": role.matches()});
+            let condition = match if_set.as_slice() {
+                [] => None,
+                [only] => Some(format!(".{only}")),
+                all => Some(format!("and .{}", all.join(" ."))),
+            };
             json!({
-                "name": if_set.map_or(role.name().into(), |variable| format!("{}/{variable}", role.name())),
-                "enabledIf": if_set.map(|variable| format!("{{{{ if .{variable} }}}}true{{{{ end }}}}")),
+                "name": if_set.last().map_or(role.name().into(), |variable| format!("{}/{variable}", role.name())),
+                "enabledIf": condition.map(|condition| format!("{{{{ if {condition} }}}}true{{{{ end }}}}")),
                 "definitions": [{"selector": selector, "jsonPatches": operations}],
             })
         })

@@ -36,6 +36,10 @@ pub fn one_of(values: &[&str]) -> Schema {
     Schema { r#enum: Some(values.iter().map(|&value| value.into()).collect()), ..of("string") }
 }
 
+pub fn boolean() -> Schema {
+    of("boolean")
+}
+
 pub fn integer(minimum: i64, maximum: Option<i64>) -> Schema {
     Schema { minimum: Some(minimum), maximum, ..of("integer") }
 }

@@ -31,6 +31,13 @@ impl FromStr for Setting {
     }
 }
 
+impl Setting {
+    /// The path without its fields.
+    pub fn variable(&self) -> &str {
+        self.path.split('.').next().unwrap_or_default()
+    }
+}
+
 /// A class's variables, as the fields of one object.
 #[derive(Clone)]
 pub struct Variables(Schema);
@@ -111,6 +118,23 @@ impl Variables {
         let mut values = Value::Object(values.clone());
         fill(&self.0, &mut values);
         values
+    }
+}
+
+/// `path` has dots between its names. Null if there is nothing.
+pub fn at<'a>(values: &'a Value, path: &str) -> &'a Value {
+    path.split('.').try_fold(values, Value::get).unwrap_or(&Value::Null)
+}
+
+/// As a Go template's `if` has it.
+pub fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(is_on) => *is_on,
+        Value::Number(number) => number.as_u64() != Some(0),
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => !fields.is_empty(),
     }
 }
 

@@ -1,12 +1,35 @@
 //! The ClusterClasses that we can render, and what the tenant commands must know of each.
 
 pub use super::baremetal::class as metal3;
-pub use super::openstack::class::{NODE_CIDR, bad_pairings, secret_fault, secret_name};
+pub use super::openstack::class::{
+    DISK_IN_ZONE, NODE_CIDR, WORKER_ROOT_DISK, bad_pairings, secret_fault, secret_name, tenant as cloud,
+};
 use super::{Discoverable, openstack::class as openstack};
 use crate::{
     class::{ClassBuilder, Installed},
     error::Error,
 };
+
+/// The variables that name an image, and so hold it through a change of the Kubernetes version.
+pub const IMAGE_VARIABLES: [&str; 2] = [openstack::WORKER_IMAGE, metal3::IMAGE_URL];
+
+/// A variable that cannot change once the cluster exists.
+pub struct Fixed {
+    pub variable: &'static str,
+    /// Where the InfraCluster's spec has its value, as a JSON pointer.
+    pub field: &'static str,
+    pub reason: &'static str,
+}
+
+/// Of all our classes.
+pub fn fixed_variables(installed: &Installed) -> Vec<Fixed> {
+    let endpoint = Fixed {
+        variable: metal3::ENDPOINT,
+        field: "/controlPlaneEndpoint",
+        reason: "the certificates and every Node name it",
+    };
+    openstack::fixed_variables(installed).into_iter().chain([endpoint]).collect()
+}
 
 /// The classes that we can render.
 #[derive(Clone, Copy, PartialEq)]

@@ -12,9 +12,8 @@ use crate::{
     cli::{Connection, output},
     commands::{
         Failure,
-        tenant::{
-            Intent,
-            cluster::{ClusterRequest, Listed, Network, Pool, Workers, find_class::ClassSource},
+        tenant::cluster::{
+            ClusterRequest, ForPool, Listed, Network, Overrides, Pool, Workers, find_class::ClassSource,
         },
     },
     diagnostics::Diagnostics,
@@ -69,6 +68,12 @@ pub struct Cluster {
     /// Make or change a pool of workers, as in gpu,replicas=2,class=NAME,failure-domain=NAME; may be repeated
     #[arg(long, value_name = "NAME[,KEY=VALUE]...")]
     pool: Vec<Pool>,
+    /// Set a variable for one pool, as in gpu:worker_flavor=g1.large; may be repeated
+    #[arg(long, value_name = "POOL:NAME=VALUE")]
+    pool_set: Vec<ForPool<Setting>>,
+    /// Do not look for the flavor, image, zones, key and networks in the cloud
+    #[arg(long)]
+    skip_cloud: bool,
     /// false turns the class's health checks off for this cluster
     #[arg(long, value_name = "BOOL")]
     health_checks: Option<bool>,
@@ -99,6 +104,12 @@ struct Change {
     /// Remove a variable, or NAME.FIELD of one; may be repeated
     #[arg(long, value_name = "NAME", requires = "update")]
     unset: Vec<String>,
+    /// Give a pool the Cluster's value of a variable again; may be repeated
+    #[arg(long, value_name = "POOL:NAME", requires = "update")]
+    pool_unset: Vec<ForPool<String>>,
+    /// The image that the Cluster names suits the new Kubernetes version
+    #[arg(long, requires_all = ["update", "kubernetes_version"])]
+    image_fits: bool,
     /// Remove a pool, and with it its workers; may be repeated
     #[arg(long, value_name = "NAME", requires = "update")]
     remove_pool: Vec<String>,
@@ -121,17 +132,7 @@ impl Cluster {
         };
         if self.change.update {
             let update = self.request()?.propose_update(name, source, &management, &mut diagnostics).await?;
-            super::judge(Intent::Print, update.findings, diagnostics)?;
-            for change in &update.changes {
-                output::note(change);
-            }
-            output::note(if update.changes.is_empty() {
-                "Nothing would change."
-            } else {
-                "Nothing was written. To make this change, pipe the output to `oc replace -f -`."
-            });
-            output::objects([update.cluster], self.delivery.output)?;
-            return Ok(ExitCode::SUCCESS);
+            return self.delivery.show_update(update, diagnostics);
         }
         let class = source.find(&management, &mut diagnostics).await?;
         if self.list_variables {
@@ -161,6 +162,9 @@ impl Cluster {
                 class: self.worker_class.clone(),
                 removed: self.change.remove_pool.clone(),
             },
+            overrides: Overrides { settings: self.pool_set.clone(), unset: self.change.pool_unset.clone() },
+            image_fits: self.change.image_fits,
+            skips_cloud: self.skip_cloud,
             health_checks: self.health_checks,
             labels: names::labels(self.label.clone())?,
             removed_labels: self.change.remove_label.clone(),

@@ -14,7 +14,7 @@ use crate::{
     commands::{
         Failure,
         create::create,
-        tenant::{Intent, Management, Proposal, preflight::Finding, refusals::advice},
+        tenant::{Intent, Management, Proposal, preflight::Finding, refusals::advice, update::Update},
     },
     diagnostics::Diagnostics,
     error::Error,
@@ -72,6 +72,18 @@ impl Delivery {
         let kube = self.connect(connection).await?;
         let hint = if self.create { "" } else { " Add --offline to print without the cluster." };
         Ok(Management::read(kube, namespace, pins).await.map_err(|error| format!("{error}{hint}"))?)
+    }
+
+    fn show_update(&self, update: Update, diagnostics: Diagnostics) -> Result<ExitCode, Failure> {
+        judge(Intent::Print, update.findings, diagnostics)?;
+        update.changes.iter().chain(&update.effects).for_each(|line| output::note(line));
+        output::note(if update.changes.is_empty() {
+            "Nothing would change."
+        } else {
+            "Nothing was written. To make this change, pipe the output to `oc replace -f -`."
+        });
+        output::objects([update.object], self.output)?;
+        Ok(ExitCode::SUCCESS)
     }
 
     async fn deliver(

@@ -8,6 +8,7 @@ pub mod cluster;
 mod discover;
 pub mod preflight;
 pub mod refusals;
+pub mod update;
 
 use crate::{
     class::{Installed, Pin},

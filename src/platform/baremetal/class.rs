@@ -11,17 +11,20 @@ use crate::{
         },
     },
     class::{
-        ClassBuilder, Installed,
+        ClassBuilder, Installed, Setting,
         builder::{PATCHED, Role, Source, Template},
         health::HealthCheck,
         kamaji::{self, SERVICE_ANNOTATIONS},
         kubeadm::Node,
         schema::{address, host, integer, list, map, matching, object, one_of, string},
+        values::Values,
     },
     error::Error,
     rendered::Rendered,
 };
 
+pub const ENDPOINT: &str = "controlPlaneEndpoint";
+pub const IMAGE_URL: &str = "image.url";
 pub const BIND_PORT: &str = "apiServerBindPort";
 const CONTROL_PLANE_DATA: &str = "controlPlaneDataTemplate";
 const WORKER_DATA: &str = "workerDataTemplate";
@@ -41,6 +44,20 @@ const FORMAT_BY_URL: &str =
 /// What `FORMAT_BY_URL` gives, unless that is a guess.
 pub fn format_by_url(url: &str) -> Option<&str> {
     url.rsplit('.').next().filter(|ending| [USUAL_FORMAT, "raw", "vdi", "vmdk"].contains(ending))
+}
+
+/// Keeps a new `image.url` from taking over the checksum or format of another image. Under the wrong checksum
+/// it would fail on each host, after that host was wiped.
+pub fn begin_a_new_image(values: &mut Values, settings: &[Setting]) -> Result<(), Error> {
+    let names = |path: &str| settings.iter().any(|setting| setting.path == path);
+    if !names(IMAGE_URL) || names("image") {
+        return Ok(());
+    }
+    let image = values.entry("image").or_insert_with(|| json!({}));
+    if image.get("checksum").is_some() && !names("image.checksum") {
+        return Err(Error::new("image.checksum is still the old image's. Set it together with image.url."));
+    }
+    Ok(())
 }
 
 /// With no cloud provider, CAPM3 finds the Node by this label and sets its providerID.
@@ -115,10 +132,7 @@ fn workers(installed: &Installed, host: Schema) -> Result<ClassBuilder, Error> {
     let mut class = ClassBuilder::default();
     class.health_check = Some(HealthCheck::PHYSICAL);
     let endpoint = [("host", host), ("port", integer(1, Some(65535)).about("Its port.").or(6443))];
-    class.required(
-        "controlPlaneEndpoint",
-        object(&["host"], endpoint).about("Where the cluster's API is reached."),
-    );
+    class.required(ENDPOINT, object(&["host"], endpoint).about("Where the cluster's API is reached."));
     let image = [
         ("url", matching("^[a-z]+://.").about("The URL of a disk image with kubeadm and cloud-init.")),
         ("checksum", string().about("Its checksum or a URL of one. Not for an oci:// image.")),
@@ -139,7 +153,7 @@ fn workers(installed: &Installed, host: Schema) -> Result<ClassBuilder, Error> {
     let (Version::V1Beta1 | Version::V1Beta2) = kind.version.parse()?;
     let spec =
         json!({"controlPlaneEndpoint": {"host": PATCHED, "port": 6443}, "cloudProviderEnabled": false});
-    let cluster = Template::new(kind, spec).always("controlPlaneEndpoint", "controlPlaneEndpoint");
+    let cluster = Template::new(kind, spec).always("controlPlaneEndpoint", ENDPOINT);
     class.add(Role::Infrastructure, cluster);
     class.add(
         Role::WorkerBootstrap,
@@ -162,7 +176,7 @@ fn machine(
     let image = json!({"url": format!("https://{PATCHED}.invalid"), "checksum": PATCHED});
     Ok(Template::new(kind, json!({"image": image}))
         .patch(None, "image", Source::Fixed(json!({})))
-        .always("image/url", "image.url")
+        .always("image/url", IMAGE_URL)
         .patch(None, format, Source::Expression(FORMAT_BY_URL))
         .always("dataTemplate/name", data_template)
         .if_set("image/checksum", "image.checksum")

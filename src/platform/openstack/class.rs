@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::clouds;
+pub use super::workers::cloud::tenant;
 use crate::{
     api::{
         Kind,
@@ -16,21 +17,28 @@ use crate::{
         health::HealthCheck,
         kamaji,
         kubeadm::Node,
-        schema::{address, formatted, integer, list, string},
+        schema::{address, boolean, formatted, integer, list, string},
     },
     error::Error,
     k8s::Query,
     message,
-    platform::{Discoverable, SecretData},
+    platform::{Discoverable, SecretData, classes::Fixed},
 };
 
 const SECRET_NAME: &str = "secret_name";
-const CLOUD_NAME: &str = "cloud_name";
+pub(super) const CLOUD_NAME: &str = "cloud_name";
 pub const NODE_CIDR: &str = "node_cidr";
-const EXTERNAL_ID: &str = "external_id";
-const WORKER_FLAVOR: &str = "worker_flavor";
-const WORKER_ROOT_DISK: &str = "worker_root_disk";
-const SECURITY_GROUPS: &str = "openstack_security_groups";
+const DNS_NAMESERVERS: &str = "dns_nameservers";
+pub(super) const EXTERNAL_ID: &str = "external_id";
+pub(super) const WORKER_FLAVOR: &str = "worker_flavor";
+pub const WORKER_IMAGE: &str = "worker_image";
+pub const WORKER_ROOT_DISK: &str = "worker_root_disk";
+pub const DISK_IN_ZONE: &str = "worker_root_disk_in_zone";
+pub(super) const SERVER_GROUP: &str = "worker_server_group_id";
+pub(super) const SSH_KEY: &str = "ssh_key";
+pub(super) const SECURITY_GROUPS: &str = "openstack_security_groups";
+/// The Kubernetes version follows.
+pub(super) const IMAGE_PREFIX: &str = "ubuntu-capi-image-";
 
 const NODE: Node = Node {
     name: "{{ local_hostname }}",
@@ -62,12 +70,12 @@ fn declare(class: &mut ClassBuilder) {
             formatted("cidr").about("The range of the subnet that is made for the nodes.").or("10.8.0.0/20"),
         ),
         (
-            "dns_nameservers",
+            DNS_NAMESERVERS,
             list(address()).about("The IP addresses of the nodes' name servers. The cloud's if unset."),
         ),
         (WORKER_FLAVOR, string().about("The name of the workers' flavor.").or("SCS-2V-4-20")),
         (
-            "worker_image",
+            WORKER_IMAGE,
             string().about(
                 "The name of the workers' image. If unset, ubuntu-capi-image- and the Kubernetes version.",
             ),
@@ -76,8 +84,12 @@ fn declare(class: &mut ClassBuilder) {
             WORKER_ROOT_DISK,
             integer(0, None).about("Boots from a volume of this many GiB. 0 or unset: the flavor's disk."),
         ),
-        ("worker_server_group_id", formatted("uuid").about("The id of the workers' server group.")),
-        ("ssh_key", string().about("The name of a Nova key pair.")),
+        (
+            DISK_IN_ZONE,
+            boolean().about("Makes that volume in its machine's zone. Else Cinder chooses the zone."),
+        ),
+        (SERVER_GROUP, formatted("uuid").about("The id of the workers' server group.")),
+        (SSH_KEY, string().about("The name of a Nova key pair.")),
         (
             SECURITY_GROUPS,
             list(string())
@@ -105,7 +117,7 @@ fn cluster(installed: &Installed) -> Result<Template, Error> {
         .always("identityRef/name", SECRET_NAME)
         .always("identityRef/cloudName", CLOUD_NAME)
         .always("managedSubnets/0/cidr", NODE_CIDR)
-        .if_set("managedSubnets/0/dnsNameservers", "dns_nameservers")
+        .if_set("managedSubnets/0/dnsNameservers", DNS_NAMESERVERS)
         .if_set("externalNetwork/id", EXTERNAL_ID)
         .patch(
             Some(SECURITY_GROUPS),
@@ -123,15 +135,38 @@ fn machine(installed: &Installed) -> Result<Template, Error> {
         Version::V1Beta2 => (by_name.clone(), "flavor/filter/name"),
     };
     // The Cluster's own version changes first in an upgrade, and would give old workers the new image.
-    let image = Source::Prefixed("ubuntu-capi-image-", "builtin.machineDeployment.version");
+    let image = Source::Prefixed(IMAGE_PREFIX, "builtin.machineDeployment.version");
     Ok(Template::new(kind, json!({"flavor": flavor, "image": by_name}))
         .always(path, WORKER_FLAVOR)
         .patch(None, "image/filter/name", image)
-        .if_set("image/filter/name", "worker_image")
+        .if_set("image/filter/name", WORKER_IMAGE)
         .if_set("rootVolume/sizeGiB", WORKER_ROOT_DISK)
-        .if_set("serverGroup/id", "worker_server_group_id")
-        .if_set("sshKeyName", "ssh_key")
+        .if_both(
+            [WORKER_ROOT_DISK, DISK_IN_ZONE],
+            "rootVolume/availabilityZone",
+            Source::Fixed(json!({"from": "Machine"})),
+        )
+        .if_set("serverGroup/id", SERVER_GROUP)
+        .if_set("sshKeyName", SSH_KEY)
         .patch(Some(SECURITY_GROUPS), "securityGroups", Source::NameFilters(SECURITY_GROUPS)))
+}
+
+/// What CAPO's webhook lets nobody change in an OpenStackCluster.
+pub fn fixed_variables(installed: &Installed) -> Vec<Fixed> {
+    let reason = "the OpenStack provider has built the cluster's network from it";
+    let mut fixed = vec![
+        Fixed { variable: NODE_CIDR, field: "/managedSubnets/0/cidr", reason },
+        Fixed { variable: EXTERNAL_ID, field: "/externalNetwork/id", reason },
+    ];
+    // v0.13 lets the name servers change, and added the identity's type.
+    let identity = installed
+        .template_spec(&OPENSTACK_CLUSTER_TEMPLATE)
+        .and_then(|spec| spec.pointer("/properties/identityRef/properties"));
+    if identity.is_some_and(|fields| fields.get("type").is_none()) {
+        let reason = "the OpenStack provider allows that only from v0.13";
+        fixed.push(Fixed { variable: DNS_NAMESERVERS, field: "/managedSubnets/0/dnsNameservers", reason });
+    }
+    fixed
 }
 
 /// `has` says whether a class has a template of that kind.

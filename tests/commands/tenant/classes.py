@@ -80,6 +80,7 @@ VALUES = {
             "worker_flavor": ODD,
             "worker_image": "007",
             "worker_root_disk": 40,
+            "worker_root_disk_in_zone": True,
             "worker_server_group_id": UUID,
             "ssh_key": "true",
             "openstack_security_groups": ["web", ODD],
@@ -142,7 +143,8 @@ def expected(design, which, generation, cluster, version):
             "image": {"filter": {"name": "007" if full else f"ubuntu-capi-image-{version}"}},
         }
         if full:
-            machine |= {"rootVolume": {"sizeGiB": 40}, "serverGroup": {"id": UUID}, "sshKeyName": "true"}
+            machine |= {"serverGroup": {"id": UUID}, "sshKeyName": "true"}
+            machine["rootVolume"] = {"sizeGiB": 40, "availabilityZone": {"from": "Machine"}}
             machine["securityGroups"] = [{"filter": {"name": "web"}}, {"filter": {"name": ODD}}]
         join = node("{{ local_hostname }}", cloud_provider="external", provider_id="openstack:///{{ instance_id }}")
         return {
@@ -211,9 +213,10 @@ def expand(objects, cluster):
 
     def is_enabled(patch):
         try:
-            return "enabledIf" not in patch or look_up(
-                re.fullmatch(r"{{ if \.(\S+) }}true{{ end }}", patch["enabledIf"])[1]
-            )
+            if "enabledIf" not in patch:
+                return True
+            terms = re.fullmatch(r"{{ if (?:and )?(.+) }}true{{ end }}", patch["enabledIf"])[1].split()
+            return all(look_up(term[1:]) for term in terms)
         except KeyError:
             return False
 
@@ -258,7 +261,7 @@ def expand(objects, cluster):
 
 
 def provide(site, namespace="default"):
-    """What the Clusters of VALUES name, and nobody makes for them."""
+    """What the Clusters of VALUES name, and nobody makes for them. The Secrets lead to no cloud."""
     [(name, crd)] = crds.stand_ins({"DataStore": "kamaji.clastix.io"}, "v1alpha1").items()
     crd["spec"]["scope"] = "Cluster"
     site.plane.use_crds(site.plane.crds | {name: crd})

@@ -48,7 +48,7 @@ def make_class(site, design):
 
 
 def make_cluster(design, name, values):
-    return ("cluster", name, f"--class={design}", "--kubernetes-version=1.33.2", *settings(values))
+    return ("cluster", name, f"--class={design}", "--kubernetes-version=1.33.2", "--skip-cloud", *settings(values))
 
 
 def health_checks(site, cluster):

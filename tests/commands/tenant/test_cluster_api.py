@@ -26,6 +26,8 @@ from lab.kube import ApiError
 from lab.process import eventually
 from lab.site import Site
 
+UNCHECKED = ("--allow-bad-pairing", "--skip-cloud")
+
 
 @pytest.fixture
 def management(capi_manager, real_class_crds, stack, tmp_path, binary):
@@ -64,7 +66,7 @@ def test_each_class_is_accepted_and_expands_into_two_clusters(management):
         for which, version in (("required", "1.32.9"), ("all", "v1.33.2")):
             name, exact = f"{design}-{which}", f"v{version.lstrip('v')}"
             flags = (f"--class={design}", f"--kubernetes-version={version}", *settings(VALUES[design][which]))
-            make = ("cluster", name, *flags, "--worker-replicas=2", "--failure-domain=az1", "--allow-bad-pairing")
+            make = ("cluster", name, *flags, "--worker-replicas=2", "--failure-domain=az1", *UNCHECKED)
             assert set(created(site, *make)) == {"created"}
             specs, workers = expansion(site.kube, name)
             wanted = expected(design, which, "new", name, exact)
@@ -85,9 +87,8 @@ def test_the_openstack_provider_that_kamaji_needs_and_a_class_that_changes(manag
     created(site, "class", design)
     eventually(lambda: site.kube.get("ClusterClass", design, "default").get("status"), "the class's status")
     for which in ("required", "all"):
-        created(
-            site, "cluster", which, f"--class={design}", "--kubernetes-version=1.33.2", *settings(VALUES[design][which])
-        )
+        flags = (f"--class={design}", "--kubernetes-version=1.33.2", "--skip-cloud")
+        created(site, "cluster", which, *flags, *settings(VALUES[design][which]))
         specs, wanted = expansion(site.kube, which)[0], expected(design, which, "old", which, "v1.33.2")
         assert holds(specs, {role: wanted[role] for role in ("infrastructure", "machine")}), specs
 

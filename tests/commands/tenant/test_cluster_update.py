@@ -5,11 +5,11 @@ import json
 
 import pytest
 
-from classes import DESIGNS, VALUES, crds_at, created, provide, refused, render, settings, variables
+from classes import DESIGNS, UUID, VALUES, crds_at, created, provide, refused, render, settings, variables
 
 BLUE = ("cluster", "blue")
-UPDATE = (*BLUE, "--update")
-MAKE = (*BLUE, "--kubernetes-version=1.33.2")
+UPDATE = (*BLUE, "--update", "--skip-cloud")
+MAKE = (*BLUE, "--kubernetes-version=1.33.2", "--skip-cloud")
 INFRASTRUCTURE = "infrastructure.cluster.x-k8s.io/v1beta2"
 
 
@@ -67,7 +67,7 @@ def test_a_new_pool_leaves_the_health_checks_off_and_an_override_is_not_shown(si
     replace(site, "--pool=gpu")
     pools = stored(site)["spec"]["topology"]["workers"]["machineDeployments"]
     assert [list((pool.get("healthCheck") or pool["machineHealthCheck"]).values()) for pool in pools] == [[False]] * 2
-    pools[1]["variables"] = {"overrides": [{"name": "ssh_key", "value": "hunter2"}]}
+    pools[1]["variables"] = {"overrides": [{"name": "preKubeadmCommands", "value": ["login hunter2"]}]}
     site.kube.patch("Cluster", "blue", "default", spec={"topology": {"workers": {"machineDeployments": pools}}})
     [said] = replace(site, "--remove-pool=gpu")
     assert said.endswith("[gpu]: (not shown) -> unset")
@@ -86,6 +86,12 @@ def test_a_wrong_change_is_refused_and_a_stale_one_cannot_be_written(site, blue)
         ("--remove-pool=typo", "has no pool typo. It has workers"),
         ("--remove-label=typo", "has no label typo"),
         ("--set=node_cidr=10.1.0.0/20", "overlaps node_cidr"),
+        ("--set=node_cidr=10.9.0.0/20", "node_cidr cannot change"),
+        (f"--set=external_id={UUID}", "external_id cannot change"),
+        ("--pool-set=typo:ssh_key=a", "has no pool typo. It has workers"),
+        ("--pool-set=workers:node_cidr=10.9.0.0/20", "node_cidr is for the whole Cluster"),
+        ("--pool-set=workers:worker_root_disk=big", "must be an integer"),
+        ("--pool-unset=workers:ssh_key", "The pool workers does not set ssh_key"),
         ("--namespace=kube-system", "does not exist"),
     ]:
         assert cause in refused(site, *UPDATE, flag)
@@ -114,9 +120,9 @@ def test_a_class_and_a_cluster_of_the_last_release_keep_working(site, released, 
     ours, site.binary = site.binary, released
     created(site, "class", *DESIGNS[design])
     flags = (f"--class={design}", *settings(VALUES[design]["required"]))
-    created(site, *MAKE, *flags)
+    created(site, *MAKE[:-1], *flags)
     site.binary = ours
-    assert len(replace(site, "--kubernetes-version=1.34.0")) == 1
+    assert len(replace(site, "--kubernetes-version=1.34.0", "--image-fits")) == 1
     created(site, "cluster", "green", *MAKE[2:], *flags)
     green = site.kube.get("Cluster", "green", "default")
     assert variables(green).keys() == variables(stored(site)).keys()
@@ -210,3 +216,55 @@ def test_an_autoscaled_pool_gets_no_replicas(site, generation):
     assert "The autoscaler sizes the pool c" in refused(site, *UPDATE, "--pool=c,replicas=4")
     replace(site, "--pool=b,class=scaled", "--pool=c,failure-domain=az1")
     assert not any("replicas" in pool for pool in pools())
+
+
+def said(site, *flags):
+    done = site.command(*UPDATE, *flags)
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
+def test_a_pool_has_its_own_variables_and_only_its_machines_are_replaced(site, blue):
+    assert "would replace" not in said(site, "--pool=gpu", "--pool-set=gpu:worker_flavor=g1")
+    replace(site, "--pool=gpu", "--pool-set=gpu:worker_flavor=g1")
+    before = stored(site)["spec"]
+    assert before["topology"]["workers"]["machineDeployments"][1]["variables"] == {
+        "overrides": [{"name": "worker_flavor", "value": "g1"}]
+    }
+    assert "the machines of the pool workers.\n" in said(site, "--set=worker_flavor=big")
+    assert "the machines of the pool gpu.\n" in said(site, "--pool-unset=gpu:worker_flavor")
+    assert "the machines of the pool workers, the pool gpu.\n" in said(site, "--unset=ssh_key")
+    assert "would replace" not in said(site, "--pool=gpu,replicas=9", "--set=secret_name=tenant")
+    replace(site, "--pool-set=workers:ssh_key=other")
+    replace(site, "--pool-unset=workers:ssh_key")
+    assert stored(site)["spec"] == before
+
+
+def test_a_new_version_needs_a_new_image_wherever_one_is_named(site, blue):
+    replace(site, "--pool=gpu", "--pool-set=gpu:worker_image=cuda-1.33")
+    version = "--kubernetes-version=1.34.1"
+    cause = refused(site, *UPDATE, version, "--set=worker_image=plain-1.34")
+    assert "keep the pool gpu on the image that it has for v1.33.2" in cause and "pool workers" not in cause
+    for way in ("--image-fits", "--pool-set=gpu:worker_image=cuda-1.34", "--pool-unset=gpu:worker_image"):
+        assert "the pool workers, the pool gpu" in said(site, version, way)
+
+
+def test_a_cluster_that_is_stuck_on_a_changed_range_can_go_back(site, blue):
+    kinds = {"OpenStackCluster": "infrastructure.cluster.x-k8s.io"}
+    site.plane.use_crds(site.plane.crds | crds_at({}, "old", kinds))
+    site.kube.create("OpenStackCluster", "blue-a", "default", spec={"managedSubnets": [{"cidr": "10.8.0.0/20"}]})
+    reference = {"apiGroup": kinds["OpenStackCluster"], "kind": "OpenStackCluster", "name": "blue-a"}
+    stuck = [*blue["spec"]["topology"]["variables"], {"name": "node_cidr", "value": "10.9.0.0/20"}]
+    site.kube.patch("Cluster", "blue", "default", spec={"infrastructureRef": reference, "topology": {"variables": stuck}})
+    assert "node_cidr cannot change" in refused(site, *UPDATE, "--set=node_cidr=10.10.0.0/20")
+    assert len(replace(site, "--set=node_cidr=10.8.0.0/20")) == 1
+
+
+def test_a_pools_own_image_needs_its_own_checksum_and_holds_a_new_version_up(site):
+    site.plane.use_crds(crds_at({}, "new"))
+    created(site, "class", "metal3")
+    created(site, *MAKE, "--class=metal3", *settings(VALUES["metal3"]["required"]))
+    url = "--pool-set=workers:image.url=http://images.invalid/new.raw"
+    assert "In the pool workers: image.checksum is required" in refused(site, *UPDATE, url)
+    cause = refused(site, *UPDATE, "--kubernetes-version=1.34.0", url, "--pool-set=workers:image.checksum=4567")
+    assert "image.url would keep the control plane" in cause and "pool workers" not in cause

@@ -90,7 +90,8 @@ def test_what_a_cluster_names_must_exist(site):
     provide(site)
     said = refused(site, *cluster, "--set=cloud_name=typo", "--create")
     assert "has no cloud typo. It has openstack" in said and "password" not in said
-    assert created(site, *cluster) == ["created"]
+    assert "add --skip-cloud" in refused(site, *cluster, "--create")
+    assert created(site, *cluster, "--skip-cloud") == ["created"]
     created(site, "class", "metal3")
     assert "Metal3DataTemplate default/typo does not" in refused(
         site, *CLUSTER, "--set=workerDataTemplate=typo", "--create"

@@ -6,7 +6,7 @@ use crate::{
     NAME,
     api::{
         MANAGED_BY, Metadata,
-        class::{ClassSpec, ClusterClass, Schema, Variable},
+        class::{ClassSpec, ClusterClass, Schema, TemplateRef, Variable, WorkerClass},
         providers::{KAMAJI_TEMPLATE, KUBEADM_CONTROL_PLANE_TEMPLATE, METAL3_CLUSTER_TEMPLATE, kamaji},
     },
     class::{builder::REVISION_LABEL, validation, values::Variables},
@@ -18,16 +18,16 @@ pub struct Class {
     pub name: String,
     /// `None` is the Cluster's own.
     pub namespace: Option<String>,
-    pub(super) spec: ClassSpec,
-    pub(super) variables: Variables,
-    pub(super) author: Author,
+    pub spec: ClassSpec,
+    pub variables: Variables,
+    pub author: Author,
 }
 
 /// What a variable's name means is known only in our own classes.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Author {
+pub enum Author {
     Us,
-    /// Release 0.1.
+    /// Before 0.2.0, with no revision.
     UsEarlier,
     Others,
 }
@@ -53,23 +53,15 @@ impl Class {
         Ok(Self { name: name.into(), namespace, spec, variables, author })
     }
 
-    /// The kinds of its templates.
-    pub fn templates(&self) -> Vec<&str> {
+    pub fn templates(&self) -> impl Iterator<Item = &TemplateRef> {
         let ClassSpec { infrastructure, control_plane, workers, .. } = &self.spec;
-        let workers = workers.machine_deployments.iter().chain(&workers.machine_pools).flat_map(|worker| {
-            [
-                &worker.bootstrap,
-                &worker.infrastructure,
-                &worker.template.bootstrap,
-                &worker.template.infrastructure,
-            ]
-        });
-        let parts = workers.chain([infrastructure, &control_plane.machine_infrastructure]);
-        parts
-            .map(|part| &part.template_ref)
-            .chain([&control_plane.template_ref])
-            .map(|to| to.kind.as_str())
-            .collect()
+        let workers =
+            workers.machine_deployments.iter().chain(&workers.machine_pools).flat_map(WorkerClass::templates);
+        workers.chain([
+            &infrastructure.template_ref,
+            &control_plane.machine_infrastructure.template_ref,
+            &control_plane.template_ref,
+        ])
     }
 
     /// Whether an extension may define variables that we cannot see.
@@ -84,15 +76,15 @@ impl Class {
         listed
     }
 
-    pub(super) fn is_ours(&self) -> bool {
+    pub fn is_ours(&self) -> bool {
         self.author != Author::Others
     }
 
-    pub(super) fn has_kamaji(&self) -> bool {
+    pub fn has_kamaji(&self) -> bool {
         self.spec.control_plane.template_ref.kind == KAMAJI_TEMPLATE.name
     }
 
-    pub(super) fn has_kamaji_v1alpha1(&self) -> bool {
+    pub fn has_kamaji_v1alpha1(&self) -> bool {
         let api_version = &self.spec.control_plane.template_ref.api_version;
         match api_version.rsplit('/').next().unwrap_or_default().parse() {
             Ok(kamaji::Version::V1Alpha1) => self.has_kamaji(),
@@ -100,21 +92,21 @@ impl Class {
         }
     }
 
-    pub(super) fn has_kubeadm(&self) -> bool {
+    pub fn has_kubeadm(&self) -> bool {
         self.spec.control_plane.template_ref.kind == KUBEADM_CONTROL_PLANE_TEMPLATE.name
     }
 
-    pub(super) fn has_control_plane_machines(&self) -> bool {
+    pub fn has_control_plane_machines(&self) -> bool {
         !self.spec.control_plane.machine_infrastructure.template_ref.kind.is_empty()
     }
 
     /// A control plane that a cloud manages has none, and its provider refuses the field.
-    pub(super) fn has_control_plane_replicas(&self) -> bool {
+    pub fn has_control_plane_replicas(&self) -> bool {
         let kind = &self.spec.control_plane.template_ref.kind;
         !kind.contains("ManagedControlPlane") && !kind.starts_with("ROSA")
     }
 
-    pub(super) fn is_our_metal3(&self) -> bool {
+    pub fn is_our_metal3(&self) -> bool {
         self.is_ours() && self.spec.infrastructure.template_ref.kind == METAL3_CLUSTER_TEMPLATE.name
     }
 }

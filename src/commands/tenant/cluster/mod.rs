@@ -1,11 +1,14 @@
 //! A Cluster of any class. A new one and a changed one take the same path: a [`ClusterRequest`] is laid over a
 //! starting point, and the result is reviewed.
 
-mod changes;
 mod class;
+mod cloud;
 pub mod find_class;
+pub mod fixed;
+pub mod machines;
 mod needs;
 mod network;
+mod overrides;
 mod pools;
 mod propose;
 mod review;
@@ -29,15 +32,16 @@ use crate::{
     platform::classes::metal3::{self, BIND_PORT},
     rendered::Rendered,
 };
-use class::Author;
-pub use class::{Class, Listed};
+pub use class::{Author, Class, Listed};
 pub use network::Network;
+pub use overrides::{ForPool, Overrides};
 pub use pools::{Pool, Workers};
 use review::{KUBEADM_PORT, review};
 
 /// What Kamaji's provider assumes before v0.14, whatever the service range.
 const OLD_DNS_DEFAULT: IpAddr = IpAddr::V4(Ipv4Addr::new(10, 96, 0, 10));
 const CONTROL_PLANE_REPLICAS: u16 = 3;
+const VARIABLES: &str = "/spec/topology/variables";
 
 /// What the flags say. Whatever they leave out stays as it is.
 pub struct ClusterRequest {
@@ -46,9 +50,13 @@ pub struct ClusterRequest {
     pub unset: Vec<String>,
     pub control_plane_replicas: Option<u16>,
     pub workers: Workers,
+    pub overrides: Overrides,
     pub health_checks: Option<bool>,
     pub labels: Labels,
     pub removed_labels: Vec<String>,
+    /// The user says that an image which does not change suits the new version.
+    pub image_fits: bool,
+    pub skips_cloud: bool,
 }
 
 pub struct ProposedCluster {
@@ -88,6 +96,7 @@ impl ClusterRequest {
         }
         complete_the_image(class, &mut values);
         self.lay_over(&mut cluster, class, values, None, installed)?;
+        self.overrides.apply(&mut cluster, class, diagnostics)?;
         let review = review(class, &cluster, installed);
         Error::unless_none(review.faults)?;
         Ok(ProposedCluster { cluster, companions, findings: review.findings, values: review.values })
@@ -114,7 +123,7 @@ impl ClusterRequest {
             .is_some_and(|pools| pools.iter().all(|pool| HealthCheck::is_off(version, pool)));
         let workers = self.workers.patch(class, workers)?;
         let variables = if is_new || self.changes_variables() {
-            as_list(values, cluster)
+            as_list(values, cluster.pointer(VARIABLES))
         } else {
             listed_variables(cluster).map(|(_, entry)| entry.clone()).collect()
         };
@@ -175,9 +184,8 @@ impl ClusterRequest {
                 values.insert(variable.into(), name.into());
             }
         }
-        if class.is_our_metal3() && self.names("image.url") {
-            // The default's checksum and format are another image's.
-            values.insert("image".into(), json!({}));
+        if class.is_our_metal3() {
+            metal3::begin_a_new_image(&mut values, &self.settings)?;
         }
         // Only the first range reaches Kamaji, and in IPv6 Kamaji would derive the sixteenth address.
         let is_misjudged = |address: &IpAddr| {
@@ -210,17 +218,26 @@ pub fn class_of(cluster: &Value) -> Option<(String, Option<String>)> {
 }
 
 fn listed_variables(cluster: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    let listed = cluster.pointer("/spec/topology/variables").and_then(Value::as_array).into_iter().flatten();
+    entries(cluster.pointer(VARIABLES))
+}
+
+/// Those of a list of variables, with their names.
+fn entries(list: Option<&Value>) -> impl Iterator<Item = (&str, &Value)> {
+    let listed = list.and_then(Value::as_array).into_iter().flatten();
     listed.filter_map(|entry| Some((entry.get("name")?.as_str()?, entry)))
 }
 
 fn variables_of(cluster: &Value) -> Values {
-    listed_variables(cluster).map(|(name, entry)| (name.into(), entry.get("value").cloned().into())).collect()
+    values_in(cluster.pointer(VARIABLES))
 }
 
-/// In the order that the Cluster has them in, and with whatever else its entries hold.
-fn as_list(mut values: Values, cluster: &Value) -> Vec<Value> {
-    let kept = listed_variables(cluster).filter_map(|(name, entry)| {
+fn values_in(list: Option<&Value>) -> Values {
+    entries(list).map(|(name, entry)| (name.into(), entry.get("value").cloned().into())).collect()
+}
+
+/// In the order of the `old` list, and with whatever else its entries hold.
+fn as_list(mut values: Values, old: Option<&Value>) -> Vec<Value> {
+    let kept = entries(old).filter_map(|(name, entry)| {
         let mut entry = entry.as_object()?.clone();
         entry.insert("value".into(), values.remove(name)?);
         Some(entry.into())

@@ -1,30 +1,32 @@
-//! A new or a changed Cluster, checked against the management cluster.
+//! A new or a changed Cluster, checked against the management cluster and the tenant's cloud.
 
-use json_patch::merge;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Class, ClusterRequest, Network, changes, class_of, find_class::ClassSource, needs};
+use super::{
+    Class, ClusterRequest, ForPool, Network, class_of,
+    cloud::{self, CloudAnswer, Occasion},
+    find_class::ClassSource,
+    fixed,
+    machines::Group,
+    needs, variables_of,
+};
 use crate::{
     api::cluster::CLUSTER,
+    class::Setting,
     commands::{
         Failure,
-        tenant::{Management, Proposal, preflight::Finding},
+        tenant::{Management, Proposal, preflight::Severity, update::Update},
     },
     diagnostics::Diagnostics,
+    error::Error,
     k8s::{ConnectError, Query, Reader},
+    message,
+    platform::classes::DISK_IN_ZONE,
 };
-
-pub struct Update {
-    /// For `oc replace`.
-    pub cluster: Value,
-    /// A line for each field that differs.
-    pub changes: Vec<String>,
-    pub findings: Vec<Finding>,
-}
 
 impl ClusterRequest {
     pub async fn propose(
-        self,
+        mut self,
         name: &str,
         network: &Network,
         class: &Class,
@@ -32,23 +34,39 @@ impl ClusterRequest {
         diagnostics: &mut Diagnostics,
     ) -> Result<Proposal, Failure> {
         let installed = &management.installed;
+        let draft = self.create(name, network, class, installed, diagnostics)?;
+        let mut findings = Vec::new();
+        if let Some(existing) = namesake(management, name).await {
+            // A repeated command must give the same Cluster, whatever the cloud says today.
+            let chosen = variables_of(&existing)
+                .remove(DISK_IN_ZONE)
+                .filter(|_| self.leaves_open(class, DISK_IN_ZONE));
+            self.settings
+                .extend(chosen.map(|value| Setting { path: DISK_IN_ZONE.into(), text: value.to_string() }));
+        } else {
+            let groups = Group::all(class, &draft.cluster);
+            let groups: Vec<_> = groups.iter().collect();
+            let answer =
+                self.ask(management, &draft.values, &groups, Occasion::NewCluster, diagnostics).await;
+            self.settings
+                .extend(answer.disk_setting(class, &groups, diagnostics).map(|(setting, _)| setting));
+            findings.extend(answer.faults.into_iter().map(|fault| Severity::Missing.of(fault)));
+        }
         let mut proposed = self.create(name, network, class, installed, diagnostics)?;
-        let mut findings = std::mem::take(&mut proposed.findings);
+        findings.append(&mut proposed.findings);
         if let Some((kube, namespace)) = management.place() {
             findings.extend(needs::missing(kube, namespace, &proposed, installed).await);
         }
-        let mut proposal = Proposal::checked(
-            proposed.into_objects(name, self.labels, installed),
-            &class.templates(),
-            installed,
-        );
+        let templates: Vec<_> = class.templates().map(|template| template.kind.as_str()).collect();
+        let mut proposal =
+            Proposal::checked(proposed.into_objects(name, self.labels, installed), &templates, installed);
         proposal.findings.splice(..0, findings);
         Ok(proposal)
     }
 
     /// What `source` leaves open is as the Cluster has it.
     pub async fn propose_update(
-        self,
+        mut self,
         name: &str,
         source: ClassSource<'_>,
         management: &Management,
@@ -60,19 +78,77 @@ impl ClusterRequest {
         let existing: Value = Reader::Live(kube).get(&query).await?.ok_or_else(|| {
             format!("{query} does not exist. Check --namespace, or leave --update out to make it.")
         })?;
-        let (its_class, its_namespace) =
+        let (its_name, its_namespace) =
             class_of(&existing).ok_or_else(|| format!("{query} is not made from a class. Use `oc edit`."))?;
         let source = ClassSource {
-            name: if source.name.is_empty() { &its_class } else { source.name },
-            namespace: source.namespace.or(its_namespace),
+            name: if source.name.is_empty() { &its_name } else { source.name },
+            namespace: source.namespace.or(its_namespace.clone()),
             ..source
         };
         let class = source.find(management, diagnostics).await?;
-        let proposed = self.update(&existing, &class, installed, diagnostics)?;
-        let missing = needs::missing(kube, namespace, &proposed, installed).await;
-        let changes = changes::describe(&existing, &proposed.cluster, &class);
-        let mut cluster = proposed.cluster;
-        merge(&mut cluster, &json!({"apiVersion": query.kind.api_version(), "kind": query.kind.name}));
-        Ok(Update { cluster, changes, findings: proposed.findings.into_iter().chain(missing).collect() })
+        let mut left_behind = None;
+        if (&class.name, &class.namespace) != (&its_name, &its_namespace) {
+            let old = ClassSource {
+                name: &its_name,
+                namespace: its_namespace,
+                file: None,
+                is_placed: true,
+                must_exist: true,
+            };
+            // A class that is gone must not keep its Clusters from moving to another.
+            left_behind = old.find(management, diagnostics).await.ok();
+        }
+        let old_class = left_behind.as_ref().unwrap_or(&class);
+
+        let draft = self.update(&existing, &class, installed, diagnostics)?;
+        let (before, after) = (Group::all(old_class, &existing), Group::all(&class, &draft.cluster));
+        let fixed = fixed::faults(management, (old_class, &existing), (&class, &draft.cluster)).await;
+        Error::unless_none(fixed.into_iter().chain(self.stale_images(&class, &before, &after)))?;
+        let replaced: Vec<_> = after.iter().filter(|group| group.is_replaced(&before)).collect();
+        let added = after.iter().filter(|group| group.among(&before).is_none());
+        let booting: Vec<_> = added.chain(replaced.iter().copied()).collect();
+        if !booting.is_empty() {
+            let answer =
+                self.ask(management, &draft.values, &booting, Occasion::NewMachines, diagnostics).await;
+            // For these pools only, since the Cluster's own variable would replace the others too.
+            if let Some((setting, pools)) = answer.disk_setting(&class, &booting, diagnostics) {
+                let for_each =
+                    pools.into_iter().map(|pool| ForPool { pool: pool.into(), what: setting.clone() });
+                self.overrides.settings.extend(for_each);
+            }
+            Error::unless_none(answer.faults)?;
+        }
+
+        let mut proposed = self.update(&existing, &class, installed, diagnostics)?;
+        proposed.findings.extend(needs::missing(kube, namespace, &proposed, installed).await);
+        let mut update = Update::new(&query, &existing, proposed.cluster, class.is_ours());
+        update.findings = proposed.findings;
+        if !replaced.is_empty() {
+            update
+                .effects
+                .push(format!("Cluster API would replace the machines of {}.", message::list(replaced)));
+        }
+        Ok(update)
     }
+
+    async fn ask(
+        &self,
+        management: &Management,
+        values: &Value,
+        groups: &[&Group],
+        occasion: Occasion,
+        diagnostics: &mut Diagnostics,
+    ) -> CloudAnswer {
+        if self.skips_cloud {
+            return CloudAnswer::default();
+        }
+        cloud::ask(management, values, groups, occasion, diagnostics).await
+    }
+}
+
+/// `None` too if it cannot be read, which `--create` then reports.
+async fn namesake(management: &Management, name: &str) -> Option<Value> {
+    let (kube, namespace) = management.place()?;
+    let query = Query::named(management.installed.kind(&CLUSTER.kind), name).within(namespace);
+    Reader::Live(kube).get(&query).await.ok()?
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::{Class, Network, class::Author, variables_of};
+use super::{Class, Network, class::Author, machines::Group, variables_of};
 use crate::{
     api::providers::METAL3_MACHINE_TEMPLATE,
     class::{Installed, kamaji::DNS_SERVICE_IPS},
@@ -49,6 +49,9 @@ pub fn review(class: &Class, cluster: &Value, installed: &Installed) -> Review {
     }
     if class.is_our_metal3() {
         review.image(class, installed);
+        for group in Group::all(class, cluster) {
+            review.image_of_a_group(&group, class, installed);
+        }
     }
     if class.is_our_metal3() && class.has_kubeadm() {
         review.kubeadm(class, cluster);
@@ -109,8 +112,8 @@ impl Review {
         }
         if class.is_our_metal3() && class.author == Author::UsEarlier {
             self.findings.push(Severity::Warning.of(format!(
-                "The class {} is from release 0.1, and asks no load balancer for controlPlaneEndpoint.host. From Kamaji \
-                 edge-25.3.2 the API then gets another address. Print the class again with `class`, and apply it.",
+                "The class {} is from before 0.2.0, and asks no load balancer for controlPlaneEndpoint.host. From Kamaji \
+                 edge-25.3.2 the API then gets another address. Bring the class up to date with `class --update`.",
                 class.name
             )));
         }
@@ -136,10 +139,11 @@ impl Review {
             );
         }
         let warning = match (format.as_deref(), metal3::format_by_url(&url)) {
-            (None, _) if class.author == Author::UsEarlier => {
-"The class leaves the image's format empty, which fails from the Metal3 provider v1.13. Add --set image.format=FORMAT.".into()
-}
-(None, None) => format!(
+            (None, _) if class.author == Author::UsEarlier => String::from(
+                "The class leaves the image's format empty, which fails from the Metal3 provider v1.13. Add --set \
+                 image.format=FORMAT.",
+            ),
+            (None, None) => format!(
                 "The URL does not tell the image's format, so {USUAL_FORMAT} is assumed. Add --set image.format=FORMAT."
             ),
             (Some(format), Some(ending)) if format != ending => {
@@ -148,6 +152,18 @@ impl Review {
             _ => return,
         };
         self.findings.push(Severity::Warning.of(warning));
+    }
+
+    fn image_of_a_group(&mut self, group: &Group, class: &Class, installed: &Installed) {
+        if group.values.get("image") == self.values.get("image") {
+            return;
+        }
+        let mut own = Self { faults: Vec::new(), findings: Vec::new(), values: group.values.clone() };
+        own.image(class, installed);
+        let placed = |text: &str| format!("In {group}: {}", text.replace("--set ", "--pool-set POOL:"));
+        self.faults.extend(own.faults.iter().map(|fault| placed(fault)));
+        self.findings
+            .extend(own.findings.iter().map(|finding| finding.severity.of(placed(&finding.message))));
     }
 
     fn kubeadm(&mut self, class: &Class, cluster: &Value) {

@@ -1,24 +1,22 @@
 //! Changing a Cluster that exists.
 
-use json_patch::merge;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
-    Class, ClusterRequest, ProposedCluster, complete_the_image, listed_variables, review::review,
-    variables_of,
+    Class, ClusterRequest, ProposedCluster, complete_the_image, listed_variables, machines::Group,
+    review::review, variables_of,
 };
 use crate::{
     class::{
         Installed,
         values::{self, Values},
     },
-    commands::{create::LAST_APPLIED, tenant::preflight::Severity},
+    commands::tenant::{preflight::Severity, update::replaceable},
     diagnostics::Diagnostics,
     error::Error,
     names,
+    platform::classes::{IMAGE_VARIABLES, metal3},
 };
-
-const ENDPOINT: &str = "controlPlaneEndpoint";
 
 impl ClusterRequest {
     pub fn update(
@@ -35,13 +33,9 @@ impl ClusterRequest {
         let workers = existing.pointer("/spec/topology/workers").unwrap_or(&Value::Null);
         let mut cluster = replaceable(existing);
         self.lay_over(&mut cluster, class, values, Some(workers), installed)?;
+        self.overrides.apply(&mut cluster, class, diagnostics)?;
 
         let (before, after) = (review(class, existing, installed), review(class, &cluster, installed));
-        if before.values.get(ENDPOINT).is_some_and(|old| Some(old) != after.values.get(ENDPOINT)) {
-            return Err(Error::new(format!(
-                "{ENDPOINT} cannot change, since the certificates and every Node name it. Make a new cluster."
-            )));
-        }
         // What was wrong before must not stand in the way of scaling or of a repair.
         let (old, new): (Vec<_>, Vec<_>) =
             after.faults.into_iter().partition(|fault| before.faults.contains(fault));
@@ -69,7 +63,9 @@ impl ClusterRequest {
                 return Err(Error::new(format!("The Cluster does not set {path}.")));
             }
         }
-        self.check_a_new_image(class, &mut values)?;
+        if class.is_our_metal3() {
+            metal3::begin_a_new_image(&mut values, &self.settings)?;
+        }
         let mut values = class.variables.apply(values, &self.settings, diagnostics)?;
         if self.names("image.url") || self.names("image") {
             complete_the_image(class, &mut values);
@@ -77,18 +73,24 @@ impl ClusterRequest {
         Ok(values)
     }
 
-    /// Another image under the old checksum would fail on each host, after that host was wiped.
-    fn check_a_new_image(&self, class: &Class, values: &mut Values) -> Result<(), Error> {
-        if !class.is_our_metal3() || !self.names("image.url") || self.names("image") {
-            return Ok(());
+    /// A sentence for each image that would stay through a new version. An image holds the kubelet, so its
+    /// machines would be replaced and still run the old version.
+    pub(super) fn stale_images(&self, class: &Class, before: &[Group], after: &[Group]) -> Vec<String> {
+        let mut faults = Vec::new();
+        for group in after.iter().filter(|_| class.is_ours() && !self.image_fits) {
+            let Some(old) = group.among(before).filter(|old| old.version != group.version) else { continue };
+            for variable in IMAGE_VARIABLES {
+                let image = values::at(&group.values, variable);
+                if !image.is_null() && image == values::at(&old.values, variable) {
+                    faults.push(format!(
+                        "{variable} would keep {group} on the image that it has for {}. Set an image for {} too, or \
+                         add --image-fits if this one suits that version.",
+                        old.version, group.version
+                    ));
+                }
+            }
         }
-        let image = values.entry("image").or_insert_with(|| json!({}));
-        if image.get("checksum").is_some() && !self.names("image.checksum") {
-            return Err(Error::new(
-                "The Cluster's image.checksum is the old image's. Add --set image.checksum=VALUE.",
-            ));
-        }
-        Ok(())
+        faults
     }
 
     fn version_jump(&self, existing: &Value) -> Option<String> {
@@ -98,15 +100,4 @@ impl ClusterRequest {
             format!("From {old} to {new} is not one minor version up, so Cluster API may refuse the change.")
         })
     }
-}
-
-/// The resourceVersion stays, so that the output cannot undo what someone else changes meanwhile.
-fn replaceable(existing: &Value) -> Value {
-    let mut cluster = existing.clone();
-    merge(&mut cluster, &json!({"status": null, "metadata": {"managedFields": null}}));
-    // `oc replace` would record every field there, and a later `oc apply` would remove those that it lacks.
-    if let Some(Value::Object(annotations)) = cluster.pointer_mut("/metadata/annotations") {
-        annotations.remove(LAST_APPLIED);
-    }
-    cluster
 }

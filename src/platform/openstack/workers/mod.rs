@@ -4,7 +4,7 @@
 //! `convert` reads the source into a [`Worker`], `cloud` checks and resolves what that names, and
 //! `render` writes it at the cluster's API versions.
 
-mod cloud;
+pub(super) mod cloud;
 mod convert;
 mod faults;
 mod fields;

@@ -3,6 +3,8 @@
 //!
 //! Networks, subnets and the server group become ids on the way.
 
+pub mod tenant;
+
 use serde::Deserialize;
 
 use super::{Criterion, Port, Reference, Switch, Worker, distinct};
@@ -61,10 +63,7 @@ pub async fn check(
     let connection = Connection::new(inputs, diagnostics)?;
     let session = connection.log_in().await?;
     let mut checker = Checker { connection: &connection, session: &session, diagnostics, faults: Vec::new() };
-    checker.compute(worker).await?;
-    checker.image(&worker.server.image).await?;
-    checker.volumes(worker).await?;
-    checker.networking(worker).await?;
+    checker.worker(worker).await?;
     Ok(distinct(checker.faults))
 }
 
@@ -96,6 +95,13 @@ struct Checker<'a> {
 impl<'a> Checker<'a> {
     fn service(&mut self, kind: &ServiceType) -> Result<Service<'a>, Problem> {
         self.connection.service(kind, self.session, self.diagnostics)
+    }
+
+    async fn worker(&mut self, worker: &mut Worker) -> Result<(), Problem> {
+        self.compute(worker).await?;
+        self.image(&worker.server.image).await?;
+        self.volumes(worker).await?;
+        self.networking(worker).await
     }
 
     async fn compute(&mut self, worker: &mut Worker) -> Result<(), Problem> {
