@@ -191,16 +191,10 @@ impl ClassBuilder {
     }
 
     /// The variables to which `existing` gives a default, and this class another or none.
-    pub fn lost_defaults<'a>(&self, existing: &'a [Variable]) -> impl Iterator<Item = &'a str> {
-        let is_kept = |old: &Variable| {
-            let default = &old.schema.root.default;
-            default.is_none()
-                || self
-                    .variables
-                    .iter()
-                    .any(|new| new.name == old.name && new.schema.root.default == *default)
-        };
-        existing.iter().filter(move |old| !is_kept(old)).map(|old| old.name.as_str())
+    pub fn lost_defaults(&self, existing: &Variables) -> Vec<String> {
+        let ours = Variables::new(&self.variables).defaults();
+        let lost = existing.defaults().into_iter().filter(|(name, default)| ours.get(name) != Some(default));
+        lost.map(|(name, _)| name).collect()
     }
 
     /// The templates, and then the ClusterClass.

@@ -26,6 +26,15 @@ pub struct Pin {
     pub version: &'static str,
 }
 
+impl Pin {
+    /// That of the kind's provider. `None` if we cannot write that kind at that API version.
+    pub fn of(kind: &str, api_version: &str) -> Option<Self> {
+        let (provider, _) = find(kind)?;
+        let version = provider.versions.iter().find(|known| api_version.rsplit('/').next() == Some(known))?;
+        Some(Self { provider: provider.name, version })
+    }
+}
+
 impl FromStr for Pin {
     type Err = String;
 

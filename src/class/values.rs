@@ -75,6 +75,12 @@ impl Variables {
         &self.0
     }
 
+    /// Each variable's own, without those of its fields.
+    pub fn defaults(&self) -> Values {
+        let all = self.0.properties.iter();
+        all.filter_map(|(name, schema)| Some((name.clone(), schema.default.clone()?))).collect()
+    }
+
     /// `values` with the settings, checked.
     pub fn apply(
         &self,

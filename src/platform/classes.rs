@@ -6,6 +6,9 @@ pub use super::openstack::class::{
 };
 use super::{Discoverable, openstack::class as openstack};
 use crate::{
+    api::providers::{
+        KAMAJI_TEMPLATE, KUBEADM_CONTROL_PLANE_TEMPLATE, METAL3_CLUSTER_TEMPLATE, OPENSTACK_CLUSTER_TEMPLATE,
+    },
     class::{ClassBuilder, Installed},
     error::Error,
 };
@@ -48,6 +51,15 @@ impl Design {
             Self::OpenStackKamaji => "openstack-kamaji",
             Self::Metal3 => "metal3",
             Self::Metal3Kamaji => "metal3-kamaji",
+        }
+    }
+
+    /// Of the templates of its InfraCluster and its control plane.
+    pub fn kinds(self) -> (&'static str, &'static str) {
+        match self {
+            Self::OpenStackKamaji => (OPENSTACK_CLUSTER_TEMPLATE.name, KAMAJI_TEMPLATE.name),
+            Self::Metal3 => (METAL3_CLUSTER_TEMPLATE.name, KUBEADM_CONTROL_PLANE_TEMPLATE.name),
+            Self::Metal3Kamaji => (METAL3_CLUSTER_TEMPLATE.name, KAMAJI_TEMPLATE.name),
         }
     }
 

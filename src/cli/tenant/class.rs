@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use clap::{ArgAction, Args, Subcommand, ValueEnum};
+use clap::{Args, Subcommand, ValueEnum};
 
 use super::Delivery;
 use crate::{
@@ -19,9 +19,10 @@ Stock OpenShift cannot run a class: it has ClusterTopology off, and no kubeadm o
 
 Examples:
   infracluster-controller class openstack-kamaji --discover --set data_store=default
-  infracluster-controller class metal3 --control-plane kamaji -n tenants --create";
+  infracluster-controller class metal3 --control-plane kamaji -n tenants --create
+  infracluster-controller class openstack-kamaji --update --set ssh_key=admin | oc replace -f -";
 
-/// Print or create a ClusterClass with its templates
+/// Print, create or change a ClusterClass with its templates
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Class {
@@ -65,9 +66,15 @@ struct Common {
     /// Give a variable this default; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     set: Vec<Setting>,
-    /// Whether Cluster API replaces the machines that do not start or stay unready
-    #[arg(long, value_name = "BOOL", default_value_t = true, action = ArgAction::Set)]
-    health_checks: bool,
+    /// Whether Cluster API replaces the machines that do not start or stay unready [default: true]
+    #[arg(long, value_name = "BOOL")]
+    health_checks: Option<bool>,
+    /// Print the class that exists with only what the flags name changed, for `oc replace -f -`. Nothing is written
+    #[arg(long, conflicts_with_all = ["create", "offline"])]
+    update: bool,
+    /// Give a variable its built-in default again, or none; may be repeated
+    #[arg(long, value_name = "NAME", requires = "update")]
+    unset: Vec<String>,
     #[command(flatten)]
     delivery: Delivery,
 }
@@ -87,10 +94,14 @@ impl Class {
         let design = self.choice.design();
         let discovers = matches!(self.choice, Choice::OpenstackKamaji { discover: true, .. });
         let (Choice::OpenstackKamaji { common, .. } | Choice::Metal3 { common, .. }) = self.choice;
-        let Common { name, set, health_checks, delivery } = common;
+        let Common { name, set, health_checks, update, unset, delivery } = common;
         let management = delivery.management(connection).await?;
         let mut diagnostics = Diagnostics::default();
-        let request = ClassRequest { design, name, defaults: set, discovers, health_checks };
+        let request = ClassRequest { design, name, defaults: set, unset, discovers, health_checks };
+        if update {
+            let update = request.propose_update(&management, &mut diagnostics).await?;
+            return delivery.show_update(update, diagnostics);
+        }
         let proposal = request.propose(&management, &mut diagnostics).await?;
         delivery.deliver(&management, proposal, diagnostics).await
     }

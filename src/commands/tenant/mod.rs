@@ -5,7 +5,6 @@
 pub mod addons;
 pub mod class;
 pub mod cluster;
-mod discover;
 pub mod preflight;
 pub mod refusals;
 pub mod update;

@@ -10,7 +10,6 @@ from classes import (
     ODDER,
     VALUES,
     WRITTEN,
-    apply_as_advised,
     crds_at,
     created,
     expansion,
@@ -92,7 +91,10 @@ def test_the_openstack_provider_that_kamaji_needs_and_a_class_that_changes(manag
         specs, wanted = expansion(site.kube, which)[0], expected(design, which, "old", which, "v1.33.2")
         assert holds(specs, {role: wanted[role] for role in ("infrastructure", "machine")}), specs
 
-    apply_as_advised(site, "class", design, "--set=ssh_key=first", "--set=worker_flavor=changed")
+    assert "No Cluster's machines" in site.command("class", design, "--update", "--set=worker_flavor=changed").stderr
+    done = site.command("class", design, "--update", "--set=ssh_key=first", "--set=worker_flavor=changed")
+    assert "In Cluster default/required," in done.stderr and "default/all" not in done.stderr
+    site.kubectl("replace", stdin=done.stdout)
 
     def machine():
         return expansion(site.kube, "required")[0]["machine"]

@@ -12,6 +12,7 @@ use crate::{
     class::{builder::REVISION_LABEL, validation, values::Variables},
     error::Error,
     message,
+    platform::classes::Design,
 };
 
 pub struct Class {
@@ -78,6 +79,15 @@ impl Class {
 
     pub fn is_ours(&self) -> bool {
         self.author != Author::Others
+    }
+
+    /// `None` unless it is ours, and still has the templates' kinds that we gave it.
+    pub fn design(&self) -> Option<Design> {
+        let kinds = (
+            self.spec.infrastructure.template_ref.kind.as_str(),
+            self.spec.control_plane.template_ref.kind.as_str(),
+        );
+        Design::ALL.into_iter().find(|design| self.is_ours() && design.kinds() == kinds)
     }
 
     pub fn has_kamaji(&self) -> bool {

@@ -1,0 +1,82 @@
+//! What a changed class does to the Clusters that are made from it.
+
+use serde_json::Value;
+
+use crate::{
+    api::cluster::CLUSTER,
+    commands::{
+        Failure,
+        tenant::{
+            Management,
+            cluster::{Class, class_of, fixed, machines::Group},
+        },
+    },
+    diagnostics::Diagnostics,
+    error::Error,
+    k8s::{ConnectError, Query, Reader},
+    message,
+};
+
+/// A sentence for each Cluster whose machines would be replaced. Fails if the change would jam one.
+///
+/// Cluster API writes a class's defaults into a new Cluster. So a changed default reaches no Cluster that exists,
+/// and a variable's first default reaches every one that does not set it.
+pub async fn on_clusters(
+    management: &Management,
+    before: &Class,
+    after: &Class,
+    diagnostics: &mut Diagnostics,
+) -> Result<Vec<String>, Failure> {
+    let (mut effects, mut faults) = (Vec::new(), Vec::new());
+    for cluster in clusters_of(management, &before.name, diagnostics).await? {
+        let name = format!("Cluster {}/{}", metadata(&cluster, "namespace"), metadata(&cluster, "name"));
+        for fault in fixed::faults(management, (before, &cluster), (after, &cluster)).await {
+            faults.push(format!(
+                "This default would reach {name}, where {fault} Set it on each new Cluster instead."
+            ));
+        }
+        let old = Group::all(before, &cluster);
+        let mut replaced = Group::all(after, &cluster);
+        replaced.retain(|group| group.is_replaced(&old));
+        if !replaced.is_empty() {
+            effects.push(format!(
+                "In {name}, Cluster API would replace the machines of {}.",
+                message::list(replaced)
+            ));
+        }
+    }
+    Error::unless_none(faults)?;
+    if effects.is_empty() {
+        effects.push("No Cluster's machines would be replaced.".into());
+    }
+    Ok(effects)
+}
+
+/// A Cluster may be in another namespace than its class.
+async fn clusters_of(
+    management: &Management,
+    class: &str,
+    diagnostics: &mut Diagnostics,
+) -> Result<Vec<Value>, Failure> {
+    let (kube, namespace) = management.place().ok_or(ConnectError::NoCluster)?;
+    let all = Query::all(management.installed.kind(&CLUSTER.kind));
+    let mut clusters: Vec<Value> = match Reader::Live(kube).list_as(&all).await {
+        Err(error) if error.code() == Some(403) => {
+            diagnostics.warn(format!(
+                "You may not list every Cluster, so only those in {namespace} were looked at."
+            ));
+            Reader::Live(kube).list_as(&all.within(namespace)).await?
+        }
+        listed => listed?,
+    };
+    clusters.retain(|cluster| {
+        class_of(cluster).is_some_and(|(name, place)| {
+            name == class && place.as_deref().unwrap_or(metadata(cluster, "namespace")) == namespace
+        })
+    });
+    Ok(clusters)
+}
+
+fn metadata<'a>(cluster: &'a Value, field: &str) -> &'a str {
+    cluster.get("metadata").and_then(|metadata| metadata.get(field)?.as_str()).unwrap_or_default()
+}
