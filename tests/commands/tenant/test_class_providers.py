@@ -5,9 +5,9 @@ Kamaji's kinds are stand-ins.
 
 import base64
 
-from classes import CONTROL_PLANE, DESIGNS, VALUES, crds_at, created, expansion, expected, holds, provide, settings
+from classes import DESIGNS, VALUES, created, expansion, expected, holds, provide, settings
 from helpers import denial
-from lab import crds, providers
+from lab import crds, kamaji, providers
 from lab.kube import CAPI_MACHINE
 from lab.process import eventually
 
@@ -23,11 +23,9 @@ FLAGS = {
 
 def manage(site, home, idle):
     """The controllers of the `idle` providers look at another namespace, so that nobody calls a fixture's address."""
-    kamaji = crds_at({}, "new", dict.fromkeys(("KamajiControlPlaneTemplate", "KamajiControlPlane"), CONTROL_PLANE))
-    for crd in kamaji.values():
-        crd["metadata"]["labels"] = {"cluster.x-k8s.io/v1beta2": "v1alpha2"}
     hosts = crds.from_folder(home / "capm3/examples/metal3crds")
-    site.plane.use_crds(providers.their_crds(home, *FLAGS, whole=["clusters.cluster.x-k8s.io"]) | kamaji | hosts)
+    theirs = providers.their_crds(home, *FLAGS, whole=["clusters.cluster.x-k8s.io"])
+    site.plane.use_crds(theirs | kamaji.stand_ins() | hosts)
     for project, flags in FLAGS.items():
         providers.with_webhooks(site, home, project, *flags, *["--namespace=kube-public"] * (project in idle))
     spec = {"template": {"spec": {"flavor": "a", "image": {"filter": {"name": "a"}}, "providerID": "a"}}}

@@ -219,5 +219,8 @@ async fn reach(addons: &Addons, set: &Rendered, management: &Management) -> Resu
     let query = Query::labelled(management.installed.kind(&CLUSTER.kind), &terms.join(",")).within(namespace);
     let clusters = kube.list(&query).await?;
     let names: Vec<_> = clusters.iter().map(k8s::Raw::name).collect();
+    if names.is_empty() {
+        return Ok(format!("No Cluster in {namespace} has the labels {} yet.", terms.join(",")));
+    }
     Ok(format!("Cluster API brings the set to these Clusters: {}.", message::some_of(&names, CLUSTERS_SHOWN)))
 }
