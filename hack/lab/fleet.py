@@ -9,6 +9,7 @@ import yaml
 
 from . import workers
 from .kube import CAPI_MACHINE, CAPI_MACHINE_SET, NAMESPACE
+from .kubelets import PRESSURES
 from .site import NAME, Site
 from .web import Json
 
@@ -17,7 +18,6 @@ SET_SIZE = 10
 # As a Running Machine of Cluster API 1.10 has them.
 OLDER = ("Ready", "BootstrapReady", "InfrastructureReady", "NodeHealthy")
 NEWER = (*OLDER[:1], "Available", "BootstrapConfigReady", *OLDER[2:], "NodeReady", "UpToDate", "Paused", "Deleting")
-PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
 # A kubelet reports at most 50.
 IMAGES = 30
 

@@ -6,6 +6,9 @@ from .kube import CAPI_MACHINE, Kube, racing
 from .web import Json
 
 READY = {"conditions": [{"type": "Ready", "status": "True"}]}
+PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
+# From v1.11, Cluster API counts a Machine as ready only when its Node denies each pressure.
+HEALTHY = {"conditions": [*READY["conditions"], *({"type": name, "status": "False"} for name in PRESSURES)]}
 PODS = "default"
 
 
@@ -31,7 +34,7 @@ class Kubelets:
     def join(self, machine: Json) -> None:
         name = machine["metadata"]["name"]
         self.joined.add(name)
-        self.kube.create("Node", name, spec={"providerID": machine["spec"]["providerID"]}, status=READY)
+        self.kube.create("Node", name, spec={"providerID": machine["spec"]["providerID"]}, status=HEALTHY)
 
     def run(self, pod: Json, alive: set[str], load: Counter[str]) -> None:
         name, node = pod["metadata"]["name"], pod["spec"].get("nodeName")

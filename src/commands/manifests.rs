@@ -17,6 +17,7 @@ use crate::{
 };
 
 /// These two are for all files together. A ClusterResourceSet holds at most 100 sources of 1 MiB.
+/// They also bound the memory: a file that is made to reach them takes about 500 MiB.
 const SIZE_LIMIT: usize = 64 << 20;
 const OBJECT_LIMIT: usize = 50_000;
 const LIMITS: Limits = Limits { depth: 100, nodes: 2_000_000, bytes: SIZE_LIMIT };

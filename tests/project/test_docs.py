@@ -7,7 +7,7 @@ import pytest
 
 from lab import tools
 
-PAGES = [tools.ROOT / "README.md", tools.ROOT / "CONTRIBUTING.md", *sorted((tools.ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(tools.ROOT.glob("*.md")), *sorted((tools.ROOT / "docs").glob("*.md"))]
 
 
 def anchors(page):

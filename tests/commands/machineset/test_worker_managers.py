@@ -68,7 +68,7 @@ def create_and_wait(site, count=1):
 
 
 def is_documented(tenant, path, pair):
-    """docs/workers.md lists the same."""
+    """Each provider signs its own work, CAPO adds the cluster's tags, and it has no field for a trunk's description."""
     if path.endswith(("device_owner", "AZ:availability_zone")):
         return "availabilityZone" not in tenant.spec
     if path.endswith(".tags"):

@@ -15,7 +15,7 @@ from lab import kamaji, providers, tools
 from lab.compute import upload
 from lab.control_plane import ControlPlane
 from lab.kube import CAPI_MACHINE, CAPI_MACHINE_SET, racing
-from lab.kubelets import READY
+from lab.kubelets import HEALTHY
 from lab.process import eventually, repeating
 from lab.topologies import Project, Session
 
@@ -81,7 +81,7 @@ def join_the_workers(site):
         name, server = machine["metadata"]["name"], machine["spec"].get("providerID")
         if server and name not in nodes and "nodeRef" not in machine.get("status", {}):
             with racing():
-                site.hosted.kube.create("Node", name, spec={"providerID": server}, status=READY)
+                site.hosted.kube.create("Node", name, spec={"providerID": server}, status=HEALTHY)
 
 
 def in_the_cloud(site):
