@@ -11,6 +11,7 @@ mod diagnostics;
 mod diff;
 mod error;
 mod file;
+mod json;
 mod k8s;
 mod last_reported;
 mod manager;

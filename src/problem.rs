@@ -122,9 +122,11 @@ mod tests {
     fn the_troubleshooting_page_explains_every_reason() {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/troubleshooting.md");
         let page = std::fs::read_to_string(path).unwrap();
-        let section = |heading: &str| page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+        let section =
+            |heading: &str| page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
         for reason in Reason::ALL {
-            let heading = if reason.needs_a_person() { "Trouble that needs" } else { "Trouble that may pass" };
+            let heading =
+                if reason.needs_a_person() { "Trouble that needs" } else { "Trouble that may pass" };
             assert!(section(heading).contains(&format!("`{reason}`")), "{reason}, {heading}");
         }
         for reason in Reason::OF_AN_EXISTING_OBJECT {

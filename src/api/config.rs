@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Kind, Object, Unused};
 
+/// OpenShift's API servers listen on no other.
+pub const API_PORT: u16 = 6443;
+
 const GROUP: &str = "config.openshift.io";
 pub const INFRASTRUCTURE: Kind = Kind::new(GROUP, "v1", "Infrastructure", "infrastructures");
 pub const CLUSTER_OPERATOR: Kind = Kind::new(GROUP, "v1", "ClusterOperator", "clusteroperators");

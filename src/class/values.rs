@@ -127,11 +127,6 @@ impl Variables {
     }
 }
 
-/// `path` has dots between its names. Null if there is nothing.
-pub fn at<'a>(values: &'a Value, path: &str) -> &'a Value {
-    path.split('.').try_fold(values, Value::get).unwrap_or(&Value::Null)
-}
-
 /// As a Go template's `if` has it.
 pub fn is_set(value: &Value) -> bool {
     match value {

@@ -111,7 +111,7 @@ impl Dependency {
 
 /// An empty string counts as no value.
 pub(super) fn at<'a>(spec: &'a Value, path: &str) -> Option<&'a Value> {
-    path.split('.').try_fold(spec, Value::get).filter(|value| !value.is_null() && *value != "")
+    Some(crate::json::at(spec, path)).filter(|value| !value.is_null() && *value != "")
 }
 
 pub(super) fn text_at<'a>(spec: &'a Value, path: &str) -> Option<&'a str> {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{Facts, Fault, Remedy};
 use crate::{
     NAME,
+    api::config::API_PORT,
     api::{Endpoint, Metadata, NAMESPACE, cluster::EXTERNALLY_MANAGED, config::InfrastructureStatus},
     cluster::{
         desired,
@@ -18,7 +19,6 @@ use crate::{
     problem::{Problem, Reason},
 };
 
-const API_PORT: u16 = 6443;
 pub const ENDPOINT: &str = "controlPlaneEndpoint";
 const REFERENCE: &str = "infrastructureRef";
 

@@ -7,12 +7,11 @@ use ipnet::IpNet;
 use super::{first_nic::FirstNic, origin::Origin};
 use crate::{
     api::Endpoint,
+    api::config::API_PORT,
     diagnostics::Diagnostics,
     platform::{Choice, Inputs, internal_endpoint},
     problem::{Problem, Reason},
 };
-
-const API_PORT: u16 = 6443;
 
 #[derive(Clone, Debug)]
 pub struct Hints {

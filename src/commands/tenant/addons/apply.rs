@@ -16,6 +16,7 @@ use crate::{
         tenant::{Management, refusals::advice},
     },
     error::Error,
+    json::{items_at, text_at},
     k8s::{self, ConnectError, Kube, Query},
     message,
     rendered::Rendered,
@@ -73,7 +74,7 @@ impl<'a> Change<'a> {
         let ours = stored.iter().filter(|(_, source)| is_ours(source));
         for (query, source) in ours.clone().rev() {
             if writes.iter().all(|(kept, _)| kept != query) && !serves_another_set(source, &addons.name) {
-                let uid = source.pointer("/metadata/uid").and_then(Value::as_str).unwrap_or_default();
+                let uid = text_at(source, "metadata.uid");
                 writes.push((query.clone(), Write::Delete { uid: uid.into() }));
             }
         }
@@ -151,14 +152,14 @@ fn write_set(set: &Rendered, existing: Option<&StoredSet>, namespace: &str) -> R
     }
     // What was added to the set by hand stays, before or after our sources as it was.
     let is_foreign = |resource: &&Value| {
-        let name = resource.get("name").and_then(Value::as_str).unwrap_or_default();
+        let name = text_at(resource, "name");
         let number = name.strip_prefix(&set.name).and_then(|rest| rest.strip_prefix('-'));
         number.is_none_or(|number| number.parse::<usize>().is_err())
     };
-    let listed = items(object.pointer("/spec/resources"));
+    let listed = items_at(object, "spec.resources");
     let before = listed.iter().take_while(is_foreign);
     let after = listed.iter().skip_while(is_foreign).filter(is_foreign);
-    let resources: Vec<_> = before.chain(items(wanted("/spec/resources"))).chain(after).collect();
+    let resources: Vec<_> = before.chain(items_at(&set.content, "spec.resources")).chain(after).collect();
     let mut changed = object.clone();
     merge(&mut changed, &json!({"spec": {"resources": resources}}));
     Ok(Write::between(object, changed))
@@ -182,14 +183,10 @@ fn is_ours(object: &Value) -> bool {
 
 /// Cluster API makes each set an owner of its sources.
 fn serves_another_set(source: &Value, set: &str) -> bool {
-    items(source.pointer("/metadata/ownerReferences")).iter().any(|owner| {
+    items_at(source, "metadata.ownerReferences").iter().any(|owner| {
         owner.get("kind").is_some_and(|kind| kind == RESOURCE_SET.name)
             && owner.get("name").is_some_and(|name| name != set)
     })
-}
-
-fn items(list: Option<&Value>) -> &[Value] {
-    list.and_then(Value::as_array).map(Vec::as_slice).unwrap_or_default()
 }
 
 /// Nothing for a new set, in which every manifest is new.

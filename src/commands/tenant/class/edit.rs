@@ -6,19 +6,14 @@ use serde_json::{Value, json};
 use super::ClassRequest;
 use crate::{
     api::{cluster::Version, providers::CLUSTER_CLASS},
-    class::{
-        Installed, Pin,
-        builder::WORKER_CLASS,
-        health::HealthCheck,
-        validation,
-        values::{self, Values},
-    },
+    class::{Installed, Pin, builder::WORKER_CLASS, health::HealthCheck, validation, values::Values},
     commands::tenant::{
         cluster::{Author, Class},
         update::replaceable,
     },
     diagnostics::Diagnostics,
     error::Error,
+    json::{at, items_at, text_at},
     platform::classes::metal3,
 };
 
@@ -66,15 +61,15 @@ fn catch_up(class: &mut Value, current: &Value, author: Author) {
     let renews_all = author == Author::UsEarlier;
     let is_harmless = |variable: &Value| {
         variable.get("required").is_none_or(|required| required == false)
-            && values::at(variable, "schema.openAPIV3Schema.default").is_null()
+            && at(variable, "schema.openAPIV3Schema.default").is_null()
     };
-    let known = list(class, "variables");
+    let known = items_at(class, "spec.variables");
     let is_new =
         |variable: &&Value| is_harmless(variable) && known.iter().all(|old| name(old) != name(variable));
-    let new: Vec<_> = list(current, "variables").iter().filter(is_new).map(name).collect();
+    let new: Vec<_> = items_at(current, "spec.variables").iter().filter(is_new).map(name).collect();
     for field in ["variables", "patches"] {
-        let mut items = list(class, field).to_vec();
-        for (position, item) in list(current, field).iter().enumerate() {
+        let mut items = items_at(at(class, "spec"), field).to_vec();
+        for (position, item) in items_at(at(current, "spec"), field).iter().enumerate() {
             // A patch's name ends in the variable that enables it.
             if !renews_all && !new.contains(&name(item).rsplit('/').next().unwrap_or_default()) {
                 continue;
@@ -122,10 +117,6 @@ fn switch_health_checks(class: &mut Value, current: &Value, version: Version, is
     }
 }
 
-fn list<'a>(class: &'a Value, field: &str) -> &'a [Value] {
-    class.get("spec").and_then(|spec| spec.get(field)?.as_array()).map(Vec::as_slice).unwrap_or_default()
-}
-
 fn name(item: &Value) -> &str {
-    item.get("name").and_then(Value::as_str).unwrap_or_default()
+    text_at(item, "name")
 }

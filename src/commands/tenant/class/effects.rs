@@ -13,6 +13,7 @@ use crate::{
     },
     diagnostics::Diagnostics,
     error::Error,
+    json::text_at,
     k8s::{ConnectError, Query, Reader},
     message,
 };
@@ -29,7 +30,11 @@ pub async fn on_clusters(
 ) -> Result<Vec<String>, Failure> {
     let (mut effects, mut faults) = (Vec::new(), Vec::new());
     for cluster in clusters_of(management, &before.name, diagnostics).await? {
-        let name = format!("Cluster {}/{}", metadata(&cluster, "namespace"), metadata(&cluster, "name"));
+        let name = format!(
+            "Cluster {}/{}",
+            text_at(&cluster, "metadata.namespace"),
+            text_at(&cluster, "metadata.name")
+        );
         for fault in fixed::faults(management, (before, &cluster), (after, &cluster)).await {
             faults.push(format!(
                 "This default would reach {name}, where {fault} Set it on each new Cluster instead."
@@ -71,12 +76,8 @@ async fn clusters_of(
     };
     clusters.retain(|cluster| {
         class_of(cluster).is_some_and(|(name, place)| {
-            name == class && place.as_deref().unwrap_or(metadata(cluster, "namespace")) == namespace
+            name == class && place.as_deref().unwrap_or(text_at(cluster, "metadata.namespace")) == namespace
         })
     });
     Ok(clusters)
-}
-
-fn metadata<'a>(cluster: &'a Value, field: &str) -> &'a str {
-    cluster.get("metadata").and_then(|metadata| metadata.get(field)?.as_str()).unwrap_or_default()
 }

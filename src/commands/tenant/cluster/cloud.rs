@@ -2,15 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Class, machines::Group};
+use super::{Class, ClusterRequest, machines::Group};
 use crate::{
     api::core::SECRET,
-    class::{
-        Setting,
-        values::{at, is_set},
-    },
+    class::{Setting, values::is_set},
     commands::tenant::Management,
     diagnostics::Diagnostics,
+    json::at,
     k8s::{Query, Reader},
     message,
     platform::classes::{
@@ -33,51 +31,55 @@ pub struct CloudAnswer {
     volume_zones: Option<Vec<String>>,
 }
 
-/// Asks nothing where the Cluster has no usable Secret, which `needs` reports.
-pub async fn ask(
-    management: &Management,
-    values: &Value,
-    groups: &[&Group],
-    occasion: Occasion,
-    diagnostics: &mut Diagnostics,
-) -> CloudAnswer {
-    let Some(((kube, namespace), name)) = management.place().zip(classes::secret_name(values)) else {
-        return CloudAnswer::default();
-    };
-    let query = Query::named(SECRET, name).within(namespace);
-    let secret = match Reader::Live(kube).secret(&query).await {
-        Ok(Some(secret)) if classes::secret_fault(values, &query, Some(&secret)).is_none() => secret,
-        Ok(_) => return CloudAnswer::default(),
-        Err(_) => {
-            diagnostics.warn(format!("Without {query}, nothing was looked for in the cloud."));
+impl ClusterRequest {
+    /// Asks nothing where the Cluster has no usable Secret, which `needs` reports.
+    pub(super) async fn ask_the_cloud(
+        &self,
+        management: &Management,
+        values: &Value,
+        groups: &[&Group],
+        occasion: Occasion,
+        diagnostics: &mut Diagnostics,
+    ) -> CloudAnswer {
+        let name = classes::secret_name(values).filter(|_| !self.skips_cloud);
+        let Some(((kube, namespace), name)) = management.place().zip(name) else {
             return CloudAnswer::default();
+        };
+        let query = Query::named(SECRET, name).within(namespace);
+        let secret = match Reader::Live(kube).secret(&query).await {
+            Ok(Some(secret)) if classes::secret_fault(values, &query, Some(&secret)).is_none() => secret,
+            Ok(_) => return CloudAnswer::default(),
+            Err(_) => {
+                diagnostics.warn(format!("Without {query}, nothing was looked for in the cloud."));
+                return CloudAnswer::default();
+            }
+        };
+        let pools = groups.iter().map(|group| Pool {
+            values: &group.values,
+            version: &group.version,
+            zone: group.failure_domain.as_deref(),
+        });
+        let question = Question {
+            secret_name: query.to_string(),
+            secret,
+            values,
+            pools: pools.collect(),
+            needs_an_external_network: occasion == Occasion::NewCluster,
+        };
+        // The evidence would be a line for each thing that was found.
+        let mut learned = Diagnostics::default();
+        let answer = Box::pin(cloud::look_up(question, &mut learned)).await;
+        learned.warnings().for_each(|warning| diagnostics.warn(warning));
+        match answer {
+            Ok(answer) => CloudAnswer { faults: answer.faults, volume_zones: Some(answer.volume_zones) },
+            Err(problem) => CloudAnswer {
+                faults: vec![format!(
+                    "{} To go on without the cloud's answer, add --skip-cloud.",
+                    problem.message
+                )],
+                volume_zones: None,
+            },
         }
-    };
-    let pools = groups.iter().map(|group| Pool {
-        values: &group.values,
-        version: &group.version,
-        zone: group.failure_domain.as_deref(),
-    });
-    let question = Question {
-        secret_name: query.to_string(),
-        secret,
-        values,
-        pools: pools.collect(),
-        needs_an_external_network: occasion == Occasion::NewCluster,
-    };
-    // The evidence would be a line for each thing that was found.
-    let mut learned = Diagnostics::default();
-    let answer = Box::pin(cloud::look_up(question, &mut learned)).await;
-    learned.warnings().for_each(|warning| diagnostics.warn(warning));
-    match answer {
-        Ok(answer) => CloudAnswer { faults: answer.faults, volume_zones: Some(answer.volume_zones) },
-        Err(problem) => CloudAnswer {
-            faults: vec![format!(
-                "{} To go on without the cloud's answer, add --skip-cloud.",
-                problem.message
-            )],
-            volume_zones: None,
-        },
     }
 }
 

@@ -8,6 +8,7 @@ use super::{Class, overrides, pools::DEPLOYMENTS, variables_of};
 use crate::{
     api::class::{Operation, Patch, Resources, TemplateRef, WorkerClass},
     class::values,
+    json::at,
 };
 
 /// A pool that is a MachineDeployment, or a control plane that has machines.
@@ -110,7 +111,7 @@ fn patched(
     is_meant: &dyn Fn(&Resources) -> bool,
     values: &Value,
 ) -> BTreeMap<(String, String), Value> {
-    let value = |path: &str| values::at(values, path).clone();
+    let value = |path: &str| at(values, path).clone();
     let mut written = BTreeMap::new();
     for patch in patches {
         let conditions: Vec<_> = mentions(&patch.enabled_if).map(value).collect();

@@ -3,12 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    Class, ClusterRequest, ForPool, Network, class_of,
-    cloud::{self, CloudAnswer, Occasion},
-    find_class::ClassSource,
-    fixed,
-    machines::Group,
-    needs, variables_of,
+    Class, ClusterRequest, ForPool, Network, class_of, cloud::Occasion, find_class::ClassSource, fixed,
+    machines::Group, needs, variables_of,
 };
 use crate::{
     api::cluster::CLUSTER,
@@ -46,8 +42,9 @@ impl ClusterRequest {
         } else {
             let groups = Group::all(class, &draft.cluster);
             let groups: Vec<_> = groups.iter().collect();
-            let answer =
-                self.ask(management, &draft.values, &groups, Occasion::NewCluster, diagnostics).await;
+            let answer = self
+                .ask_the_cloud(management, &draft.values, &groups, Occasion::NewCluster, diagnostics)
+                .await;
             self.settings
                 .extend(answer.disk_setting(class, &groups, diagnostics).map(|(setting, _)| setting));
             findings.extend(answer.faults.into_iter().map(|fault| Severity::Missing.of(fault)));
@@ -108,8 +105,9 @@ impl ClusterRequest {
         let added = after.iter().filter(|group| group.among(&before).is_none());
         let booting: Vec<_> = added.chain(replaced.iter().copied()).collect();
         if !booting.is_empty() {
-            let answer =
-                self.ask(management, &draft.values, &booting, Occasion::NewMachines, diagnostics).await;
+            let answer = self
+                .ask_the_cloud(management, &draft.values, &booting, Occasion::NewMachines, diagnostics)
+                .await;
             // For these pools only, since the Cluster's own variable would replace the others too.
             if let Some((setting, pools)) = answer.disk_setting(&class, &booting, diagnostics) {
                 let for_each =
@@ -129,20 +127,6 @@ impl ClusterRequest {
                 .push(format!("Cluster API would replace the machines of {}.", message::list(replaced)));
         }
         Ok(update)
-    }
-
-    async fn ask(
-        &self,
-        management: &Management,
-        values: &Value,
-        groups: &[&Group],
-        occasion: Occasion,
-        diagnostics: &mut Diagnostics,
-    ) -> CloudAnswer {
-        if self.skips_cloud {
-            return CloudAnswer::default();
-        }
-        cloud::ask(management, values, groups, occasion, diagnostics).await
     }
 }
 

@@ -14,6 +14,7 @@ use crate::{
     commands::tenant::{preflight::Severity, update::replaceable},
     diagnostics::Diagnostics,
     error::Error,
+    json::at,
     names,
     platform::classes::{IMAGE_VARIABLES, metal3},
 };
@@ -80,8 +81,8 @@ impl ClusterRequest {
         for group in after.iter().filter(|_| class.is_ours() && !self.image_fits) {
             let Some(old) = group.among(before).filter(|old| old.version != group.version) else { continue };
             for variable in IMAGE_VARIABLES {
-                let image = values::at(&group.values, variable);
-                if !image.is_null() && image == values::at(&old.values, variable) {
+                let image = at(&group.values, variable);
+                if !image.is_null() && image == at(&old.values, variable) {
                     faults.push(format!(
                         "{variable} would keep {group} on the image that it has for {}. Set an image for {} too, or \
                          add --image-fits if this one suits that version.",

@@ -12,7 +12,9 @@ use serde_json::Value;
 
 use super::{CREDENTIALS, origin::Origin};
 use crate::{
-    file, message,
+    file,
+    json::at,
+    message,
     platform::{Diagnostics, Inputs},
     problem::{Problem, Reason},
     yaml::{self, Lenient, Limits},
@@ -113,11 +115,6 @@ impl<'a> Wanted<'a> {
 fn entries(clouds: &Value) -> Vec<&str> {
     let all = clouds.as_object().into_iter().flatten();
     all.filter(|(_, entry)| entry.is_object()).map(|(name, _)| name.as_str()).collect()
-}
-
-/// `path` is keys with dots between them. Null if there is nothing.
-fn at<'a>(value: &'a Value, path: &str) -> &'a Value {
-    path.split('.').try_fold(value, Value::get).unwrap_or(&Value::Null)
 }
 
 /// An empty value counts as none.

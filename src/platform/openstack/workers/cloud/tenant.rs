@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::{CINDER, Checker, Item, list, zones};
 use crate::{
-    class::values::{at, is_set},
+    class::values::is_set,
     diagnostics::Diagnostics,
+    json::{at, items_at},
     message,
     platform::{
         Identity, Inputs, SecretData,
@@ -74,7 +75,7 @@ impl Pool<'_> {
     /// As far as the look-ups need it. The class makes the network itself.
     fn worker(&self) -> Worker {
         let text = |variable| text(self.values, variable);
-        let groups = at(self.values, SECURITY_GROUPS).as_array().into_iter().flatten();
+        let groups = items_at(self.values, SECURITY_GROUPS).iter();
         let security_groups =
             groups.filter_map(|name| Some(Reference::by_name(name.as_str()?.into()))).collect();
         let disk = at(self.values, WORKER_ROOT_DISK).as_u64().and_then(|size| u32::try_from(size).ok());
