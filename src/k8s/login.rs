@@ -1,6 +1,6 @@
 //! kube's login to the API server, with errors that quote no credential.
 
-use std::{io::ErrorKind, path::Path, time::Duration};
+use std::{io::ErrorKind, panic, path::Path, process, time::Duration};
 
 use http::{HeaderValue, header::AUTHORIZATION};
 use kube::{
@@ -66,7 +66,7 @@ impl Login {
             *token = token.expose_secret().trim().into();
         }
         let plugin = user.exec.clone().map(Box::new);
-        match config.auth_layer() {
+        match auth_layer(config) {
             Ok(None) => Ok(Self::NoHeader),
             Ok(Some(layer)) => {
                 // Or kube would run the plugin once more, to ask it for a certificate.
@@ -103,6 +103,20 @@ impl Login {
             }
         }
     }
+}
+
+/// kube panics on a plugin's token that no header can hold, before anyone else has seen that token.
+fn auth_layer(config: &Config) -> kube::Result<Option<AuthLayer>> {
+    let usual = panic::take_hook();
+    panic::set_hook(Box::new(|_| {
+        eprintln!(
+            "error: The kubeconfig's credential plugin printed a token with a line break or a control character."
+        );
+        process::exit(1);
+    }));
+    let layer = config.auth_layer();
+    panic::set_hook(usual);
+    layer
 }
 
 pub fn too_slow() -> String {

@@ -138,6 +138,7 @@ def test_v_shows_requests_and_no_secret(site):
     ("script", "names"),
     [
         ("print(json.dumps({'status': {'token': sys.argv[1]}}))", CONNECTED),
+        ("print(json.dumps({'status': {'token': sys.argv[1] + chr(10)}}))", "a token with a line break"),
         ("print(sys.argv[1]); sys.exit(3)", "failed (exit status: 3)"),
         ("sys.exit('Renew your badge.')", "failed (exit status: 1): Renew your badge."),
         ("print('status: [', sys.argv[1])", "printed no credential"),

@@ -8,8 +8,11 @@ use serde_json::{Value, json};
 use super::{Facts, Fault, Remedy};
 use crate::{
     NAME,
-    api::config::API_PORT,
-    api::{Endpoint, Metadata, NAMESPACE, cluster::EXTERNALLY_MANAGED, config::InfrastructureStatus},
+    api::{
+        Endpoint, Metadata, NAMESPACE,
+        cluster::EXTERNALLY_MANAGED,
+        config::{API_PORT, InfrastructureStatus},
+    },
     cluster::{
         desired,
         world::{Pair, Target},

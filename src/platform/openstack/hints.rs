@@ -6,8 +6,7 @@ use ipnet::IpNet;
 
 use super::{first_nic::FirstNic, origin::Origin};
 use crate::{
-    api::Endpoint,
-    api::config::API_PORT,
+    api::{Endpoint, config::API_PORT},
     diagnostics::Diagnostics,
     platform::{Choice, Inputs, internal_endpoint},
     problem::{Problem, Reason},
