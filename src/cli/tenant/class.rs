@@ -75,6 +75,9 @@ struct Common {
     /// Give a variable its built-in default again, or none; may be repeated
     #[arg(long, value_name = "NAME", requires = "update")]
     unset: Vec<String>,
+    /// Do not look in the clouds for what the Clusters' new machines would need
+    #[arg(long, requires = "update")]
+    skip_cloud: bool,
     #[command(flatten)]
     delivery: Delivery,
 }
@@ -94,10 +97,18 @@ impl Class {
         let design = self.choice.design();
         let discovers = matches!(self.choice, Choice::OpenstackKamaji { discover: true, .. });
         let (Choice::OpenstackKamaji { common, .. } | Choice::Metal3 { common, .. }) = self.choice;
-        let Common { name, set, health_checks, update, unset, delivery } = common;
+        let Common { name, set, health_checks, update, unset, skip_cloud, delivery } = common;
         let management = delivery.management(connection).await?;
         let mut diagnostics = Diagnostics::default();
-        let request = ClassRequest { design, name, defaults: set, unset, discovers, health_checks };
+        let request = ClassRequest {
+            design,
+            name,
+            defaults: set,
+            unset,
+            discovers,
+            health_checks,
+            skips_cloud: skip_cloud,
+        };
         if update {
             let update = request.propose_update(&management, &mut diagnostics).await?;
             return delivery.show_update(update, diagnostics);

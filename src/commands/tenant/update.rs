@@ -3,7 +3,7 @@
 use json_patch::merge;
 use serde_json::{Value, json};
 
-use super::preflight::Finding;
+use super::{cluster::Class, preflight::Finding};
 use crate::{
     commands::create::{self, LAST_APPLIED},
     diff::{self, Difference, Pairing},
@@ -44,6 +44,24 @@ impl Update {
         let changes = diff::between(&new, &old, pairing).iter().map(|found| line(found, is_ours)).collect();
         merge(&mut object, &json!({"apiVersion": query.kind.api_version(), "kind": query.kind.name}));
         Self { object, changes, effects: Vec::new(), findings: Vec::new() }
+    }
+
+    /// Says so where machines may be replaced that cannot be named. `health_checks` is what the flag says.
+    pub fn add_unknown_effects(&mut self, class: &Class, health_checks: Option<bool>) {
+        if health_checks == Some(true)
+            && self.changes.iter().any(|change| change.to_lowercase().contains("healthcheck"))
+        {
+            self.effects.push(
+                "Once the health checks are on, Cluster API replaces the machines that are unhealthy now."
+                    .into(),
+            );
+        }
+        let has_an_extension = class.spec.patches.iter().any(|patch| patch.definitions.is_empty());
+        if (has_an_extension || !class.spec.workers.machine_pools.is_empty()) && !self.changes.is_empty() {
+            self.effects.push(
+                "The class has an extension or machine pools, so further machines may be replaced.".into(),
+            );
+        }
     }
 }
 

@@ -46,6 +46,17 @@ pub fn format_by_url(url: &str) -> Option<&str> {
     url.rsplit('.').next().filter(|ending| [USUAL_FORMAT, "raw", "vdi", "vmdk"].contains(ending))
 }
 
+/// The algorithm that a checksum shows by its length, or a URL of one by its ending.
+pub fn checksum_type(checksum: &str) -> Option<&'static str> {
+    let is_a_digest = checksum.chars().all(|c| c.is_ascii_hexdigit());
+    let ending = checksum.to_lowercase();
+    let ending = ending.trim_end_matches('s').trim_end_matches("sum");
+    let fits = |&(name, digits): &(&str, usize)| {
+        if is_a_digest { checksum.len() == digits } else { ending.ends_with(name) }
+    };
+    [("md5", 32), ("sha256", 64), ("sha512", 128)].into_iter().find(fits).map(|(name, _)| name)
+}
+
 /// Keeps a new `image.url` from taking over the checksum or format of another image. Under the wrong checksum
 /// it would fail on each host, after that host was wiped.
 pub fn begin_a_new_image(values: &mut Values, settings: &[Setting]) -> Result<(), Error> {
@@ -56,6 +67,15 @@ pub fn begin_a_new_image(values: &mut Values, settings: &[Setting]) -> Result<()
     let image = values.entry("image").or_insert_with(|| json!({}));
     if image.get("checksum").is_some() && !names("image.checksum") {
         return Err(Error::new("image.checksum is still the old image's. Set it together with image.url."));
+    }
+    let url = settings.iter().find(|setting| setting.path == IMAGE_URL).map(|setting| setting.text.as_str());
+    if let Some((old, new)) = image.get("format").zip(url.and_then(format_by_url))
+        && old != new
+        && !names("image.format")
+    {
+        return Err(Error::new(format!(
+            "image.format is still {old}, and the new URL ends in .{new}. Set it too."
+        )));
     }
     Ok(())
 }

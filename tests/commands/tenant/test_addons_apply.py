@@ -74,6 +74,7 @@ def test_a_change_is_named_without_its_values_and_can_be_tried_and_repeated(site
         "The manifest Namespace c is new.",
         "The manifest Secret kube-system/cloud changes.",
         "The manifest Namespace b leaves the set, and stays in the clusters that have it.",
+        "Cluster API applies a source whole, so it also undoes what was changed by hand in these objects: Namespace a.",
         "ConfigMap cni-1 changed",
         "Secret cni-2 changed",
         "ClusterResourceSet cni unchanged",
@@ -101,12 +102,12 @@ def test_an_interrupted_change_leaves_no_old_password_once_it_is_repeated(site, 
 
 def test_what_others_made_stays(site, addons):
     addons.apply([space("a")])
-    first, last = ({"kind": "ConfigMap", "name": name} for name in ("first", "cni-extra"))
+    first, last = ({"kind": "ConfigMap", "name": name} for name in ("first", "cni-2024"))
     resources = [first, *addons.spec()["resources"], last]
     site.kube.patch("ClusterResourceSet", "cni", addons.namespace, spec={"resources": resources})
     site.kube.create("ConfigMap", "cni-3", addons.namespace, data={"theirs": "1"})
     addons.apply([space("a"), password("first")])
-    assert [each["name"] for each in addons.spec()["resources"]] == ["first", "cni-1", "cni-2", "cni-extra"]
+    assert [each["name"] for each in addons.spec()["resources"]] == ["first", "cni-1", "cni-2", "cni-2024"]
     assert "cni-3 exists, and `addons` did not make it" in addons.refused([space("a"), password("x"), space("b")])
     for flag in ("--selector=tier=1", "--strategy=ApplyOnce"):
         assert "Cluster API lets neither change" in addons.refused([space("b")], flag)

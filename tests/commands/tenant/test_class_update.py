@@ -14,7 +14,7 @@ def stored(site, name="openstack-kamaji"):
 
 def replace(site, *args):
     """As the command advises. Returns what it said would change."""
-    done = site.command(*args, "--update")
+    done = site.command(*args, "--update", "--skip-cloud")
     assert done.returncode == 0 and "`oc replace -f -`" in done.stderr, done.stderr
     site.kubectl("replace", stdin=done.stdout)
     return [line for line in done.stderr.splitlines()[:-1] if not line.startswith("warning")]
@@ -42,7 +42,8 @@ def test_it_changes_only_what_the_flags_name_and_can_be_undone(site, made):
     ]
     replace(site, *KAMAJI, "--health-checks=false")
     assert "ealthCheck" not in str(stored(site)["spec"])
-    replace(site, *KAMAJI, "--unset=worker_flavor", "--unset=own", "--health-checks=true")
+    said = replace(site, *KAMAJI, "--unset=worker_flavor", "--unset=own", "--health-checks=true")
+    assert "replaces the machines that are unhealthy now" in said[-1]
     assert stored(site)["spec"] == made["spec"]
     assert "Did you mean ssh_key" in refused(site, *KAMAJI, "--update", "--unset=sshkey")
     assert "does not exist" in refused(site, *KAMAJI, "--update", "--name=typo")
@@ -62,6 +63,19 @@ def test_it_names_the_clusters_whose_machines_would_be_replaced_and_jams_none(si
     ]
     said = refused(site, *KAMAJI, "--update", f"--set=external_id={UUID}")
     assert "would reach Cluster default/green, where external_id cannot change" in said
+
+
+def test_patches_that_were_added_by_hand_count_and_keep_ours_in_order(site, made):
+    patches = [patch for patch in made["spec"]["patches"] if not patch["name"].endswith("in_zone")]
+    selector = patches[-1]["definitions"][0]["selector"] | {"matchResources": {"machineDeploymentClass": {"names": ["*"]}}}
+    operation = {"op": "add", "path": "/spec/template/spec/tags", "valueFrom": {"template": "[{{ .own }}]"}}
+    own = {"name": "own", "definitions": [{"selector": selector, "jsonPatches": [operation]}]}
+    declared = [variable for variable in made["spec"]["variables"] if not variable["name"].endswith("in_zone")]
+    site.kube.patch("ClusterClass", KAMAJI[1], "default", spec={"patches": [own, *patches], "variables": declared})
+    make = ("--class=openstack-kamaji", "--kubernetes-version=1.33.2", "--skip-cloud", "--allow-bad-pairing")
+    created(site, "cluster", "blue", *make)
+    assert "In Cluster default/blue" in replace(site, *KAMAJI, "--set=own=a")[-1]
+    assert stored(site)["spec"]["patches"] == [own, *made["spec"]["patches"]]
 
 
 def test_a_command_is_not_shown_and_another_authors_class_is_left_alone(site):

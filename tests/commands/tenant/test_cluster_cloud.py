@@ -81,3 +81,11 @@ def test_an_update_asks_only_about_the_machines_that_it_would_make(site, sound):
     assert {"name": IN_ZONE, "value": True} in other["variables"]["overrides"]
     site.front.calls.clear()
     assert render(site, *UPDATE, "--pool=workers,replicas=9") and not site.front.calls
+
+
+def test_a_classs_first_default_is_looked_for_in_each_clusters_cloud(site, sound):
+    created(site, *sound, "--failure-domain=az1")
+    update = ("class", "openstack-kamaji", "--update")
+    assert 'In Cluster default/blue: There is no key pair with name "typo"' in refused(site, *update, "--set=ssh_key=typo")
+    assert f"Add --set {IN_ZONE}=true" in refused(site, *update, "--set=worker_root_disk=40")
+    assert render(site, *update, "--set=worker_root_disk=40", f"--set={IN_ZONE}=true")

@@ -88,6 +88,8 @@ def test_a_wrong_change_is_refused_and_a_stale_one_cannot_be_written(site, blue)
         ("--set=node_cidr=10.1.0.0/20", "overlaps node_cidr"),
         ("--set=node_cidr=10.9.0.0/20", "node_cidr cannot change"),
         (f"--set=external_id={UUID}", "external_id cannot change"),
+        ("--set=cloud_name=typo", "has no cloud typo"),
+        ("--set=data_store=typo", "no DataStore typo"),
         ("--pool-set=typo:ssh_key=a", "has no pool typo. It has workers"),
         ("--pool-set=workers:node_cidr=10.9.0.0/20", "node_cidr is for the whole Cluster"),
         ("--pool-set=workers:worker_root_disk=big", "must be an integer"),
@@ -111,6 +113,11 @@ def test_a_new_image_needs_its_own_checksum_and_a_command_is_not_shown(site):
     assert "cannot change" in refused(site, *UPDATE, "--set=controlPlaneEndpoint.port=443")
     said = replace(site, url, "--set=image.checksum=4567", "--set=preKubeadmCommands=login hunter2")
     assert len(said) == 3 and "hunter2" not in str(said)
+    replace(site, "--set=image.format=raw", "--set=image.checksumType=sha256")
+    other = ("--set=image.url=http://images.invalid/a.qcow2", "--set=image.checksum=4567")
+    assert 'image.format is still "raw"' in refused(site, *UPDATE, *other)
+    for checksum in ("http://images.invalid/SHA512SUMS", "http://images.invalid/a.sha512sum", "a" * 128):
+        assert "the checksum is sha512" in refused(site, *UPDATE, url, f"--set=image.checksum={checksum}")
 
 
 @pytest.mark.parametrize("design", DESIGNS)
@@ -234,7 +241,7 @@ def test_a_pool_has_its_own_variables_and_only_its_machines_are_replaced(site, b
     assert "the machines of the pool workers.\n" in said(site, "--set=worker_flavor=big")
     assert "the machines of the pool gpu.\n" in said(site, "--pool-unset=gpu:worker_flavor")
     assert "the machines of the pool workers, the pool gpu.\n" in said(site, "--unset=ssh_key")
-    assert "would replace" not in said(site, "--pool=gpu,replicas=9", "--set=secret_name=tenant")
+    assert "would replace" not in said(site, "--pool=gpu,replicas=9", "--set=data_store=other")
     replace(site, "--pool-set=workers:ssh_key=other")
     replace(site, "--pool-unset=workers:ssh_key")
     assert stored(site)["spec"] == before

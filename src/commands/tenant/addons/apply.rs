@@ -22,7 +22,7 @@ use crate::{
     rendered::Rendered,
 };
 
-const CLUSTERS_SHOWN: usize = 20;
+const NAMES_SHOWN: usize = 20;
 
 /// Not `Debug`: it may hold a Secret.
 pub struct Change<'a> {
@@ -61,17 +61,19 @@ impl<'a> Change<'a> {
             let write = write_source(&query, source, namesake)?;
             writes.push((query, write));
         }
-        let changes_a_source = sources.iter().any(|source| {
-            let is_it = |(query, found): &(Query, Value)| {
-                *query == Query::of(source, namespace) && found.get("data") == source.content.get("data")
-            };
-            !stored.iter().any(is_it)
-        });
-        writes.push((Query::of(set, namespace), write_set(set, existing, namespace)?));
-        Error::unless_none(addons.withholds_changes(existing).filter(|_| changes_a_source))?;
+        let is_stored = |source: &Rendered| {
+            let query = Query::of(source, namespace);
+            stored.iter().any(|(at, found)| *at == query && found.get("data") == source.content.get("data"))
+        };
+        let rewritten: Vec<_> = sources.iter().filter(|source| !is_stored(source)).collect();
+        let ours = stored.iter().filter(|(_, source)| is_ours(source));
+        let own: Vec<_> =
+            ours.clone().map(|(query, _)| query).chain(writes.iter().map(|(query, _)| query)).collect();
+        let write = write_set(set, existing, &own, namespace)?;
+        writes.push((Query::of(set, namespace), write));
+        Error::unless_none(addons.withholds_changes(existing).filter(|_| !rewritten.is_empty()))?;
 
         // The last one goes first, so that an interruption leaves no gap in the numbers.
-        let ours = stored.iter().filter(|(_, source)| is_ours(source));
         for (query, source) in ours.clone().rev() {
             if writes.iter().all(|(kept, _)| kept != query) && !serves_another_set(source, &addons.name) {
                 let uid = text_at(source, "metadata.uid");
@@ -79,9 +81,8 @@ impl<'a> Change<'a> {
             }
         }
         let old = ours.map(|(query, source)| (query.kind.name, source));
-        let new = sources.iter().map(|source| (source.kind.name, &source.content));
-        let reach = reach(addons, set, management).await?;
-        Ok(Self { kube, namespace, writes, manifests: differing_manifests(old, new), reach })
+        let manifests = describe_manifests(old, sources, &rewritten);
+        Ok(Self { kube, namespace, writes, manifests, reach: reach(addons, set, management).await? })
     }
 
     /// Every write is tried before the first is made. Calls `done` after each object.
@@ -137,7 +138,13 @@ fn write_source(query: &Query, source: &Rendered, existing: Option<&Value>) -> R
     Ok(Write::between(existing, changed))
 }
 
-fn write_set(set: &Rendered, existing: Option<&StoredSet>, namespace: &str) -> Result<Write, Error> {
+/// `own` are our sources, old and new.
+fn write_set(
+    set: &Rendered,
+    existing: Option<&StoredSet>,
+    own: &[&Query],
+    namespace: &str,
+) -> Result<Write, Error> {
     let Some(existing) = existing else { return Ok(Write::Create(set.json(Some(namespace)))) };
     let StoredSet { query, object } = existing;
     check_that_it_may_change(query, object)?;
@@ -152,9 +159,8 @@ fn write_set(set: &Rendered, existing: Option<&StoredSet>, namespace: &str) -> R
     }
     // What was added to the set by hand stays, before or after our sources as it was.
     let is_foreign = |resource: &&Value| {
-        let name = text_at(resource, "name");
-        let number = name.strip_prefix(&set.name).and_then(|rest| rest.strip_prefix('-'));
-        number.is_none_or(|number| number.parse::<usize>().is_err())
+        let (kind, name) = (text_at(resource, "kind"), text_at(resource, "name"));
+        !own.iter().any(|query| query.kind.name == kind && query.object_name() == name)
     };
     let listed = items_at(object, "spec.resources");
     let before = listed.iter().take_while(is_foreign);
@@ -189,27 +195,42 @@ fn serves_another_set(source: &Value, set: &str) -> bool {
     })
 }
 
-/// Nothing for a new set, in which every manifest is new.
-fn differing_manifests<'s>(
+/// Nothing for a new set, in which every manifest is new. `rewritten` are the sources whose data changes.
+fn describe_manifests<'s>(
     old: impl Iterator<Item = (&'s str, &'s Value)>,
-    new: impl Iterator<Item = (&'s str, &'s Value)>,
+    new: &'s [Rendered],
+    rewritten: &[&'s Rendered],
 ) -> Vec<String> {
-    let (old, new) = (stored::manifests_in(old), stored::manifests_in(new));
-    let changed = new.iter().filter_map(|(name, json)| match old.get(name) {
-        None => (!old.is_empty()).then(|| format!("The manifest {name} is new.")),
-        Some(before) => (before != json).then(|| format!("The manifest {name} changes.")),
-    });
-    let gone = old.keys().filter(|name| !new.contains_key(*name));
-    changed
-        .chain(gone.map(|name| {
-            format!("The manifest {name} leaves the set, and stays in the clusters that have it.")
-        }))
-        .collect()
+    let content = |source: &'s Rendered| (source.kind.name, &source.content);
+    let (old, new) = (stored::manifests_in(old), stored::manifests_in(new.iter().map(content)));
+    let mut lines = Vec::new();
+    for (name, json) in &new {
+        match old.get(name) {
+            None if !old.is_empty() => lines.push(format!("The manifest {name} is new.")),
+            Some(before) if before != json => lines.push(format!("The manifest {name} changes.")),
+            _ => {}
+        }
+    }
+    for name in old.keys().filter(|name| !new.contains_key(*name)) {
+        lines.push(format!("The manifest {name} leaves the set, and stays in the clusters that have it."));
+    }
+    let mut beside = stored::manifests_in(rewritten.iter().copied().map(content));
+    beside.retain(|name, json| old.get(name) == Some(json));
+    if !beside.is_empty() {
+        lines.push(format!(
+            "Cluster API applies a source whole, so it also undoes what was changed by hand in these objects: {}.",
+            message::some_of(&beside.keys().collect::<Vec<_>>(), NAMES_SHOWN)
+        ));
+    }
+    lines
 }
 
 async fn reach(addons: &Addons, set: &Rendered, management: &Management) -> Result<String, Failure> {
     if set.content.pointer("/spec/strategy") == Some(&json!(super::Strategy::ApplyOnce)) {
-        return Ok("Under the strategy ApplyOnce, no running cluster gets a changed source.".into());
+        return Ok(
+            "Under the strategy ApplyOnce, no running cluster gets a changed source. Each gets a new source."
+                .into(),
+        );
     }
     let (kube, namespace) = management.place().ok_or(ConnectError::NoCluster)?;
     let terms: Vec<_> = addons.selector.iter().map(|(key, value)| format!("{key}={value}")).collect();
@@ -219,5 +240,5 @@ async fn reach(addons: &Addons, set: &Rendered, management: &Management) -> Resu
     if names.is_empty() {
         return Ok(format!("No Cluster in {namespace} has the labels {} yet.", terms.join(",")));
     }
-    Ok(format!("Cluster API brings the set to these Clusters: {}.", message::some_of(&names, CLUSTERS_SHOWN)))
+    Ok(format!("Cluster API brings the set to these Clusters: {}.", message::some_of(&names, NAMES_SHOWN)))
 }

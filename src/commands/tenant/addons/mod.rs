@@ -99,8 +99,8 @@ impl Addons {
     pub fn withholds_changes(&self, existing: Option<&StoredSet>) -> Option<String> {
         let set = existing.filter(|set| self.strategy.is_none() && set.strategy() == Strategy::ApplyOnce)?;
         Some(format!(
-            "{} has the strategy ApplyOnce, so no running cluster gets a change. {} If only new clusters should get \
-             it, add --strategy ApplyOnce.",
+            "{} has the strategy ApplyOnce, so no running cluster gets a change. {} To keep that strategy, \
+             add --strategy ApplyOnce.",
             set.query,
             set.how_to_replace()
         ))

@@ -69,14 +69,19 @@ fn catch_up(class: &mut Value, current: &Value, author: Author) {
     let new: Vec<_> = items_at(current, "spec.variables").iter().filter(is_new).map(name).collect();
     for field in ["variables", "patches"] {
         let mut items = items_at(at(class, "spec"), field).to_vec();
-        for (position, item) in items_at(at(current, "spec"), field).iter().enumerate() {
-            // A patch's name ends in the variable that enables it.
-            if !renews_all && !new.contains(&name(item).rsplit('/').next().unwrap_or_default()) {
-                continue;
-            }
-            match items.iter_mut().find(|old| name(old) == name(item)) {
-                Some(old) => old.clone_from(item),
-                None => items.insert(position.min(items.len()), item.clone()),
+        // Patches build on those before them, so a new one follows its neighbour, wherever that now is.
+        let mut next = 0;
+        for item in items_at(at(current, "spec"), field) {
+            if let Some((position, old)) =
+                items.iter_mut().enumerate().find(|(_, old)| name(old) == name(item))
+            {
+                if renews_all {
+                    old.clone_from(item);
+                }
+                next = position + 1;
+            } else if renews_all || new.contains(&enabling_variable(item)) {
+                items.insert(next, item.clone());
+                next += 1;
             }
         }
         merge(class, &json!({"spec": {field: items}}));
@@ -119,4 +124,9 @@ fn switch_health_checks(class: &mut Value, current: &Value, version: Version, is
 
 fn name(item: &Value) -> &str {
     text_at(item, "name")
+}
+
+/// A patch's name ends in it. For a variable, it is the variable itself.
+fn enabling_variable(item: &Value) -> &str {
+    name(item).rsplit('/').next().unwrap_or_default()
 }

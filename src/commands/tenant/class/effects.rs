@@ -4,11 +4,18 @@ use serde_json::Value;
 
 use crate::{
     api::cluster::CLUSTER,
+    class::Setting,
     commands::{
         Failure,
         tenant::{
             Management,
-            cluster::{Class, class_of, fixed, machines::Group},
+            cluster::{
+                Class, class_of,
+                cloud::{CloudAnswer, Occasion},
+                fixed,
+                machines::Group,
+                variables_of,
+            },
         },
     },
     diagnostics::Diagnostics,
@@ -18,7 +25,8 @@ use crate::{
     message,
 };
 
-/// A sentence for each Cluster whose machines would be replaced. Fails if the change would jam one.
+/// A sentence for each Cluster whose machines would be replaced. Fails if the change would jam one, or
+/// give it machines that its cloud cannot make.
 ///
 /// Cluster API writes a class's defaults into a new Cluster. So a changed default reaches no Cluster that exists,
 /// and a variable's first default reaches every one that does not set it.
@@ -26,6 +34,7 @@ pub async fn on_clusters(
     management: &Management,
     before: &Class,
     after: &Class,
+    skips_cloud: bool,
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<String>, Failure> {
     let (mut effects, mut faults) = (Vec::new(), Vec::new());
@@ -43,17 +52,28 @@ pub async fn on_clusters(
         let old = Group::all(before, &cluster);
         let mut replaced = Group::all(after, &cluster);
         replaced.retain(|group| group.is_replaced(&old));
-        if !replaced.is_empty() {
-            effects.push(format!(
-                "In {name}, Cluster API would replace the machines of {}.",
-                message::list(replaced)
-            ));
+        if replaced.is_empty() {
+            continue;
         }
+        effects.push(format!(
+            "In {name}, Cluster API would replace the machines of {}.",
+            message::list(&replaced)
+        ));
+
+        let place = management
+            .kube
+            .as_ref()
+            .filter(|_| !skips_cloud)
+            .map(|kube| (kube, text_at(&cluster, "metadata.namespace")));
+        let (values, groups) =
+            (after.variables.with_defaults(&variables_of(&cluster)), Vec::from_iter(&replaced));
+        let answer = CloudAnswer::ask(place, &values, &groups, Occasion::NewMachines, diagnostics).await;
+        if let Some((Setting { path, text }, _)) = answer.disk_setting(after, &groups, diagnostics) {
+            faults.push(format!("In {name}, the root disks would get no zone. Add --set {path}={text}."));
+        }
+        faults.extend(answer.faults.iter().map(|fault| format!("In {name}: {fault}")));
     }
     Error::unless_none(faults)?;
-    if effects.is_empty() {
-        effects.push("No Cluster's machines would be replaced.".into());
-    }
     Ok(effects)
 }
 

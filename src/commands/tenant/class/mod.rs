@@ -26,6 +26,7 @@ pub struct ClassRequest {
     /// Takes further defaults from the OpenShift cluster at hand.
     pub discovers: bool,
     pub health_checks: Option<bool>,
+    pub skips_cloud: bool,
 }
 
 impl ClassRequest {
@@ -69,8 +70,14 @@ impl ClassRequest {
         self.discover(management, diagnostics).await?;
         let changed = self.edit(&existing, &before, &management.installed, diagnostics)?;
         let after = Class::new(&before.name, None, &changed.to_string())?;
-        let effects = effects::on_clusters(management, &before, &after, diagnostics).await?;
-        Ok(Update { effects, ..Update::new(&query, &existing, changed, true) })
+        let effects =
+            effects::on_clusters(management, &before, &after, self.skips_cloud, diagnostics).await?;
+        let mut update = Update { effects, ..Update::new(&query, &existing, changed, true) };
+        update.add_unknown_effects(&after, self.health_checks);
+        if update.effects.is_empty() {
+            update.effects.push("No Cluster's machines would be replaced.".into());
+        }
+        Ok(update)
     }
 
     fn name(&self) -> &str {

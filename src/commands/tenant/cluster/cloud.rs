@@ -2,14 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Class, ClusterRequest, machines::Group};
+use super::{Class, machines::Group};
 use crate::{
     api::core::SECRET,
     class::{Setting, values::is_set},
-    commands::tenant::Management,
     diagnostics::Diagnostics,
     json::at,
-    k8s::{Query, Reader},
+    k8s::{Kube, Query, Reader},
     message,
     platform::classes::{
         self, DISK_IN_ZONE, WORKER_ROOT_DISK,
@@ -31,27 +30,26 @@ pub struct CloudAnswer {
     volume_zones: Option<Vec<String>>,
 }
 
-impl ClusterRequest {
-    /// Asks nothing where the Cluster has no usable Secret, which `needs` reports.
-    pub(super) async fn ask_the_cloud(
-        &self,
-        management: &Management,
+impl CloudAnswer {
+    /// `place` is the Cluster's, or `None` to ask nothing. Nor is anything asked without a usable Secret, which
+    /// `needs` reports.
+    pub async fn ask(
+        place: Option<(&Kube, &str)>,
         values: &Value,
         groups: &[&Group],
         occasion: Occasion,
         diagnostics: &mut Diagnostics,
-    ) -> CloudAnswer {
-        let name = classes::secret_name(values).filter(|_| !self.skips_cloud);
-        let Some(((kube, namespace), name)) = management.place().zip(name) else {
-            return CloudAnswer::default();
+    ) -> Self {
+        let Some(((kube, namespace), name)) = place.zip(classes::secret_name(values)) else {
+            return Self::default();
         };
         let query = Query::named(SECRET, name).within(namespace);
         let secret = match Reader::Live(kube).secret(&query).await {
             Ok(Some(secret)) if classes::secret_fault(values, &query, Some(&secret)).is_none() => secret,
-            Ok(_) => return CloudAnswer::default(),
+            Ok(_) => return Self::default(),
             Err(_) => {
                 diagnostics.warn(format!("Without {query}, nothing was looked for in the cloud."));
-                return CloudAnswer::default();
+                return Self::default();
             }
         };
         let pools = groups.iter().map(|group| Pool {
@@ -71,8 +69,8 @@ impl ClusterRequest {
         let answer = Box::pin(cloud::look_up(question, &mut learned)).await;
         learned.warnings().for_each(|warning| diagnostics.warn(warning));
         match answer {
-            Ok(answer) => CloudAnswer { faults: answer.faults, volume_zones: Some(answer.volume_zones) },
-            Err(problem) => CloudAnswer {
+            Ok(answer) => Self { faults: answer.faults, volume_zones: Some(answer.volume_zones) },
+            Err(problem) => Self {
                 faults: vec![format!(
                     "{} To go on without the cloud's answer, add --skip-cloud.",
                     problem.message
@@ -81,9 +79,7 @@ impl ClusterRequest {
             },
         }
     }
-}
 
-impl CloudAnswer {
     /// The setting that keeps the root disks of `groups` in their machines' zones, with the pools that need it.
     ///
     /// Nova may refuse a volume from another zone, and nothing tells whether it does. A volume in the

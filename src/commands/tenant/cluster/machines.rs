@@ -55,8 +55,9 @@ impl Group {
             let of_class =
                 class.spec.workers.machine_deployments.iter().filter(|worker| worker.class == name);
             let templates: Vec<_> = of_class.flat_map(WorkerClass::templates).collect();
-            groups
-                .push(group(pool, &templates, &|meant| meant.machine_deployment_class.names.contains(&name)));
+            groups.push(group(pool, &templates, &|meant| {
+                meant.machine_deployment_class.names.iter().any(|pattern| selects(pattern, &name))
+            }));
         }
         groups
     }
@@ -97,6 +98,13 @@ pub fn workers_read(class: &Class, variable: &str) -> bool {
             mentions(&patch.enabled_if).chain(definition.json_patches.iter().flat_map(reads)).any(is_it)
         })
     })
+}
+
+/// A selector's name may begin or end with a wildcard.
+fn selects(pattern: &str, worker_class: &str) -> bool {
+    pattern == worker_class
+        || pattern.strip_prefix('*').is_some_and(|end| worker_class.ends_with(end))
+        || pattern.strip_suffix('*').is_some_and(|start| worker_class.starts_with(start))
 }
 
 /// Our templates' names end in a hash of their content, which is all that Cluster API compares.
@@ -141,7 +149,8 @@ fn is_a_test_of_presence(condition: &str) -> bool {
 }
 
 fn reads(operation: &Operation) -> impl Iterator<Item = &str> {
-    let variable = Some(operation.value_from.variable.as_str()).filter(|name| !name.is_empty());
+    // An item of a list counts as the whole list.
+    let variable = operation.value_from.variable.split('[').next().filter(|name| !name.is_empty());
     variable.into_iter().chain(mentions(&operation.value_from.template))
 }
 

@@ -2,7 +2,7 @@
 //! starting point, and the result is reviewed.
 
 mod class;
-mod cloud;
+pub mod cloud;
 pub mod find_class;
 pub mod fixed;
 pub mod machines;
@@ -227,7 +227,7 @@ fn entries(list: Option<&Value>) -> impl Iterator<Item = (&str, &Value)> {
     listed.filter_map(|entry| Some((entry.get("name")?.as_str()?, entry)))
 }
 
-fn variables_of(cluster: &Value) -> Values {
+pub fn variables_of(cluster: &Value) -> Values {
     values_in(cluster.pointer(VARIABLES))
 }
 

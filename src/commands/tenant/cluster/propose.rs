@@ -3,8 +3,12 @@
 use serde_json::Value;
 
 use super::{
-    Class, ClusterRequest, ForPool, Network, class_of, cloud::Occasion, find_class::ClassSource, fixed,
-    machines::Group, needs, variables_of,
+    Class, ClusterRequest, ForPool, Network, class_of,
+    cloud::{CloudAnswer, Occasion},
+    find_class::ClassSource,
+    fixed,
+    machines::Group,
+    needs, variables_of,
 };
 use crate::{
     api::cluster::CLUSTER,
@@ -42,9 +46,14 @@ impl ClusterRequest {
         } else {
             let groups = Group::all(class, &draft.cluster);
             let groups: Vec<_> = groups.iter().collect();
-            let answer = self
-                .ask_the_cloud(management, &draft.values, &groups, Occasion::NewCluster, diagnostics)
-                .await;
+            let answer = CloudAnswer::ask(
+                management.place().filter(|_| !self.skips_cloud),
+                &draft.values,
+                &groups,
+                Occasion::NewCluster,
+                diagnostics,
+            )
+            .await;
             self.settings
                 .extend(answer.disk_setting(class, &groups, diagnostics).map(|(setting, _)| setting));
             findings.extend(answer.faults.into_iter().map(|fault| Severity::Missing.of(fault)));
@@ -52,7 +61,9 @@ impl ClusterRequest {
         let mut proposed = self.create(name, network, class, installed, diagnostics)?;
         findings.append(&mut proposed.findings);
         if let Some((kube, namespace)) = management.place() {
-            findings.extend(needs::missing(kube, namespace, &proposed, installed).await);
+            findings.extend(
+                needs::missing(kube, namespace, &proposed.values, &proposed.companions, installed).await,
+            );
         }
         let templates: Vec<_> = class.templates().map(|template| template.kind.as_str()).collect();
         let mut proposal =
@@ -101,13 +112,19 @@ impl ClusterRequest {
         let (before, after) = (Group::all(old_class, &existing), Group::all(&class, &draft.cluster));
         let fixed = fixed::faults(management, (old_class, &existing), (&class, &draft.cluster)).await;
         Error::unless_none(fixed.into_iter().chain(self.stale_images(&class, &before, &after)))?;
+        let lacking = needs::still_missing(management, (old_class, &existing), &draft.values).await?;
         let replaced: Vec<_> = after.iter().filter(|group| group.is_replaced(&before)).collect();
         let added = after.iter().filter(|group| group.among(&before).is_none());
         let booting: Vec<_> = added.chain(replaced.iter().copied()).collect();
         if !booting.is_empty() {
-            let answer = self
-                .ask_the_cloud(management, &draft.values, &booting, Occasion::NewMachines, diagnostics)
-                .await;
+            let answer = CloudAnswer::ask(
+                management.place().filter(|_| !self.skips_cloud),
+                &draft.values,
+                &booting,
+                Occasion::NewMachines,
+                diagnostics,
+            )
+            .await;
             // For these pools only, since the Cluster's own variable would replace the others too.
             if let Some((setting, pools)) = answer.disk_setting(&class, &booting, diagnostics) {
                 let for_each =
@@ -118,7 +135,7 @@ impl ClusterRequest {
         }
 
         let mut proposed = self.update(&existing, &class, installed, diagnostics)?;
-        proposed.findings.extend(needs::missing(kube, namespace, &proposed, installed).await);
+        proposed.findings.extend(lacking);
         let mut update = Update::new(&query, &existing, proposed.cluster, class.is_ours());
         update.findings = proposed.findings;
         if !replaced.is_empty() {
@@ -126,6 +143,7 @@ impl ClusterRequest {
                 .effects
                 .push(format!("Cluster API would replace the machines of {}.", message::list(replaced)));
         }
+        update.add_unknown_effects(&class, self.health_checks);
         Ok(update)
     }
 }

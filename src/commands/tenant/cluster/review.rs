@@ -138,6 +138,15 @@ impl Review {
                 severity.of("An oci:// image needs the Metal3 provider v1.14 or later, with its CRDs."),
             );
         }
+        let evident = self.text("/image/checksum").and_then(metal3::checksum_type);
+        if let Some((stated, evident)) = self.text("/image/checksumType").zip(evident)
+            && stated != evident
+        {
+            let fault = format!(
+                "image.checksumType is {stated}, but the checksum is {evident}. Add --set image.checksumType={evident}."
+            );
+            self.faults.push(fault);
+        }
         let warning = match (format.as_deref(), metal3::format_by_url(&url)) {
             (None, _) if class.author == Author::UsEarlier => String::from(
                 "The class leaves the image's format empty, which fails from the Metal3 provider v1.13. Add --set \
