@@ -57,16 +57,22 @@ pub struct Desired {
 
 impl Snapshot {
     pub async fn take(reader: Reader<'_>) -> Result<Self, Error> {
-        Self::take_as(Role::DryRun, reader).await
+        Self::take_as(Role::DryRun, reader, &Settings::from_env()).await
     }
 
     /// Reads no credentials, so it can tell what is, and not what should be.
     pub async fn take_without_inputs(reader: Reader<'_>) -> Result<Self, Error> {
-        Self::take_as(Role::Onlooker, reader).await
+        Self::take_as(Role::Onlooker, reader, &Settings::from_env()).await
     }
 
-    async fn take_as(role: Role, reader: Reader<'_>) -> Result<Self, Error> {
-        let world = Box::pin(observe(reader, &Settings::from_env(), role)).await;
+    /// With ClusterVersion's release, whatever the environment says. A wrong one would leave a policy out.
+    pub async fn take_for_the_installer(reader: Reader<'_>) -> Result<Self, Error> {
+        Self::take_as(Role::Onlooker, reader, &Settings { release_version: None, ..Settings::from_env() })
+            .await
+    }
+
+    async fn take_as(role: Role, reader: Reader<'_>, settings: &Settings) -> Result<Self, Error> {
+        let world = Box::pin(observe(reader, settings, role)).await;
         let context = match eligibility::of(&world) {
             Eligibility::Eligible(context) => context,
             Eligibility::NotServed(why) => return Err(Error::NotServed(why)),

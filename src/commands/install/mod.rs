@@ -42,7 +42,7 @@ pub struct Installer<'a> {
 
 impl<'a> Installer<'a> {
     pub async fn new(kube: &'a Kube, image: &'a str) -> Result<Self, Failure> {
-        let snapshot = Snapshot::take_without_inputs(Reader::Live(kube)).await?;
+        let snapshot = Snapshot::take_for_the_installer(Reader::Live(kube)).await?;
         let release = snapshot.release_version.as_deref().and_then(Release::of).ok_or("ClusterVersion version does not tell the release, which decides what is installed. Use kustomize.")?;
         snapshot.can_have_a_provider()?;
         Ok(Self { kube, snapshot, release, image })

@@ -40,7 +40,7 @@ impl Removal {
     pub async fn plan(kube: &Kube) -> Result<Self, Failure> {
         let reader = Reader::Live(kube);
         // The manager may have been installed on a cluster that it does not serve.
-        let snapshot = Snapshot::take_without_inputs(reader).await.ok();
+        let snapshot = Snapshot::take_for_the_installer(reader).await.ok();
         let release =
             snapshot.as_ref().and_then(|snapshot| Release::of(snapshot.release_version.as_deref()?));
         let mut objects = installed::find(reader, release.unwrap_or(kinds::FIRST_WITH_POLICIES)).await?;
