@@ -79,9 +79,9 @@ def test_install_prints_what_kustomize_builds(site, on, platform, overlay):
         }
         printed = json.loads(succeeds(site, "install", f"--image={image}", "-ojson", *flags))["items"]
         assert sorted(printed, key=identity) == sorted(built, key=identity)
-    assert "ValidatingAdmissionPolicy" in site.command(*INSTALL, "-oyaml", env={"RELEASE_VERSION": "4.15.30"}).stdout
         kinds = [each["kind"] for each in printed]
         assert kinds == sorted(kinds, key=lambda kind: kind not in POLICY_KINDS)
+    assert "ValidatingAdmissionPolicy" in site.command(*INSTALL, "-oyaml", env={"RELEASE_VERSION": "4.15.30"}).stdout
     assert not site.kube.get("Deployment", ACCOUNT)
 
 

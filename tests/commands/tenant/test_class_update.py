@@ -67,7 +67,9 @@ def test_it_names_the_clusters_whose_machines_would_be_replaced_and_jams_none(si
 
 def test_patches_that_were_added_by_hand_count_and_keep_ours_in_order(site, made):
     patches = [patch for patch in made["spec"]["patches"] if not patch["name"].endswith("in_zone")]
-    selector = patches[-1]["definitions"][0]["selector"] | {"matchResources": {"machineDeploymentClass": {"names": ["*"]}}}
+    selector = patches[-1]["definitions"][0]["selector"] | {
+        "matchResources": {"machineDeploymentClass": {"names": ["*"]}}
+    }
     operation = {"op": "add", "path": "/spec/template/spec/tags", "valueFrom": {"template": "[{{ .own }}]"}}
     own = {"name": "own", "definitions": [{"selector": selector, "jsonPatches": [operation]}]}
     declared = [variable for variable in made["spec"]["variables"] if not variable["name"].endswith("in_zone")]

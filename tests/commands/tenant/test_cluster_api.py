@@ -92,7 +92,9 @@ def test_the_openstack_provider_that_kamaji_needs_and_a_class_that_changes(manag
         assert holds(specs, {role: wanted[role] for role in ("infrastructure", "machine")}), specs
 
     assert "No Cluster's machines" in site.command("class", design, "--update", "--set=worker_flavor=changed").stderr
-    done = site.command("class", design, "--update", "--skip-cloud", "--set=ssh_key=first", "--set=worker_flavor=changed")
+    done = site.command(
+        "class", design, "--update", "--skip-cloud", "--set=ssh_key=first", "--set=worker_flavor=changed"
+    )
     assert "In Cluster default/required," in done.stderr and "default/all" not in done.stderr
     site.kubectl("replace", stdin=done.stdout)
 

@@ -24,7 +24,12 @@ def sound(site, compute, tenant):
 
 def test_all_that_is_missing_is_named_at_once_and_nothing_is_created(site, sound):
     created(site, "class", "openstack-kamaji", "--name=plain")
-    typos = {"ssh_key": "nokey", "external_id": UUID, "worker_server_group_id": UUID, "openstack_security_groups": "web"}
+    typos = {
+        "ssh_key": "nokey",
+        "external_id": UUID,
+        "worker_server_group_id": UUID,
+        "openstack_security_groups": "web",
+    }
     flags = (*MAKE, "--class=plain", "--failure-domain=az9", "--pool=gpu", "--pool-set=gpu:worker_flavor=g1")
     flags += tuple(f"--set={name}={value}" for name, value in typos.items())
     said = refused(site, *flags, "--create")
@@ -86,6 +91,8 @@ def test_an_update_asks_only_about_the_machines_that_it_would_make(site, sound):
 def test_a_classs_first_default_is_looked_for_in_each_clusters_cloud(site, sound):
     created(site, *sound, "--failure-domain=az1")
     update = ("class", "openstack-kamaji", "--update")
-    assert 'In Cluster default/blue: There is no key pair with name "typo"' in refused(site, *update, "--set=ssh_key=typo")
+    assert 'In Cluster default/blue: There is no key pair with name "typo"' in refused(
+        site, *update, "--set=ssh_key=typo"
+    )
     assert f"Add --set {IN_ZONE}=true" in refused(site, *update, "--set=worker_root_disk=40")
     assert render(site, *update, "--set=worker_root_disk=40", f"--set={IN_ZONE}=true")

@@ -262,7 +262,9 @@ def test_a_cluster_that_is_stuck_on_a_changed_range_can_go_back(site, blue):
     site.kube.create("OpenStackCluster", "blue-a", "default", spec={"managedSubnets": [{"cidr": "10.8.0.0/20"}]})
     reference = {"apiGroup": kinds["OpenStackCluster"], "kind": "OpenStackCluster", "name": "blue-a"}
     stuck = [*blue["spec"]["topology"]["variables"], {"name": "node_cidr", "value": "10.9.0.0/20"}]
-    site.kube.patch("Cluster", "blue", "default", spec={"infrastructureRef": reference, "topology": {"variables": stuck}})
+    site.kube.patch(
+        "Cluster", "blue", "default", spec={"infrastructureRef": reference, "topology": {"variables": stuck}}
+    )
     assert "node_cidr cannot change" in refused(site, *UPDATE, "--set=node_cidr=10.10.0.0/20")
     assert len(replace(site, "--set=node_cidr=10.8.0.0/20")) == 1
 

@@ -151,7 +151,9 @@ def test_from_a_class_to_a_changed_cluster_and_back_to_nothing(site):
     second = settled_workers(site, unlike=first)
     flavors = site.session.call("GET", f"{site.cloud.compute['nova']}/flavors").json()["flavors"]
     [larger] = (flavor["id"] for flavor in flavors if flavor["name"] == "m1.xlarge")
-    assert {each["name"]: each["flavor"]["id"] for each in in_the_cloud(site)["servers"]} == dict.fromkeys(second, larger)
+    assert {each["name"]: each["flavor"]["id"] for each in in_the_cloud(site)["servers"]} == dict.fromkeys(
+        second, larger
+    )
     stuck = site.command("cluster", "blue", "-n", TENANTS, "--update", "--set=node_cidr=10.9.0.0/20")
     assert stuck.returncode == 1 and "node_cidr cannot change" in stuck.stderr
 
