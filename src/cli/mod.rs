@@ -165,7 +165,7 @@ mod tests {
         let docs: String = pages.map(|page| std::fs::read_to_string(page.unwrap().path()).unwrap()).collect();
         let ends_a_flag = |c: char| !c.is_ascii_alphanumeric() && c != '-';
         let documented: Vec<_> =
-            docs.split("`--").skip(1).filter_map(|rest| rest.split(ends_a_flag).next()).collect();
+            docs.split("--").skip(1).filter_map(|rest| rest.split(ends_a_flag).next()).collect();
         check(&Cli::command(), &documented);
     }
 }

@@ -1,7 +1,7 @@
 """--mark-control-plane-initialized"""
 
 from helpers import QUICK_ELECTION, checks, in_state, status, timestamp, unused_rules, writes
-from lab import crds, tools
+from lab import crds, tools, workers
 from lab.process import eventually
 from lab.site import NAME, with_components
 
@@ -54,6 +54,8 @@ def test_it_is_set_again_when_undone_and_its_rule_is_used(site):
     in_state(site, manager, "ready")
     stuck(site)
     eventually(lambda: site.object("Cluster")["status"]["conditions"][1]["status"] == "True", "the condition")
+    workers.add_set(site, "pool")
+    workers.placeholder(site)
     manager.terminate()
     assert unused_rules(site) == set()
 
@@ -65,4 +67,4 @@ def test_someone_elses_cluster_is_not_marked(site):
     stuck(site)
     in_state(site, site.start(), "ready")
     assert writes(site, "clusters") == []
-    assert "label this one" in checks(status(site), "controlplane")[0]["message"]
+    assert "label clusters.cluster.x-k8s.io" in checks(status(site), "controlplane")[0]["message"]

@@ -120,9 +120,9 @@ def test_every_granted_rule_is_used(site):
     manager = site.start(*QUICK_ELECTION)
     site.ready()
     in_state(site, manager, "ready")
-    manager.terminate()
     workers.add_set(site, "pool")
     workers.placeholder(site)
+    manager.terminate()
     assert unused_rules(site) == set()
 
 

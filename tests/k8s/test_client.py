@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from urllib.parse import parse_qs, urlsplit
 
@@ -34,7 +35,7 @@ def test_a_list_counts_only_if_every_page_arrives(site):
                 return None
             if "continue" in query and second_page:
                 return second_page
-            return answer(200, site.kube.call("GET", call.path.replace("limit=500", "limit=1")))
+            return answer(200, site.kube.call("GET", re.sub(r"limit=\d+", "limit=1", call.path)))
 
         front.intercept = intercept
         return site.command("plan", "--server", front.url)

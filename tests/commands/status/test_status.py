@@ -80,7 +80,7 @@ def test_drift_and_dangers_of_what_the_go_original_made(site, generated):
         ("spec.network.id", wrong, facts["network"]),
         ("spec.subnets", None, [{"id": facts["subnets"][0]}]),
     ]
-    assert [check["level"] for check in checks(report, "drift")] == ["warn", "fail", "warn"]
+    assert [check["level"] for check in checks(report, "drift")] == ["warn", "fail", "ok"]
     owned, managed = (check["message"] for check in checks(report, "danger"))
     assert "ownerReference" in owned and "managedSubnets" in managed
     assert [shell(site, re.findall("`(.*)`", text)[0]).returncode for text in (owned, managed)] == [0, 0]
@@ -318,16 +318,16 @@ def test_what_could_not_be_read_is_no_all_clear_and_wait_looks_again(site, gener
     site.plane.use_crds(generated | workers.stand_ins())
     well(site)
     api = site.api_front()
-    for plural, code, line in (
-        ("deployments", 429, "manager"),
-        ("machinesets", 500, "workers"),
-        ("secrets", 403, "workers"),
+    for plural, code, lines in (
+        ("deployments", 429, ["manager", "controllers", "workers"]),
+        ("machinesets", 500, ["workers"]),
+        ("secrets", 403, ["workers"]),
     ):
         refusal = answer(code, {"kind": "Status"})
         api.intercept = lambda call, plural=plural, refusal=refusal: refusal if f"/{plural}?" in call.path else None
         report = status(site, "--skip-cloud", "--server", api.url)
         unseen = [check["name"] for check in report["checks"] if check.get("couldNotLook") and "byChoice" not in check]
-        assert (report["verdict"], unseen) == ("unknown", [line])
+        assert (report["verdict"], unseen) == ("unknown", lines)
     failures = [answer(500, {"kind": "Status"})] * 2
     api.intercept = lambda call: failures.pop() if failures and "/machinesets?" in call.path else None
     assert status(site, "--wait=60s", "--server", api.url)["well"] and not failures
