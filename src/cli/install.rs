@@ -1,9 +1,13 @@
 //! `install`
 
-use std::{process::ExitCode, time::Duration};
+use std::{
+    io::{self, IsTerminal},
+    process::ExitCode,
+    time::Duration,
+};
 
 use clap::Args;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::{credentials::CredentialFlags, go, output, status::checklist};
 use crate::{
@@ -16,6 +20,9 @@ use crate::{
     diagnostics::Diagnostics,
     k8s::{Kube, Reader},
 };
+
+/// A log shows no progress line, so after this long it is told why nothing happens.
+const SILENCE: Duration = Duration::from_secs(20);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -99,6 +106,13 @@ impl Install {
         let wait = deadline.map(|deadline| deadline - Instant::now());
         let options =
             Options { credentials: self.credentials.own(), skip_cloud: self.skip_cloud, wait, scope };
-        output::slowly(what, Box::pin(options.report(Reader::Live(kube)))).await
+        let mut report = Box::pin(output::slowly(what, options.report(Reader::Live(kube))));
+        if let Ok(report) = timeout(SILENCE, &mut report).await {
+            return report;
+        }
+        if !io::stderr().is_terminal() {
+            output::note(&format!("{what}. Just after TechPreview is turned on, this can take an hour."));
+        }
+        report.await
     }
 }

@@ -80,7 +80,7 @@ impl Delivery {
         output::note(if update.changes.is_empty() {
             "Nothing would change."
         } else {
-            "Nothing was written. To make this change, pipe the output to `oc replace -f -`."
+            "This command writes nothing itself. Its output is for `oc replace -f -`."
         });
         output::objects([update.object], self.output)?;
         Ok(ExitCode::SUCCESS)

@@ -16,6 +16,9 @@ use crate::{
     names::Labels,
 };
 
+/// On a set that a roll has grown. "3@17": it had three workers, and its generation was 17 after the roll's last write.
+pub const SURGE: &str = "infracluster.openshift.io/surge";
+
 #[derive(Clone, Deserialize)]
 #[serde(from = "workers::MachineSet")]
 pub struct Set {
@@ -77,6 +80,10 @@ impl From<workers::MachineSet> for Set {
 impl Set {
     pub fn is_paused(&self) -> bool {
         self.annotations.contains_key(PAUSED)
+    }
+
+    pub fn is_surged(&self) -> bool {
+        self.annotations.contains_key(SURGE)
     }
 
     /// OpenShift keeps a paused copy of each Machine API MachineSet.

@@ -58,10 +58,13 @@ impl Removal {
         if has(DEGRADED) && has(AVAILABLE) && !runs_another_creator(reader, snapshot.as_ref()).await? {
             conditions.push(DEGRADED);
         }
-        let kept = match &snapshot {
+        let mut kept = match &snapshot {
             Some(snapshot) => kept(reader, snapshot).await?,
             None => Vec::new(),
         };
+        if has(DEGRADED) && !conditions.contains(&DEGRADED) {
+            kept.push(format!("Condition {DEGRADED}, which OpenShift's own controller writes too"));
+        }
         Ok(Self { objects, conditions, kept })
     }
 

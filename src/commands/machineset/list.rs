@@ -72,8 +72,8 @@ impl Copier<'_> {
 }
 
 fn freshness(set: &Set, source: &Source, survey: &Survey) -> Freshness {
-    let is_unfinished = roll::is_under_way(set)
-        || survey.members(&set.name).any(|worker| roll::is_outdated(worker, &set.template));
+    let is_unfinished =
+        set.is_surged() || survey.members(&set.name).any(|worker| roll::is_outdated(worker, &set.template));
     match record::has_source_changed(set, source) {
         _ if is_unfinished => Freshness::Stale,
         Some(true) => Freshness::Stale,

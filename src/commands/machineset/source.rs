@@ -46,9 +46,9 @@ pub fn choose(name: Option<&str>, file: Option<&Path>, mut sources: Vec<Source>)
     match (sources.pop(), name) {
         (Some(source), _) if sources.is_empty() => Ok(source),
         (Some(_), _) => Err(Error::new(format!("{place} has several MachineSets: {names}. Name just one."))),
-        (None, Some(name)) => {
-            Err(Error::new(format!("{place} has no Machine API MachineSet {name}. It has: {names}.")))
-        }
+        (None, Some(name)) => Err(Error::new(format!(
+            "{place} has no Machine API MachineSet {name}. It has: {names}. Name the source, and not its copy."
+        ))),
         (None, None) => Err(Error::new(format!("{place} has no Machine API MachineSet."))),
     }
 }

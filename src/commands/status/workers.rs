@@ -72,6 +72,12 @@ async fn examine(context: &CheckContext<'_>) -> Result<Vec<Check>, Error> {
     let mut checks = vec![drain(&survey, &needs)];
     checks.extend(counts(&survey));
     checks.extend(causes(&survey, Judge { platform: snapshot.platform, needs: &needs, now: context.now() }));
+    for set in survey.sets.iter().filter(|set| set.is_surged()) {
+        let advice = "If the roll has stopped, correct its cause, and run `machineset` with that set's source and --roll again";
+        checks.push(
+            Level::Warn.of(NAME, format!("MachineSet {} has extra workers for a roll. {advice}.", set.name)),
+        );
+    }
     for need in survey.sets.iter().flat_map(|set| needs.unmet(set.user_data.as_deref())) {
         if !checks.iter().any(|check| check.message.contains(need.message.trim_end_matches('.'))) {
             checks.push(Level::Warn.of(NAME, format!("No worker can be added: {}", need.message)));
@@ -107,7 +113,8 @@ async fn without_workers(context: &CheckContext<'_>) -> Result<Option<Check>, Er
     let needs = Needs::read(context.reader, context.snapshot, [USUAL_USER_DATA]).await?;
     let unmet: Vec<_> = needs.unmet(Some(USUAL_USER_DATA)).map(|need| need.message.as_str()).collect();
     Ok(Some(if unmet.is_empty() {
-        Level::Ok.of(NAME, "there is no Cluster API MachineSet yet, and a Machine has all that it needs")
+        Level::Ok
+            .of(NAME, "there is no Cluster API MachineSet yet, and everything for a first worker is in place")
     } else {
         Level::Skipped
             .of(NAME, format!("there is no Cluster API MachineSet. Before you make one: {}", unmet.join(" ")))

@@ -114,6 +114,7 @@ def test_a_roll_onto_a_flavor_that_cannot_boot_loses_nothing(site):
     done = run(site, SOURCE, "--roll")
     print(done.stdout, done.stderr)
     assert done.returncode == 1 and "No valid host" in done.stderr and "No valid host" in said_of_workers(site)
+    assert "has extra workers for a roll" in said_of_workers(site)
 
     workers.add_source(site, site.tenant.spec)
     print(succeeds(site, SOURCE, "--roll"))

@@ -116,8 +116,15 @@ def test_every_kind_that_the_api_server_keeps_in_namespaces_gets_one(site):
 
 
 @pytest.mark.parametrize("generation", ["old", "new"])
-def test_a_large_manifest_is_split_so_that_oc_apply_takes_it(site, crds_with_classes, generation, namespace):
+def test_a_set_is_valid_at_each_version(site, crds_with_classes, generation, namespace):
     site.plane.use_crds(crds_at(crds_with_classes, generation, {"ClusterResourceSet": "addons.cluster.x-k8s.io"}))
+    flags, stdin = (*ADDONS, f"--namespace={namespace}", "-"), json.dumps(manifest("Secret", "a")).encode()
+    site.kubectl("apply", "--validate=strict", stdin=site.command(*flags, stdin=stdin).stdout)
+    assert "/cni unchanged" in site.command(*flags, "--apply", stdin=stdin).stdout
+
+
+def test_a_large_manifest_is_split_so_that_oc_apply_takes_it(site, namespace):
+    site.plane.use_crds(crds_at({}, "new", {"ClusterResourceSet": "addons.cluster.x-k8s.io"}))
     large = [manifest("ConfigMap", f"m{n}", data={"k": '<a> & "b"\n' * 2000}) for n in range(60)]
     large += [manifest("Secret", f"s{n}", stringData={"k": "x" * 50_000}) for n in range(9)]
     flags = (*ADDONS, "--strategy=Reconcile", f"--namespace={namespace}", "-")

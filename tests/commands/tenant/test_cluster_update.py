@@ -242,6 +242,8 @@ def test_a_pool_has_its_own_variables_and_only_its_machines_are_replaced(site, b
     assert "the machines of the pool gpu.\n" in said(site, "--pool-unset=gpu:worker_flavor")
     assert "the machines of the pool workers, the pool gpu.\n" in said(site, "--unset=ssh_key")
     assert "would replace" not in said(site, "--pool=gpu,replicas=9", "--set=data_store=other")
+    assert "drain and delete all machines of the pool gpu." in said(site, "--remove-pool=gpu")
+    assert "drain and delete 6 of the 10 machines of the pool workers." in said(site, "--pool=workers,replicas=4")
     replace(site, "--pool-set=workers:ssh_key=other")
     replace(site, "--pool-unset=workers:ssh_key")
     assert stored(site)["spec"] == before

@@ -34,7 +34,6 @@ use crate::{
     rendered::Rendered,
 };
 use next::{Member, Sizes, Step, next};
-pub use surge::is_under_way;
 
 /// On a Machine whose mark we had to take off, because it was not its turn.
 const REPLACE: &str = "infracluster.openshift.io/replace";
@@ -105,7 +104,7 @@ impl Copier<'_> {
             let stored: Value = self.reader().get(&query).await?.unwrap_or_default();
             let set = Set::deserialize(&stored).map_err(|_| Error::new(format!("{query} is gone.")))?;
             let mut change = patch::between(desired, &stored, copied_keys);
-            if !change.lines.is_empty() && surge::is_under_way(&set) {
+            if !change.lines.is_empty() && set.is_surged() {
                 change.annotate(&surge::annotations(&set, set.replicas));
             }
             if change.patch.is_null()
@@ -157,7 +156,7 @@ impl Roll<'_> {
                     }
                 }
                 Step::Stop => return self.stop(view).await,
-                Step::Done if is_under_way(set) => self.scale(set, set.replicas, follower).await?,
+                Step::Done if set.is_surged() => self.scale(set, set.replicas, follower).await?,
                 Step::Done => return self.mark(&view, &[]).await,
             }
         }

@@ -2,14 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::cluster::workers::set::Set;
-
-/// "3@17": the set had three workers, and its generation was 17 after our last write.
-const SURGE: &str = "infracluster.openshift.io/surge";
-
-pub fn is_under_way(set: &Set) -> bool {
-    set.annotations.contains_key(SURGE)
-}
+use crate::cluster::workers::set::{SURGE, Set};
 
 /// Whoever has changed the spec since our last write may have meant its size, so that size then counts.
 pub fn wanted(set: &Set) -> usize {

@@ -19,6 +19,8 @@ pub struct Group {
     pub values: Value,
     pub version: String,
     pub failure_domain: Option<String>,
+    /// `None` leaves it to the autoscaler.
+    replicas: Option<u64>,
     templates: Vec<String>,
     /// What the class's patches write, by the template's kind and the path.
     patched: BTreeMap<(String, String), Value>,
@@ -36,6 +38,7 @@ impl Group {
                 pool: text(part, "/name"),
                 version: text(cluster, "/spec/topology/version").unwrap_or_default(),
                 failure_domain: text(part, "/failureDomain"),
+                replicas: at(part, "replicas").as_u64(),
                 templates: templates.iter().map(|template| identity(class, template)).collect(),
                 patched: patched(&class.spec.patches, is_meant, &values),
                 values,
@@ -62,9 +65,16 @@ impl Group {
         groups
     }
 
-    /// This group as it was among the `earlier` ones.
-    pub fn among<'a>(&self, earlier: &'a [Self]) -> Option<&'a Self> {
-        earlier.iter().find(|group| group.pool == self.pool)
+    /// Its namesake, before or after a change.
+    pub fn among<'a>(&self, others: &'a [Self]) -> Option<&'a Self> {
+        others.iter().find(|group| group.pool == self.pool)
+    }
+
+    /// How many of its machines the `later` groups no longer have, in words.
+    pub fn loss(&self, later: &[Self]) -> Option<String> {
+        let Some(remaining) = self.among(later) else { return Some(format!("all machines of {self}")) };
+        let (old, new) = self.replicas.zip(remaining.replicas).filter(|(old, new)| old > new)?;
+        Some(format!("{} of the {old} machines of {self}", old - new))
     }
 
     /// False for a new group, which has no machines yet.

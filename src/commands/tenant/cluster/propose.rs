@@ -143,6 +143,8 @@ impl ClusterRequest {
                 .effects
                 .push(format!("Cluster API would replace the machines of {}.", message::list(replaced)));
         }
+        let losses = before.iter().filter_map(|group| group.loss(&after));
+        update.effects.extend(losses.map(|loss| format!("Cluster API would drain and delete {loss}.")));
         update.add_unknown_effects(&class, self.health_checks);
         Ok(update)
     }
