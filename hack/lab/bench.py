@@ -169,7 +169,7 @@ class Bench:
     def cluster_api_workers(self, rounds: int) -> None:
         site, many = self.site, f"{FLEET:,} Cluster API workers"
         workers.add_secrets(site)
-        self.fresh("ours")[0].kill()
+        self.fresh("ours")[0].terminate()
         workers.provision(site)
         fleet.add(site, FLEET)
         with self.start("ours") as manager:

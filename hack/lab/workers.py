@@ -230,7 +230,7 @@ def add_secrets(site: Site) -> None:
 
 def provision(site: Site, initialized: bool = True) -> None:
     """Gives the Cluster the status that Cluster API would, in the words of both its versions."""
-    condition = {"type": "ControlPlaneInitialized", "status": str(initialized), "reason": "Lab", "message": ""}
+    condition = {"type": "ControlPlaneInitialized", "status": str(initialized), "reason": "Lab", "message": "lab"}
     status = {
         "infrastructureReady": True,
         "initialization": {"infrastructureProvisioned": True, "controlPlaneInitialized": initialized},

@@ -111,7 +111,7 @@ def test_generated_manifests_mean_what_they_mean_to_kubectl(site, seed):
 @pytest.mark.parametrize("form", ["[{}]", "{{{}: a}}"], ids=["value", "key"])
 def test_any_other_spelling_means_the_same_or_is_refused(site, form):
     writer, accepted = Writer(0), {}
-    for n, word in enumerate(sorted({*WORDS, *EXOTIC.split(), *(writer.any_word() for _ in range(150))} - {"-"})):
+    for n, word in enumerate(sorted({*WORDS, *EXOTIC.split(), *(writer.any_word() for _ in range(400))} - {"-"})):
         text = (
             f"apiVersion: a.invalid/v1\nkind: Thing\nmetadata: {{name: n{n}, namespace: a}}\nf: {form.format(word)}\n"
         )
