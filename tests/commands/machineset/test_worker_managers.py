@@ -145,7 +145,9 @@ def test_repairs_steps_lose_nothing_in_the_cloud(cluster, managers_home):
     tenant.boot(f"{NAME}-bastion")
     boot_source(site, managers_home)
     server_of(site, "Machine", MACHINE_API)
-    [worker] = create_and_wait(site)
+    assert "WrongNetwork" in run(site, SOURCE, "--create").stderr
+    site.kubectl("create", stdin=run(site, SOURCE).stdout)
+    [worker] = join(site)
     machine_without_ports(f"{SOURCE}-abcde", annotations={"cluster.x-k8s.io/paused": ""})
     machine_without_ports("early")
     assert network_of("early") == storage
