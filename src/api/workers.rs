@@ -2,11 +2,11 @@
 //!
 //! A cluster can have thousands of each, so these skip all that we do not use, the managed fields above all.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Deserialize;
-
-use crate::names::Labels;
 
 macro_rules! listed {
     ($($item:item)+) => {$(
@@ -37,8 +37,8 @@ listed! {
         pub generation: u64,
         pub creation_timestamp: Option<Time>,
         pub deletion_timestamp: Option<Time>,
-        pub labels: Labels,
-        pub annotations: Labels,
+        pub labels: BTreeMap<String, String>,
+        pub annotations: BTreeMap<String, String>,
         pub owner_references: Vec<Named>,
     }
 

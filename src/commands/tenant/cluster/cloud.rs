@@ -82,8 +82,8 @@ impl CloudAnswer {
 
     /// The setting that keeps the root disks of `groups` in their machines' zones, with the pools that need it.
     ///
-    /// Nova may refuse a volume from another zone, and nothing tells whether it does. A volume in the
-    /// machine's own zone always works, provided that Cinder has that zone.
+    /// A cloud may refuse a volume from another zone, and nothing tells whether it does. A volume in the
+    /// machine's own zone always works, provided that the cloud has that zone for volumes.
     pub fn disk_setting<'a>(
         &self,
         class: &Class,
