@@ -8,7 +8,7 @@ use super::{
     desired,
     eligibility::Context,
     steps::{self, Next},
-    world::{CompanionTarget, Pair},
+    targets::{CompanionTarget, Pair},
 };
 use crate::{
     diagnostics::Diagnostics,

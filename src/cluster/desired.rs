@@ -6,7 +6,7 @@ use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::world::Pair;
+use super::targets::Pair;
 use crate::{
     NAME,
     api::{

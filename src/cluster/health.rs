@@ -6,7 +6,7 @@ use super::{
     assess,
     operator::ConditionState,
     status_patches::{CLUSTER_READY, INFRA_CLUSTER_READY},
-    world::{Pair, Target},
+    targets::{Pair, Target},
 };
 use crate::{
     message,

@@ -14,5 +14,6 @@ pub mod operator;
 pub mod snapshot;
 pub mod status_patches;
 pub mod steps;
+pub mod targets;
 pub mod workers;
 pub mod world;

@@ -12,7 +12,8 @@ use super::{
     observe::observe,
     operator::{self, VERIFIED},
     steps,
-    world::{CompanionTarget, Pair, Read, Role, Settings, Target, World},
+    targets::{CompanionTarget, Pair, Target},
+    world::{Read, Role, Settings, World},
 };
 use crate::{
     api::{

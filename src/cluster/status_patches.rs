@@ -5,7 +5,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{desired, world::Target};
+use super::{desired, targets::Target};
 use crate::{
     NAME,
     api::{

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{
     eligibility::Context,
     status_patches,
-    world::{Pair, Target},
+    targets::{Pair, Target},
 };
 use crate::{
     api::{cluster::CLUSTER, config::Infrastructure},

@@ -4,22 +4,14 @@
 
 use std::time::Duration;
 
-use kube::api::ObjectMeta;
-use serde::Deserialize;
-use serde_json::Value;
-
-use super::workers::census::Census;
+use super::{
+    targets::{CompanionTarget, Pair},
+    workers::census::Census,
+};
 use crate::{
-    api::{
-        Object,
-        config::{ClusterOperator, FeatureGate, Infrastructure},
-        crd::{Crd, Schema, SpecFields, StatusFields},
-    },
-    k8s::{
-        Error, Query,
-        crd::{self, Served},
-    },
-    platform::{self, Companion, Inputs, Platform},
+    api::config::{ClusterOperator, FeatureGate, Infrastructure},
+    k8s::Error,
+    platform::{self, Inputs, Platform},
 };
 
 #[derive(Clone)]
@@ -73,42 +65,6 @@ pub struct Config {
     pub release_version: Option<String>,
 }
 
-/// The two objects that must exist.
-#[derive(Clone, Debug)]
-pub struct Pair {
-    pub infra_cluster: Target,
-    pub cluster: Target,
-}
-
-/// Where an object belongs, and what is there.
-#[derive(Clone, Debug)]
-pub struct Target {
-    /// At the chosen version, or the assumed one if none is served.
-    pub query: Query,
-    pub served: Served,
-    /// Empty if there is none.
-    pub crd: Crd,
-    pub object: Option<Object<Value, Value>>,
-}
-
-/// Where a [`Companion`] belongs, and what is there.
-#[derive(Clone)]
-pub struct CompanionTarget {
-    pub companion: &'static Companion,
-    pub query: Query,
-    pub served: Served,
-    pub object: Option<CompanionObject>,
-}
-
-/// An identity with its spec, or a Secret with its data.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct CompanionObject {
-    pub metadata: ObjectMeta,
-    pub spec: Value,
-    pub data: Value,
-}
-
 impl World {
     /// The first read that failed. One is enough: an outage fails them all.
     pub fn error(&self) -> Option<&Error> {
@@ -156,47 +112,5 @@ impl<T> Read<T> {
 impl<T> From<Result<T, Error>> for Read<T> {
     fn from(result: Result<T, Error>) -> Self {
         result.map_or_else(Self::Failed, Self::Done)
-    }
-}
-
-impl Pair {
-    pub fn both(&self) -> [&Target; 2] {
-        [&self.infra_cluster, &self.cluster]
-    }
-
-    /// The existing InfraCluster's spec, or null.
-    pub fn existing_spec(&self) -> &Value {
-        self.infra_cluster.object.as_ref().map_or(&Value::Null, |object| &object.spec)
-    }
-}
-
-impl Target {
-    pub fn is_terminating(&self) -> bool {
-        self.object.as_ref().is_some_and(|object| object.metadata.deletion_timestamp.is_some())
-    }
-
-    pub fn is_live(&self) -> bool {
-        self.object.is_some() && !self.is_terminating()
-    }
-
-    /// Of a Cluster.
-    pub fn is_paused(&self) -> bool {
-        self.object.as_ref().is_some_and(|object| object.spec.get("paused") == Some(&Value::Bool(true)))
-    }
-
-    pub fn spec_schema(&self) -> SpecFields {
-        let schema = crd::schema(&self.crd, &self.query.kind.version);
-        schema.map(|root| root.properties.spec.properties.clone()).unwrap_or_default()
-    }
-
-    pub fn status_schema(&self) -> Schema<StatusFields> {
-        let schema = crd::schema(&self.crd, &self.query.kind.version);
-        schema.map(|root| root.properties.status.clone()).unwrap_or_default()
-    }
-}
-
-impl CompanionTarget {
-    pub fn is_secret(&self) -> bool {
-        matches!(self.companion, Companion::Secret { .. })
     }
 }

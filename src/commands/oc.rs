@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Kind, NAMESPACE},
-    cluster::world::Target,
+    cluster::targets::Target,
     shell,
 };
 

@@ -15,7 +15,7 @@ use crate::{
     },
     cluster::{
         desired,
-        world::{Pair, Target},
+        targets::{Pair, Target},
     },
     net,
     platform::{self, Danger, DangerKind, Platform},

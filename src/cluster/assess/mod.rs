@@ -8,7 +8,7 @@ mod reported;
 
 use serde_json::Value;
 
-use super::{desired, operator::ConditionState, world::Pair};
+use super::{desired, operator::ConditionState, targets::Pair};
 use crate::{
     NAME,
     api::{

@@ -13,8 +13,9 @@ use super::{
     eligibility::{self, Context, Eligibility},
     operator,
     steps::{self, Next},
+    targets::{CompanionTarget, Pair, Target},
     workers::census::Census,
-    world::{CompanionTarget, Config, Pair, Read, Role, Settings, Target, World},
+    world::{Config, Read, Role, Settings, World},
 };
 use crate::{
     api::{

@@ -12,7 +12,7 @@ use crate::{
         cluster::{MACHINE, MACHINE_SET, SET_NAME_LABEL},
         machine,
     },
-    cluster::world::Target,
+    cluster::targets::Target,
     k8s::{Error, Query, Reader},
     platform::Platform,
 };

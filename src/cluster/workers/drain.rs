@@ -10,7 +10,7 @@ use crate::{
         self, Kind, UnknownVersion,
         cluster::{CONTROL_PLANE_LABEL, NAME_LABEL, Version},
     },
-    cluster::world::Pair,
+    cluster::targets::Pair,
     rendered::Rendered,
 };
 

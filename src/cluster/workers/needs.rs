@@ -15,12 +15,12 @@ use crate::{
         workers::Status,
     },
     cluster::{
-        snapshot::Snapshot,
         status_patches::{self, CLUSTER_READY},
-        world::Target,
+        targets::Target,
     },
     diagnostics::Diagnostics,
     k8s::{Error, Query, Reader},
+    platform::Platform,
     shell,
 };
 
@@ -63,11 +63,11 @@ impl Needs {
     /// Each of the `user_data` Secrets is read once, however often it is named.
     pub async fn read<'a>(
         reader: Reader<'_>,
-        snapshot: &Snapshot,
+        platform: &Platform,
+        cluster: &Target,
         user_data: impl IntoIterator<Item = &'a str>,
     ) -> Result<Self, Error> {
-        let cluster = &snapshot.pair.cluster;
-        let mut needs = Self { of_all: of_the_controllers(reader, snapshot).await?, ..Self::default() };
+        let mut needs = Self { of_all: of_the_controllers(reader, platform).await?, ..Self::default() };
         needs.of_all.extend(of_the_cluster(cluster));
         let kubeconfig = secret(&format!("{}-kubeconfig", cluster.query.object_name()), api::NAMESPACE);
         if let Some(lack) = lacks_a_value(reader, &kubeconfig).await? {
@@ -109,11 +109,11 @@ impl Needs {
 }
 
 /// Whoever may not read Deployments can still make workers.
-async fn of_the_controllers(reader: Reader<'_>, snapshot: &Snapshot) -> Result<Vec<Unmet>, Error> {
-    if controllers::queries(snapshot.platform).iter().any(|query| reader.lacks(query)) {
+async fn of_the_controllers(reader: Reader<'_>, platform: &Platform) -> Result<Vec<Unmet>, Error> {
+    if controllers::queries(platform).iter().any(|query| reader.lacks(query)) {
         return Ok(Vec::new());
     }
-    let found = match controllers::read(reader, snapshot.platform).await {
+    let found = match controllers::read(reader, platform).await {
         Err(error) if error.code() == Some(403) => return Ok(Vec::new()),
         found => found?,
     };

@@ -15,7 +15,7 @@ use crate::{
         cluster::{MACHINE, MACHINE_SET},
         core::NODE,
     },
-    cluster::world::Target,
+    cluster::targets::Target,
     diagnostics::Diagnostics,
     k8s::{Error, Query, Reader, crd},
     platform::{Inputs, Platform},

@@ -139,8 +139,13 @@ impl Copier<'_> {
         let mut survey = Survey::of_the_machines(reader, &snapshot.pair.cluster).await?;
         survey.add_nodes(reader).await?;
         survey.add_servers(reader, snapshot.platform).await?;
-        let needs =
-            Needs::read(reader, &snapshot, survey.set(set).and_then(|set| set.user_data.as_deref())).await?;
+        let needs = Needs::read(
+            reader,
+            snapshot.platform,
+            &snapshot.pair.cluster,
+            survey.set(set).and_then(|set| set.user_data.as_deref()),
+        )
+        .await?;
         Ok(self.judged(set, survey, needs))
     }
 

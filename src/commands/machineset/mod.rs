@@ -135,7 +135,9 @@ impl<'a> Copier<'a> {
                 (purpose != Purpose::Print).then(|| format!("No worker can be made, because {why}.")),
             );
         } else {
-            let needs = Needs::read(self.reader(), &self.snapshot, [user_data]).await?;
+            let needs =
+                Needs::read(self.reader(), self.snapshot.platform, &self.snapshot.pair.cluster, [user_data])
+                    .await?;
             for need in needs.unmet(Some(user_data)) {
                 if need.may_pass { diagnostics.warn(&need.message) } else { unmet.push(need.message.clone()) }
             }

@@ -9,7 +9,7 @@ use crate::{
         companions::{self, Standing},
         desired,
         snapshot::Snapshot,
-        world::CompanionTarget,
+        targets::CompanionTarget,
     },
     diagnostics::{Diagnostic, Diagnostics},
     platform::Comparison,

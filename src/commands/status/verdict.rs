@@ -6,7 +6,7 @@ use crate::{
     cluster::{
         assess::{self, Assessment, Certainty, Coverage, Fault},
         operator::VERIFIED,
-        world::Pair,
+        targets::Pair,
     },
     problem::Reason,
 };

@@ -67,7 +67,13 @@ async fn examine(context: &CheckContext<'_>) -> Result<Vec<Check>, Error> {
     }
     let of_sets = survey.sets.iter().map(|set| &set.user_data);
     let user_data = of_sets.chain(survey.workers.iter().map(|worker| &worker.machine.user_data));
-    let needs = Needs::read(reader, snapshot, user_data.filter_map(Option::as_deref)).await?;
+    let needs = Needs::read(
+        reader,
+        snapshot.platform,
+        &snapshot.pair.cluster,
+        user_data.filter_map(Option::as_deref),
+    )
+    .await?;
 
     let mut checks = vec![drain(&survey, &needs)];
     checks.extend(counts(&survey));
@@ -110,7 +116,8 @@ async fn without_workers(context: &CheckContext<'_>) -> Result<Option<Check>, Er
     if context.snapshot.platform.workers.is_none() {
         return Ok(None);
     }
-    let needs = Needs::read(context.reader, context.snapshot, [USUAL_USER_DATA]).await?;
+    let &CheckContext { reader, snapshot, .. } = context;
+    let needs = Needs::read(reader, snapshot.platform, &snapshot.pair.cluster, [USUAL_USER_DATA]).await?;
     let unmet: Vec<_> = needs.unmet(Some(USUAL_USER_DATA)).map(|need| need.message.as_str()).collect();
     Ok(Some(if unmet.is_empty() {
         Level::Ok

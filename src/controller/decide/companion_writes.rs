@@ -6,7 +6,7 @@ use crate::{
     cluster::{
         companions::{Standing, desired, outdated, standing},
         steps,
-        world::{CompanionTarget, Pair},
+        targets::{CompanionTarget, Pair},
     },
     controller::decision::{Change, Step, Write},
     diagnostics::Diagnostics,

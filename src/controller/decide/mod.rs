@@ -25,11 +25,12 @@ use crate::{
         operator::{self, ConditionState},
         status_patches,
         steps::{self, Next},
+        targets::{Pair, Target},
         workers::{
             census,
             drain::{self, Drain},
         },
-        world::{Pair, Role, Target, World},
+        world::{Role, World},
     },
     k8s::Query,
     platform::{Comparison, Inputs},

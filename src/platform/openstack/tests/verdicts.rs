@@ -15,7 +15,7 @@ use crate::{
     cluster::{
         assess::{Answer, Coverage, Facts, assess},
         operator::ConditionState,
-        world::{Pair, Target},
+        targets::{Pair, Target},
     },
     commands::{
         repair::fix,
