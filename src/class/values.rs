@@ -38,6 +38,14 @@ impl Setting {
     }
 }
 
+/// A variable that cannot change once the cluster exists.
+pub struct Fixed {
+    pub variable: &'static str,
+    /// Where the InfraCluster's spec has its value, as a JSON pointer.
+    pub field: &'static str,
+    pub reason: &'static str,
+}
+
 /// A class's variables, as the fields of one object.
 #[derive(Clone)]
 pub struct Variables(Schema);

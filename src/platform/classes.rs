@@ -2,27 +2,20 @@
 
 pub use super::baremetal::class as metal3;
 pub use super::openstack::class::{
-    DISK_IN_ZONE, NODE_CIDR, WORKER_ROOT_DISK, bad_pairings, secret_fault, secret_name, tenant as cloud,
+    DISK_IN_ZONE, NODE_CIDR, WORKER_ROOT_DISK, bad_pairings, secret_fault, secret_name,
 };
+pub use super::openstack::tenant as cloud;
 use super::{Discoverable, openstack::class as openstack};
 use crate::{
     api::providers::{
         KAMAJI_TEMPLATE, KUBEADM_CONTROL_PLANE_TEMPLATE, METAL3_CLUSTER_TEMPLATE, OPENSTACK_CLUSTER_TEMPLATE,
     },
-    class::{ClassBuilder, Installed},
+    class::{ClassBuilder, Installed, values::Fixed},
     error::Error,
 };
 
 /// The variables that name an image, and so hold it through a change of the Kubernetes version.
 pub const IMAGE_VARIABLES: [&str; 2] = [openstack::WORKER_IMAGE, metal3::IMAGE_URL];
-
-/// A variable that cannot change once the cluster exists.
-pub struct Fixed {
-    pub variable: &'static str,
-    /// Where the InfraCluster's spec has its value, as a JSON pointer.
-    pub field: &'static str,
-    pub reason: &'static str,
-}
 
 /// Of all our classes.
 pub fn fixed_variables(installed: &Installed) -> Vec<Fixed> {

@@ -3,8 +3,9 @@
 use json_patch::merge;
 use serde_json::{Value, json};
 
-use super::{cluster::Class, preflight::Finding};
+use super::preflight::Finding;
 use crate::{
+    api::class::ClassSpec,
     commands::create::{self, LAST_APPLIED},
     diff::{self, Difference, Pairing},
     k8s::Query,
@@ -47,7 +48,7 @@ impl Update {
     }
 
     /// Says so where machines may be replaced that cannot be named. `health_checks` is what the flag says.
-    pub fn add_unknown_effects(&mut self, class: &Class, health_checks: Option<bool>) {
+    pub fn add_unknown_effects(&mut self, class: &ClassSpec, health_checks: Option<bool>) {
         if health_checks == Some(true)
             && self.changes.iter().any(|change| change.to_lowercase().contains("healthcheck"))
         {
@@ -56,8 +57,8 @@ impl Update {
                     .into(),
             );
         }
-        let has_an_extension = class.spec.patches.iter().any(|patch| patch.definitions.is_empty());
-        if (has_an_extension || !class.spec.workers.machine_pools.is_empty()) && !self.changes.is_empty() {
+        let has_an_extension = class.patches.iter().any(|patch| patch.definitions.is_empty());
+        if (has_an_extension || !class.workers.machine_pools.is_empty()) && !self.changes.is_empty() {
             self.effects.push(
                 "The class has an extension or machine pools, so further machines may be replaced.".into(),
             );

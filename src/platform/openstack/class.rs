@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::clouds;
-pub use super::workers::cloud::tenant;
 use crate::{
     api::{
         Kind,
@@ -18,11 +17,12 @@ use crate::{
         kamaji,
         kubeadm::Node,
         schema::{address, boolean, formatted, integer, list, string},
+        values::Fixed,
     },
     error::Error,
     k8s::Query,
     message,
-    platform::{Discoverable, SecretData, classes::Fixed},
+    platform::{Discoverable, SecretData},
 };
 
 const SECRET_NAME: &str = "secret_name";

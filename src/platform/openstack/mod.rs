@@ -39,6 +39,7 @@ use clouds::cloud_name;
 use connection::Connection;
 use keystone::Session;
 use neutron::NEUTRON;
+pub use workers::cloud::tenant;
 
 pub static PLATFORM: Platform = Platform {
     name: "OpenStack",

@@ -73,7 +73,7 @@ impl ClassRequest {
         let effects =
             effects::on_clusters(management, &before, &after, self.skips_cloud, diagnostics).await?;
         let mut update = Update { effects, ..Update::new(&query, &existing, changed, true) };
-        update.add_unknown_effects(&after, self.health_checks);
+        update.add_unknown_effects(&after.spec, self.health_checks);
         if update.effects.is_empty() {
             update.effects.push("No Cluster's machines would be replaced.".into());
         }

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::{Class, variables_of};
 use crate::{
-    class::installed,
+    class::{installed, values::Fixed},
     commands::tenant::Management,
     k8s::{Query, Reader},
-    platform::classes::{self, Fixed},
+    platform::classes,
 };
 
 /// A sentence for each such variable that differs between a Cluster `before` and `after`, each with its class.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Class, overrides, pools::DEPLOYMENTS, variables_of};
+use super::{Class, overrides_of, pools::DEPLOYMENTS, variables_of};
 use crate::{
     api::class::{Operation, Patch, Resources, TemplateRef, WorkerClass},
     class::values,
@@ -32,7 +32,7 @@ impl Group {
         let text = |object: &Value, pointer: &str| Some(object.pointer(pointer)?.as_str()?.to_owned());
         let group = |part: &Value, templates: &[&TemplateRef], is_meant: &dyn Fn(&Resources) -> bool| {
             let mut values = shared.clone();
-            values.extend(overrides::values_of(part));
+            values.extend(overrides_of(part));
             let values = class.variables.with_defaults(&values);
             Self {
                 pool: text(part, "/name"),

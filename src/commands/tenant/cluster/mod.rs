@@ -42,6 +42,7 @@ use review::{KUBEADM_PORT, review};
 const OLD_DNS_DEFAULT: IpAddr = IpAddr::V4(Ipv4Addr::new(10, 96, 0, 10));
 const CONTROL_PLANE_REPLICAS: u16 = 3;
 const VARIABLES: &str = "/spec/topology/variables";
+const OVERRIDES: &str = "/variables/overrides";
 
 /// What the flags say. Whatever they leave out stays as it is.
 pub struct ClusterRequest {
@@ -229,6 +230,11 @@ fn entries(list: Option<&Value>) -> impl Iterator<Item = (&str, &Value)> {
 
 pub fn variables_of(cluster: &Value) -> Values {
     values_in(cluster.pointer(VARIABLES))
+}
+
+/// `part` is a pool or the control plane, in a Cluster's topology.
+fn overrides_of(part: &Value) -> Values {
+    values_in(part.pointer(OVERRIDES))
 }
 
 fn values_in(list: Option<&Value>) -> Values {

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, str::FromStr};
 use json_patch::merge;
 use serde_json::{Value, json};
 
-use super::{Class, as_list, deployments, machines, values_in, variables_of};
+use super::{Class, OVERRIDES, as_list, deployments, machines, overrides_of, variables_of};
 use crate::{
     class::{
         Setting,
@@ -16,8 +16,6 @@ use crate::{
     message,
     platform::classes::metal3,
 };
-
-const LISTED_AT: &str = "/variables/overrides";
 
 /// `POOL:` and then what the flag takes for the whole Cluster.
 #[derive(Clone)]
@@ -58,8 +56,8 @@ impl Overrides {
             let pool = pools.iter_mut().find(|pool| pool.get("name").is_some_and(|found| found == name));
             let pool =
                 pool.ok_or_else(|| Error::new(format!("The Cluster has no pool {name}. It has {known}.")))?;
-            let values = self.values_for(name, values_of(pool), &shared, class, diagnostics)?;
-            let listed = as_list(values, pool.pointer(LISTED_AT));
+            let values = self.values_for(name, overrides_of(pool), &shared, class, diagnostics)?;
+            let listed = as_list(values, pool.pointer(OVERRIDES));
             // Cluster API refuses an empty list.
             merge(pool, &json!({"variables": (!listed.is_empty()).then(|| json!({"overrides": listed}))}));
         }
@@ -98,9 +96,4 @@ impl Overrides {
         }
         class.variables.clone().optional().apply(own, &settings, diagnostics)
     }
-}
-
-/// `part` is a pool or the control plane, in a Cluster's topology.
-pub(super) fn values_of(part: &Value) -> Values {
-    values_in(part.pointer(LISTED_AT))
 }

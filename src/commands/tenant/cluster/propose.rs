@@ -145,7 +145,7 @@ impl ClusterRequest {
         }
         let losses = before.iter().filter_map(|group| group.loss(&after));
         update.effects.extend(losses.map(|loss| format!("Cluster API would drain and delete {loss}.")));
-        update.add_unknown_effects(&class, self.health_checks);
+        update.add_unknown_effects(&class.spec, self.health_checks);
         Ok(update)
     }
 }
