@@ -109,11 +109,17 @@ fn appliable(object: &Rendered, namespace: &str) -> Value {
     json
 }
 
+/// The fault of an object that is on its way out, and so can be neither kept nor changed.
+pub fn being_deleted(query: &Query, existing: &Value) -> Option<String> {
+    existing.pointer("/metadata/deletionTimestamp")?;
+    Some(format!("{query} is being deleted. Try again once it is gone."))
+}
+
 /// Why the object that exists cannot stand for ours.
 async fn conflict(kube: &Kube, object: &Rendered, namespace: &str, existing: &Value) -> Option<String> {
     let query = Query::of(object, namespace);
-    if existing.pointer("/metadata/deletionTimestamp").is_some() {
-        return Some(format!("{query} is being deleted. Try again once it is gone."));
+    if let Some(fault) = being_deleted(&query, existing) {
+        return Some(fault);
     }
     if differences(object, &object.content, existing).is_empty() {
         return None;

@@ -12,7 +12,7 @@ use crate::{
     api::{MANAGED_BY, cluster::CLUSTER, core::SECRET, providers::RESOURCE_SET},
     commands::{
         Failure,
-        create::{LAST_APPLIED, Outcome},
+        create::{LAST_APPLIED, Outcome, being_deleted},
         tenant::{Management, refusals::advice},
     },
     error::Error,
@@ -177,10 +177,7 @@ fn check_that_it_may_change(query: &Query, object: &Value) -> Result<(), Error> 
             "{query} exists, and `addons` did not make it. Choose another --name."
         )));
     }
-    if object.pointer("/metadata/deletionTimestamp").is_some() {
-        return Err(Error::new(format!("{query} is being deleted. Try again once it is gone.")));
-    }
-    Ok(())
+    Error::unless_none(being_deleted(query, object))
 }
 
 fn is_ours(object: &Value) -> bool {

@@ -34,7 +34,6 @@ impl<T: FromStr<Err: ToString>> FromStr for ForPool<T> {
     }
 }
 
-#[derive(Default)]
 pub struct Overrides {
     pub settings: Vec<ForPool<Setting>>,
     pub unset: Vec<ForPool<String>>,

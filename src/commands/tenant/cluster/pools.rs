@@ -6,7 +6,7 @@ use json_patch::merge;
 use serde_json::{Value, json};
 
 use super::Class;
-use crate::{api::to_json, class::builder::WORKER_CLASS, error::Error, message, names};
+use crate::{api::to_json, class::builder::WORKER_CLASS, error::Error, json::text_at, message, names};
 
 pub const DEPLOYMENTS: &str = "machineDeployments";
 const MACHINE_POOLS: &str = "machinePools";
@@ -75,7 +75,7 @@ struct Entry {
 
 impl Entry {
     fn name(&self) -> &str {
-        self.fields.get("name").and_then(Value::as_str).unwrap_or_default()
+        text_at(&self.fields, "name")
     }
 
     fn is_autoscaled(&self, class: &Class) -> bool {

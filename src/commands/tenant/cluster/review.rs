@@ -10,6 +10,7 @@ use crate::{
     api::providers::METAL3_MACHINE_TEMPLATE,
     class::{Installed, kamaji::DNS_SERVICE_IPS},
     commands::tenant::preflight::{Finding, Severity},
+    json::text_at,
     message, names,
     platform::classes::{
         NODE_CIDR,
@@ -91,7 +92,7 @@ impl Review {
     }
 
     fn kamaji(&mut self, class: &Class, cluster: &Value, network: &Network) {
-        let name = cluster.pointer("/metadata/name").and_then(Value::as_str).unwrap_or_default();
+        let name = text_at(cluster, "metadata.name");
         if names::namespace(name).is_err() || !name.starts_with(char::is_alphabetic) {
             self.faults.push(
                 "Kamaji names a Service after the cluster, so the name must begin with a letter and have no dot.".into(),
@@ -190,7 +191,7 @@ impl Review {
         }
         let setup =
             json!([self.values.get("controlPlaneFiles"), self.values.get("preKubeadmCommands")]).to_string();
-        let version = cluster.pointer("/spec/topology/version").and_then(Value::as_str).unwrap_or_default();
+        let version = text_at(cluster, "spec.topology.version");
         if setup.contains("kube-vip")
             && !setup.contains("super-admin.conf")
             && names::minor_version(version) >= Some(29)
