@@ -10,6 +10,56 @@ metadata:
     release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-keep-placeholder
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject.metadata.name == 'infracluster-controller-drain-placeholder'
+    name: the-placeholder
+  - expression: '!(request.userInfo.username in [ ''system:serviceaccount:openshift-cluster-api:capi-manager'', ''system:serviceaccount:kube-system:generic-garbage-collector'',
+      ''system:serviceaccount:kube-system:namespace-controller''])'
+    name: not-by-its-controllers
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - cluster.x-k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      - UPDATE
+      resources:
+      - machines
+  validations:
+  - expression: request.operation != 'DELETE' || has(oldObject.metadata.deletionTimestamp) || 'infracluster.openshift.io/removable'
+      in variables.annotations
+    message: Without this Machine, Cluster API deletes a worker's server and does not drain its Node. If no Cluster API worker
+      is left, annotate the Machine with infracluster.openshift.io/removable=true, and delete it again.
+  - expression: request.operation != 'UPDATE' || ['cluster.x-k8s.io/control-plane', 'cluster.x-k8s.io/cluster-name'].all(key,
+      !(key in variables.labels) || has(object.metadata.labels) && key in object.metadata.labels)
+    message: Without that label on this Machine, Cluster API deletes a worker's server and does not drain its Node.
+  - expression: request.userInfo.username != 'system:serviceaccount:openshift-cluster-api:infracluster-controller' || object.spec
+      == oldObject.spec && object.metadata.labels == variables.labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+      && object.metadata.?finalizers == oldObject.metadata.?finalizers && object.metadata.annotations.all(key, key == 'cluster.x-k8s.io/skip-remediation'
+      || key in variables.annotations && variables.annotations[key] == object.metadata.annotations[key])
+    message: infracluster-controller may only keep health checks off the placeholder.
+  variables:
+  - expression: 'has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}'
+    name: annotations
+  - expression: 'has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}'
+    name: labels
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    capability.openshift.io/name: ClusterAPI
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller-own-machine
 spec:
   failurePolicy: Fail
@@ -35,6 +85,27 @@ spec:
   - expression: '!has(object.metadata.ownerReferences) && ''cluster.x-k8s.io/control-plane'' in object.metadata.labels &&
       object.metadata.labels.all(key, key in [''cluster.x-k8s.io/control-plane'', ''cluster.x-k8s.io/cluster-name'', ''app.kubernetes.io/managed-by''])'
     message: The placeholder of infracluster-controller may belong to no set.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    capability.openshift.io/name: ClusterAPI
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-keep-placeholder
+spec:
+  matchResources:
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: openshift-cluster-api
+  policyName: infracluster-controller-keep-placeholder
+  validationActions:
+  - Deny
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -154,6 +225,58 @@ metadata:
     release.openshift.io/feature-set: TechPreviewNoUpgrade
   labels:
     app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-drain
+rules:
+- apiGroups:
+  - ''
+  resources:
+  - persistentvolumes
+  - pods
+  verbs:
+  - list
+- apiGroups:
+  - ''
+  resources:
+  - pods/eviction
+  verbs:
+  - create
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - nodes
+  verbs:
+  - delete
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  verbs:
+  - get
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - volumeattachments
+  verbs:
+  - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  annotations:
+    capability.openshift.io/name: ClusterAPI
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
   name: infracluster-controller-openstack
 rules:
 - apiGroups:
@@ -201,6 +324,27 @@ roleRef:
 subjects:
 - kind: ServiceAccount
   name: infracluster-controller
+  namespace: openshift-cluster-api
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  annotations:
+    capability.openshift.io/name: ClusterAPI
+    exclude.release.openshift.io/internal-openshift-hosted: 'true'
+    include.release.openshift.io/self-managed-high-availability: 'true'
+    include.release.openshift.io/single-node-developer: 'true'
+    release.openshift.io/feature-set: TechPreviewNoUpgrade
+  labels:
+    app.kubernetes.io/name: infracluster-controller
+  name: infracluster-controller-drain
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: infracluster-controller-drain
+subjects:
+- kind: ServiceAccount
+  name: capi-controllers
   namespace: openshift-cluster-api
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -285,6 +429,14 @@ rules:
   - list
   - watch
   - create
+- apiGroups:
+  - cluster.x-k8s.io
+  resourceNames:
+  - infracluster-controller-drain-placeholder
+  resources:
+  - machines
+  verbs:
+  - patch
 - apiGroups:
   - apps
   resourceNames:

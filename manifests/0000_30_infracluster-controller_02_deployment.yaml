@@ -59,7 +59,7 @@ spec:
           value: /dev/null
         - name: CLOUD_CA_FILE
           value: /etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem
-        image: image-registry.openshift-image-registry.svc:5000/openshift-cluster-api/infracluster-controller:0.3.0
+        image: image-registry.openshift-image-registry.svc:5000/openshift-cluster-api/infracluster-controller:0.4.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
           httpGet:

@@ -107,7 +107,7 @@ spec:
     - alert: InfraClusterDrainMissing
       annotations:
         description: Remove no worker until `infracluster-controller status` shows the line drain as ok.
-        summary: Cluster API would delete a worker's server without draining its Node.
+        summary: Cluster API would not drain a worker's Node before it deletes the server.
       expr: max by (namespace) (infracluster_drain_enabled) == 0
       for: 10m
       labels:

@@ -53,7 +53,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: manager
-          image: image-registry.openshift-image-registry.svc:5000/openshift-cluster-api/infracluster-controller:0.3.0
+          image: image-registry.openshift-image-registry.svc:5000/openshift-cluster-api/infracluster-controller:0.4.0
           imagePullPolicy: IfNotPresent
           command: [/infracluster-controller]
           args:

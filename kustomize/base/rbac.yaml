@@ -66,6 +66,11 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
     verbs: [list, watch, create]
+  # For one annotation, and drain.yaml allows no other change.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    resourceNames: [infracluster-controller-drain-placeholder]
+    verbs: [patch]
   - apiGroups: [apps]
     resources: [deployments]
     resourceNames: [capi-controller-manager]

@@ -76,7 +76,7 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: Cluster API would delete a worker's server without draining its Node.
+            summary: Cluster API would not drain a worker's Node before it deletes the server.
             description: Remove no worker until `infracluster-controller status` shows the line drain as ok.
         - alert: InfraClusterControllerWaiting
           expr: |-

@@ -16,7 +16,7 @@ spec:
       tolerations: [{operator: Exists, effect: NoSchedule}]
       containers:
         - name: status
-          image: image-registry.openshift-image-registry.svc:5000/openshift-cluster-api/infracluster-controller:0.3.0
+          image: image-registry.openshift-image-registry.svc:5000/openshift-cluster-api/infracluster-controller:0.4.0
           args: [status, --wait=10m]
           volumeMounts: [{name: trusted-ca, mountPath: /etc/pki/ca-trust/extracted/pem, readOnly: true}]
       volumes:

@@ -17,7 +17,7 @@ rules:
     resources: [customresourcedefinitions]
     verbs: [list]
   - apiGroups: [machine.openshift.io]
-    resources: [controlplanemachinesets, machines]
+    resources: [controlplanemachinesets, machines, machinesets]
     verbs: [list]
   - apiGroups: [""]
     resources: [nodes]
@@ -26,6 +26,17 @@ rules:
     resources: [configmaps]
     resourceNames: [cloud-provider-config]
     verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [machine-approver-capi]
+    verbs: [list]
+  # To ask whether Cluster API's account may drain.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
