@@ -21,10 +21,11 @@ ENV PATH=/opt/rust/bin:$PATH
 WORKDIR /build
 COPY Cargo.toml Cargo.lock README.md ./
 COPY src src
-RUN cargo build --release --locked
+# The manager has no use for the tenant commands.
+RUN cargo build --release --locked --no-default-features
 
 FROM ${BASE_IMAGE}
-ARG VERSION=0.3.0
+ARG VERSION=0.4.0
 ARG REVISION=unknown
 LABEL io.openshift.release.operator="true" \
       io.k8s.display-name="InfraCluster controller" \

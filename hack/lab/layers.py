@@ -8,13 +8,19 @@ from . import tools
 
 Module = tuple[str, ...]
 
-# Each may import only those after it. The single files in src/ may import only api/ and one another.
-LAYERS = ("cli", "commands", "controller", "manager", "cluster", "platform", "class", "k8s", "net", "yaml", "api")
-FORBIDDEN = {("commands", "controller"), ("commands", "manager"), ("manager", "cluster"), ("manager", "platform")}
-COMMANDS = ("install", "machineset", "plan", "repair", "status", "tenant")
+# Each may import only those after it.
+LAYERS = (
+    "cli", "tenant", "commands", "controller", "manager", "cluster", "workers", "platform", "k8s", "net", "yaml",
+    "object", "report", "text", "api",
+)  # fmt: skip
+FORBIDDEN = {
+    ("tenant", "controller"), ("tenant", "manager"), ("commands", "controller"), ("commands", "manager"),
+    ("manager", "cluster"), ("manager", "workers"), ("manager", "platform"),
+}  # fmt: skip
+COMMANDS = ("install", "machineset", "plan", "repair", "roll", "status", "workers")
 # cli/ is left out, since its flags and help name what users know. It cannot import a platform, which is private.
-NEUTRAL = ("commands", "controller", "manager", "cluster")
-OPENSTACK = re.compile(r"openstack|capo\b|keystone|neutron|\bnova\b", re.IGNORECASE)
+NEUTRAL = ("commands", "controller", "manager", "cluster", "workers")
+OPENSTACK = re.compile(r"openstack|capo\b|keystone|neutron|\bnova\b|\"(?-i:ACTIVE|ERROR|SHUTOFF)\"", re.IGNORECASE)
 
 
 def sources() -> dict[Module, str]:
@@ -54,14 +60,20 @@ def faults(modules: Mapping[Module, str]) -> Iterator[str]:
     graph: dict[Module, set[Module]] = {}
     for module, text in modules.items():
         name, layer = "::".join(module), module[0]
+        if layer not in LAYERS:
+            yield f"{name} is in no layer"
         if layer in NEUTRAL and (word := OPENSTACK.search(text)):
             yield f"{name} names {word[0]}, which belongs below platform/"
         for path in imports(module, text):
             other = path[0]
             points_up = other in LAYERS and layer in LAYERS and LAYERS.index(other) < LAYERS.index(layer)
-            between_commands = layer == other == "commands" and path[1] in COMMANDS and path[1:2] != module[1:2]
-            from_a_file = layer not in LAYERS and other in LAYERS and other != "api"
-            if points_up or between_commands or from_a_file or (layer, other) in FORBIDDEN:
+            between_commands = (
+                layer in ("tenant", "commands")
+                and other == "commands"
+                and path[1] in COMMANDS
+                and path[:2] != module[:2]
+            )
+            if points_up or between_commands or (layer, other) in FORBIDDEN:
                 yield f"{name} must not import {'::'.join(path)}"
             depth = next(
                 (n for n, (ours, theirs) in enumerate(zip(module, path, strict=False), 1) if ours != theirs), 0

@@ -18,12 +18,26 @@ pub static MACHINE: Versioned = Versioned {
     versions: Version::NAMES,
 };
 
+pub static MACHINE_DEPLOYMENT: Versioned = Versioned {
+    kind: Kind::new("cluster.x-k8s.io", "v1beta1", "MachineDeployment", "machinedeployments"),
+    versions: Version::NAMES,
+};
+pub static HEALTH_CHECK: Versioned = Versioned {
+    kind: Kind::new("cluster.x-k8s.io", "v1beta1", "MachineHealthCheck", "machinehealthchecks"),
+    versions: Version::NAMES,
+};
+pub static DRAIN_RULE: Versioned = Versioned {
+    kind: Kind::new("cluster.x-k8s.io", "v1beta1", "MachineDrainRule", "machinedrainrules"),
+    versions: Version::NAMES,
+};
+
 pub const SET_NAME_LABEL: &str = "cluster.x-k8s.io/set-name";
 pub const CONTROL_PLANE_LABEL: &str = "cluster.x-k8s.io/control-plane";
 /// A set that scales down deletes the Machines with this annotation first.
 pub const DELETE_FIRST: &str = "cluster.x-k8s.io/delete-machine";
 /// On a provider's machine: the template that it was made from.
 pub const CLONED_FROM: &str = "cluster.x-k8s.io/cloned-from-name";
+pub const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
 pub const PAUSED: &str = "cluster.x-k8s.io/paused";
 pub const NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 /// An InfraCluster with this annotation is left alone by its provider.

@@ -151,6 +151,7 @@ lenient! {
     }
 
     pub struct CapabilitiesSpec {
+        pub baseline_capability_set: String,
         pub additional_enabled_capabilities: Vec<String>,
     }
 

@@ -8,10 +8,13 @@ const GROUP: &str = "machine.openshift.io";
 pub const NAMESPACE: &str = "openshift-machine-api";
 /// Label selectors for Machines.
 pub const CONTROL_PLANE: &str = "machine.openshift.io/cluster-api-machine-role=master";
+#[cfg(feature = "tenant")]
 pub const WORKERS: &str = "machine.openshift.io/cluster-api-machine-role=worker";
 pub const SET_LABEL: &str = "machine.openshift.io/cluster-api-machineset";
 pub const MACHINE: Kind = Kind::new(GROUP, "v1beta1", "Machine", "machines");
 pub const MACHINE_SET: Kind = Kind::new(GROUP, "v1beta1", "MachineSet", "machinesets");
+pub const HEALTH_CHECK: Kind = Kind::new(GROUP, "v1beta1", "MachineHealthCheck", "machinehealthchecks");
+pub const ROLE_LABEL: &str = "machine.openshift.io/cluster-api-machine-role";
 pub const CONTROL_PLANE_MACHINE_SET: Kind =
     Kind::new(GROUP, "v1", "ControlPlaneMachineSet", "controlplanemachinesets");
 

@@ -15,6 +15,15 @@ macro_rules! lenient {
     )+};
 }
 
+/// Declares structs of which we read thousands.
+macro_rules! listed {
+    ($($item:item)+) => {$(
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        $item
+    )+};
+}
+
 /// Declares structs that we write. [`to_json`] leaves their `None` fields out.
 macro_rules! exact {
     ($($item:item)+) => {$(
@@ -51,8 +60,8 @@ macro_rules! versions {
 
 pub mod aws;
 pub mod azure;
-pub mod class;
 pub mod cluster;
+pub mod conditions;
 pub mod config;
 pub mod core;
 pub mod crd;
@@ -61,11 +70,13 @@ pub mod gcp;
 mod lab_crds;
 pub mod lease;
 pub mod machine;
+pub mod machine_config;
 mod metadata;
 pub mod metal3;
 pub mod openstack;
+mod ownership;
 pub mod powervs;
-pub mod providers;
+pub mod release;
 pub mod vsphere;
 pub mod workers;
 
@@ -76,6 +87,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use metadata::Metadata;
+pub use ownership::is_ours;
 
 /// Where OpenShift keeps its Cluster API objects.
 pub const NAMESPACE: &str = "openshift-cluster-api";

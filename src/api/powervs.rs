@@ -38,12 +38,12 @@ exact! {
     pub struct V1Beta3 {
         pub control_plane_endpoint: Endpoint,
         pub topology: &'static str,
-        pub workspace: Source,
-        pub network: Source,
+        pub workspace: ResourceSource,
+        pub network: ResourceSource,
         pub zone: String,
     }
 
-    pub struct Source {
+    pub struct ResourceSource {
         pub r#type: &'static str,
         pub reference: Resource,
     }

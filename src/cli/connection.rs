@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::Args;
 
 use super::{go, output};
-use crate::k8s::{self, Caller, ConnectError, Kube};
+use crate::k8s::{self, Caller, ConnectError, Connected, Kube};
 
 /// Not `Debug`, because of the token.
 #[derive(Args)]
@@ -32,8 +32,9 @@ pub struct Connection {
     /// How long one request to the API server may take [default: 10s]
     #[arg(long, global = true, value_name = "DURATION", value_parser = request_timeout)]
     request_timeout: Option<Duration>,
-    /// Log more: 1 for debug messages, 6 for every request too
-    #[arg(short = 'v', long = "v", global = true, value_name = "LEVEL", default_value = "0")]
+    /// Log more: 1 or no LEVEL for look-ups and debug messages, 6 for every request too
+    #[arg(short = 'v', long = "v", global = true, value_name = "LEVEL", default_value = "0", num_args = 0..=1,
+          default_missing_value = "1")]
     pub verbosity: u8,
 }
 
@@ -52,6 +53,10 @@ impl Connection {
     }
 
     pub async fn connect_as(&self, caller: Caller) -> Result<Kube, ConnectError> {
+        Ok(self.open(caller).await?.kube)
+    }
+
+    pub async fn open(&self, caller: Caller) -> Result<Connected, ConnectError> {
         // Scripts pass an unset variable as an empty value.
         let given = |flag: &Option<String>| flag.clone().filter(|value| !value.is_empty());
         let overrides = k8s::Overrides {
@@ -70,6 +75,6 @@ impl Connection {
                 "warning: The API server's address is plain http, so no credentials are sent to it.",
             );
         }
-        Ok(connected.kube)
+        Ok(connected)
     }
 }

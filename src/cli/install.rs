@@ -7,18 +7,22 @@ use std::{
 };
 
 use clap::Args;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
-use super::{credentials::CredentialFlags, go, output, status::checklist};
+use super::{credentials::CredentialFlags, go, output, status::print_checklist};
 use crate::{
     NAME,
     commands::{
         Failure,
-        install::{Component, Installer},
-        status::{Options, Report, Scope},
+        checklist::Report,
+        install::{
+            Component, Downgrade, Image, Installer, Target,
+            sequence::{Console, Options, Outcome, Wait},
+        },
+        status,
     },
-    diagnostics::Diagnostics,
     k8s::{Kube, Reader},
+    report::diagnostics::Diagnostics,
 };
 
 /// A log shows no progress line, so after this long it is told why nothing happens.
@@ -26,20 +30,24 @@ const SILENCE: Duration = Duration::from_secs(20);
 
 const EXAMPLES: &str = "\
 Examples:
-  infracluster-controller install --image registry.example.com/infracluster-controller:0.3.0 --wait 10m
+  infracluster-controller install --image registry.example.com/infracluster-controller:0.4.0 --wait 10m
   infracluster-controller install --image IMAGE --status-job -o yaml    For a GitOps tool";
 
 /// Install or upgrade the manager, with what this platform and release need
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct Install {
     /// The manager's image, of the same release as this command
-    #[arg(long, value_name = "REF", value_parser = image)]
-    image: String,
+    #[arg(long, value_name = "REF")]
+    image: Image,
+    /// Replace a newer release, or take the image of an older one
+    #[arg(long)]
+    allow_downgrade: bool,
     /// Run a second replica [default: as installed, or false]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     standby: Option<bool>,
-    /// Wait this long for TechPreview to arrive, and then until `status` is well
+    /// Wait this long for TechPreview to arrive, and then until `status` is well but for workers that come and go
     #[arg(long, value_name = "DURATION", value_parser = go::duration, conflicts_with_all = ["output", "dry_run"])]
     wait: Option<Duration>,
     /// Show what would change, and change nothing
@@ -58,61 +66,74 @@ pub struct Install {
     credentials: CredentialFlags,
 }
 
-fn image(text: &str) -> Result<String, &'static str> {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c);
-    let is_a_reference = !text.is_empty() && !text.contains("://") && text.chars().all(is_allowed);
-    is_a_reference.then(|| text.into()).ok_or("write it as REGISTRY/NAME:TAG or REGISTRY/NAME@DIGEST")
-}
-
 impl Install {
     pub async fn run(self, kube: &Kube) -> Result<ExitCode, Failure> {
+        let downgrade = if self.allow_downgrade { Downgrade::Allow } else { Downgrade::Refuse };
+        let target = Target::new(self.image.clone(), downgrade)?;
         if let Some(format) = self.output {
             let chosen =
                 [(self.standby == Some(true), Component::Standby), (self.status_job, Component::StatusJob)];
             let components: Vec<_> =
                 chosen.into_iter().filter_map(|(is_on, each)| is_on.then_some(each)).collect();
-            output::objects(Installer::new(kube, &self.image).await?.objects(&components)?, format)?;
+            output::objects(Installer::new(kube, &target).await?.objects(&components)?, format)?;
             return Ok(ExitCode::SUCCESS);
         }
-        let deadline = self.wait.map(|patience| Instant::now() + patience);
-        let report = self.look(kube, Scope::Prerequisites, deadline, "Checking what the manager needs").await;
-        if report.trial || !report.well {
-            output::print(&checklist(&report))?;
-            let why = if report.trial {
-                "TechPreview is off"
-            } else {
-                "the cluster does not have all that the manager needs"
-            };
-            return Err(format!("Nothing was installed, because {why}.").into());
-        }
-
-        let (kube, tell): (_, fn(&str)) =
-            if self.dry_run { (kube.dry_run(), output::dry_result) } else { (kube.clone(), output::result) };
-        let mut diagnostics = Diagnostics::default();
-        Installer::new(&kube, &self.image).await?.apply(self.standby, tell, &mut diagnostics).await?;
-        output::warnings(&diagnostics);
-        if deadline.is_none() {
-            if !self.dry_run {
-                output::note(&format!("To follow the manager, run `{NAME} status --wait 10m`."));
+        let Self { standby, wait, dry_run, skip_cloud, .. } = self;
+        let options = Options { target, standby, wait, dry_run, skip_cloud };
+        let check = async |request| {
+            status::Options { credentials: self.credentials.own(), request }.report(Reader::Live(kube)).await
+        };
+        match Box::pin(options.install(kube, check, &self)).await? {
+            Outcome::Refused(report) => {
+                print_checklist(&report)?;
+                let why = if report.trial {
+                    "TechPreview is off"
+                } else {
+                    "the cluster does not have all that the manager needs"
+                };
+                Err(format!("Nothing was installed, because {why}.").into())
             }
-            return Ok(ExitCode::SUCCESS);
+            Outcome::Applied => {
+                if !dry_run {
+                    output::note(&format!("To follow the manager, run `{NAME} status --wait 10m`."));
+                }
+                Ok(ExitCode::SUCCESS)
+            }
+            Outcome::Awaited(report) => {
+                output::print("\n")?;
+                print_checklist(&report)?;
+                Ok(if report.well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+            }
         }
-        let report = self.look(&kube, Scope::All, deadline, "Waiting until all is well").await;
-        output::print(&format!("\n{}", checklist(&report)))?;
-        Ok(if report.well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
+}
 
-    async fn look(&self, kube: &Kube, scope: Scope, deadline: Option<Instant>, what: &str) -> Report {
-        let wait = deadline.map(|deadline| deadline - Instant::now());
-        let options =
-            Options { credentials: self.credentials.own(), skip_cloud: self.skip_cloud, wait, scope };
-        let mut report = Box::pin(output::slowly(what, options.report(Reader::Live(kube))));
-        if let Ok(report) = timeout(SILENCE, &mut report).await {
+impl Console for Install {
+    async fn during(&self, wait: Wait, is_an_upgrade: bool, work: impl Future<Output = Report>) -> Report {
+        let what = match wait {
+            Wait::ForPrerequisites => "Checking what the manager needs",
+            Wait::UntilWell => "Waiting until all is well",
+        };
+        let mut work = Box::pin(output::slowly(what, work));
+        if let Ok(report) = timeout(SILENCE, &mut work).await {
             return report;
         }
         if !io::stderr().is_terminal() {
-            output::note(&format!("{what}. Just after TechPreview is turned on, this can take an hour."));
+            let hour = if is_an_upgrade {
+                ""
+            } else {
+                " Just after TechPreview is turned on, this can take an hour."
+            };
+            output::note(&format!("{what}.{hour}"));
         }
-        report.await
+        work.await
+    }
+
+    fn teller(&self) -> fn(&str) {
+        if self.dry_run { output::dry_result } else { output::result }
+    }
+
+    fn warn(&self, diagnostics: &Diagnostics) {
+        output::warnings(diagnostics);
     }
 }

@@ -1,23 +1,39 @@
 //! `machineset`
 
-use std::{fmt::Write, num::NonZeroU16, path::PathBuf, process::ExitCode, time::Duration};
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+    process::ExitCode,
+    time::Duration,
+};
 
 use clap::{ArgGroup, Args};
 use serde_json::json;
+use tokio::time::Instant;
 
-use super::{credentials::CredentialFlags, go, output};
+use super::{credentials::CredentialFlags, go, output, roll::Console, table};
 use crate::{
     api::{self, machine},
     commands::{
         Failure,
         machineset::{
-            Copier, Follower, Options, Purpose,
-            list::{Freshness, Listed, ListedCopy},
+            Context, Options,
+            delete::{self, Deletion},
+            desired::{self, Purpose},
+            list::{self, Freshness, Listed, ListedCopy},
+            roll,
+            waiter::{self, Waiter},
         },
+        rolling::Roll,
     },
-    diagnostics::Diagnostics,
     k8s::Kube,
-    message, names,
+    object::names,
+    report::diagnostics::Diagnostics,
+    text::message,
+    workers::roll::{
+        Limits,
+        lease::{Request, Selection},
+    },
 };
 
 const EXAMPLES: &str = "\
@@ -42,7 +58,7 @@ pub struct MachineSet {
     /// Read the MachineSet from this file; - is standard input
     #[arg(short, long, value_name = "FILE")]
     filename: Option<PathBuf>,
-    /// The Cluster API MachineSet's name [default: that of the source's copy, or SOURCE-capi]
+    /// The Cluster API MachineSet's name [default: SOURCE-capi]
     #[arg(long, value_parser = names::name, requires = "input")]
     name: Option<String>,
     /// The number of workers, whatever the source has [default: what the set has, or 1]
@@ -62,10 +78,16 @@ pub struct MachineSet {
     roll: bool,
     /// How many workers --roll replaces at a time
     #[arg(long, value_name = "N", default_value = "1", requires = "roll")]
-    max_surge: NonZeroU16,
-    /// Drain and remove the set, with its Nodes and templates
+    max_surge: u16,
+    /// How many usable workers the set may lack during --roll
+    #[arg(long, value_name = "N", default_value = "0", requires = "roll")]
+    max_unavailable: u16,
+    /// Drain and remove the Cluster API set, with its Nodes and templates. The source stays
     #[arg(long)]
     delete: bool,
+    /// With --delete, ask nothing, and take even the cluster's last usable workers
+    #[arg(long, requires = "delete")]
+    yes: bool,
     /// Show what --create, --roll or --delete would do, and change nothing
     #[arg(long, requires = "action")]
     dry_run: bool,
@@ -80,11 +102,15 @@ pub struct MachineSet {
 }
 
 impl MachineSet {
-    pub async fn run(self, kube: &Kube) -> Result<ExitCode, Failure> {
+    pub fn validate(&self) -> Result<(), &'static str> {
+        super::roll::check_the_limits(self.max_surge, self.max_unavailable)
+    }
+
+    pub async fn run(self, kube: &Kube, is_verbose: bool) -> Result<ExitCode, Failure> {
         let kube = if self.dry_run { kube.dry_run() } else { kube.clone() };
-        let mut copier = Copier::new(&kube, self.options()).await?;
+        let mut context = Context::new(&kube, self.options()).await?;
         if self.source.is_none() && self.filename.is_none() {
-            output::print(&listing(&copier.list().await?, self.output))?;
+            print_listing(&list::list(&context).await?, self.output)?;
             output::note(
                 "This list asks no cloud. Name a MachineSet to check its flavor, image and networks.",
             );
@@ -92,7 +118,9 @@ impl MachineSet {
         }
         let tell = if self.dry_run { output::dry_result } else { output::result };
         if self.delete {
-            copier.delete(Follower::new(self.wait, tell)).await?;
+            let deletion = delete::plan_deletion(&context).await?;
+            self.confirm(&deletion)?;
+            delete::delete(&context, &deletion, Waiter::new(self.wait, tell)).await?;
             return Ok(ExitCode::SUCCESS);
         }
 
@@ -102,33 +130,79 @@ impl MachineSet {
             _ => Purpose::Print,
         };
         let mut diagnostics = Diagnostics::default();
-        let desired = match Box::pin(copier.prepare(purpose, &mut diagnostics)).await {
+        let desired = match Box::pin(desired::prepare(&mut context, purpose, &mut diagnostics)).await {
             Ok(desired) => desired,
             Err(error) => return Ok(output::conclude(Err(error), &diagnostics)),
         };
         match purpose {
             Purpose::Print => {
                 let objects = desired.objects.each_ref().map(|object| object.json(Some(api::NAMESPACE)));
-                Ok(output::conclude(output::objects(objects, self.output), &diagnostics))
+                Ok(output::conclude_briefly(output::objects(objects, self.output), &diagnostics, is_verbose))
             }
             Purpose::Create => {
                 let [_, set] = desired.objects.each_ref().map(|object| object.name.clone());
                 let result =
-                    copier.create(desired, |query, outcome| tell(&format!("{query} {outcome}"))).await;
+                    desired::create(&context, desired, |query, outcome| tell(&format!("{query} {outcome}")))
+                        .await;
                 let waits = self.wait.is_some() && result.is_ok() && !self.dry_run;
-                let code = output::conclude(result.map_err(Failure::from), &diagnostics);
+                let code = output::conclude_briefly(result.map_err(Failure::from), &diagnostics, is_verbose);
                 if waits {
-                    copier.wait_until_ready(&set, Follower::new(self.wait, output::note)).await?;
+                    waiter::wait_until_ready(&context, &set, Waiter::new(self.wait, output::note)).await?;
                 }
                 Ok(code)
             }
             Purpose::Roll => {
                 // Before the roll, since a warning may be a reason to stop it.
-                output::warnings(&diagnostics);
-                copier.roll(desired, self.max_surge.get(), Follower::new(self.wait, tell)).await?;
+                output::conclude_briefly(Ok(()), &diagnostics, is_verbose);
+                let [_, set] = &desired.objects;
+                let request = Request {
+                    sets: vec![set.name.clone()],
+                    limits: Limits {
+                        max_surge: self.max_surge.into(),
+                        max_unavailable: self.max_unavailable.into(),
+                    },
+                    selection: Selection::OutdatedAndMarked,
+                    accepted_losses: Vec::new(),
+                };
+                let (deadline, console) = (self.wait.map(|wait| Instant::now() + wait), Console::default());
+                let engine = Roll {
+                    kube: &kube,
+                    request: &request,
+                    aborts: false,
+                    deadline,
+                    cloud: None,
+                    audience: &console,
+                };
+                let show = |preview: &_| super::roll::show(preview, output::dry_result);
+                Box::pin(roll::roll(&context, desired, engine, Waiter::new(self.wait, tell), show)).await?;
                 Ok(ExitCode::SUCCESS)
             }
         }
+    }
+
+    fn confirm(&self, deletion: &Deletion) -> Result<(), Failure> {
+        let Deletion { source, set, .. } = deletion;
+        if deletion.takes_the_last_workers && !self.yes {
+            let danger = format!(
+                "MachineSet {set} has the cluster's last usable workers, so the Pods would have nowhere to run. To delete \
+                 it anyway, add --yes."
+            );
+            if !self.dry_run {
+                return Err(format!("{danger} Nothing was removed.").into());
+            }
+            output::note(&format!("warning: {danger}"));
+        }
+        if self.yes || self.dry_run || !deletion.has_a_set() || !io::stdin().is_terminal() {
+            return Ok(());
+        }
+        output::note("These go:");
+        output::note(&format!("  Cluster API's MachineSet {set}, with its templates"));
+        for (machine, node) in &deletion.workers {
+            let node = node.as_ref().map(|node| format!(" and its Node {node}")).unwrap_or_default();
+            output::note(&format!("  Machine {machine}, with its server{node}"));
+        }
+        output::note(&format!("The Machine API's MachineSet {source} stays, with its workers."));
+        if output::confirm("Drain and remove them?")? { Ok(()) } else { Err("Nothing was removed.".into()) }
     }
 
     fn options(&self) -> Options {
@@ -144,27 +218,23 @@ impl MachineSet {
     }
 }
 
-fn listing(sources: &[Listed], format: output::Format) -> String {
+fn print_listing(sources: &[Listed], format: output::Format) -> std::io::Result<()> {
     if let output::Format::Json = format {
-        return format!("{:#}\n", json!(sources));
+        return output::print(&format!("{:#}\n", json!(sources)));
     }
     if sources.is_empty() {
-        return format!("{} has no MachineSet. Name a file with one: -f FILE.\n", machine::NAMESPACE);
+        return output::print(&format!(
+            "{} has no MachineSet. Name a file with one: -f FILE.\n",
+            machine::NAMESPACE
+        ));
     }
-    let width = sources.iter().map(|source| source.name.len()).fold("NAME".len(), usize::max);
-    let copies: Vec<_> = sources.iter().map(|source| message::list(source.copies.iter().map(copy))).collect();
-    let copies_width = copies.iter().map(String::len).fold("COPY".len(), usize::max);
-    let mut table = format!("{:width$}  REPLICAS  {:copies_width$}  CONVERTS\n", "NAME", "COPY");
-    for (Listed { name, replicas, obstacles, .. }, copies) in sources.iter().zip(copies) {
+    let row = |Listed { name, replicas, obstacles, copies, .. }: &Listed| {
         let converts =
             if obstacles.is_empty() { "yes".into() } else { format!("no: {}", obstacles.join(" ")) };
-        let _ = writeln!(
-            table,
-            "{name:width$}  {replicas:<8}  {copies:copies_width$}  {}",
-            message::line(&converts, 2000)
-        );
-    }
-    table
+        let cells = [name.clone(), replicas.to_string(), message::list(copies.iter().map(copy)), converts];
+        table::Row { cells, needs_a_look: false }
+    };
+    table::print(["NAME", "REPLICAS", "COPY", "CONVERTS"], sources.iter().map(row))
 }
 
 fn copy(ListedCopy { name, state, .. }: &ListedCopy) -> String {

@@ -11,22 +11,27 @@ mod output;
 mod plan;
 mod plugin;
 mod repair;
+mod roll;
 mod run;
 mod status;
+mod table;
+#[cfg_attr(not(feature = "tenant"), path = "no_tenant.rs")]
 mod tenant;
 mod uninstall;
+mod workers;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind, parser::ValueSource};
 
-use crate::{NAME, commands::Failure, message};
+use crate::{NAME, commands::Failure, text::message};
 use connection::Connection;
 
 const EXAMPLES: &str = "\
 With no command, it runs the manager. Flags may also be written as Go programs take them, with one dash.
 
 Examples:
+  infracluster-controller workers                See the worker sets, and what is outdated
   infracluster-controller status                 See what is wrong
   infracluster-controller plan                   See what would be created, and why
   infracluster-controller --leader-elect=false   Run the manager from a workstation";
@@ -45,13 +50,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Plan(plan::Plan),
+    Workers(workers::Workers),
+    Roll(roll::Roll),
     Status(status::Status),
+    Plan(plan::Plan),
     Install(install::Install),
-    Uninstall(uninstall::Uninstall),
-    Repair(repair::Repair),
     #[command(name = "machineset")]
     MachineSet(machineset::MachineSet),
+    Repair(repair::Repair),
+    Uninstall(uninstall::Uninstall),
     Class(tenant::Class),
     Cluster(Box<tenant::Cluster>),
     Addons(tenant::Addons),
@@ -95,7 +102,11 @@ fn execute(cli: Cli) -> Result<ExitCode, Failure> {
 
 fn parse() -> Result<Cli, clap::Error> {
     let plugin = std::env::args_os().next().and_then(|program| plugin::invocation(&program));
-    let mut command = Cli::command();
+    // The manager has many flags, which only its Deployment gives.
+    let mut command = Cli::command().mut_args(|flag| {
+        let is_the_managers = !flag.is_global_set();
+        flag.hide_short_help(is_the_managers)
+    });
     if let Some(invocation) = &plugin {
         command = plugin::adapt(command, invocation);
     }
@@ -118,7 +129,13 @@ fn parse() -> Result<Cli, clap::Error> {
             ));
         }
     }
-    cli.manager.validate().map_err(|message| clap::Error::raw(ErrorKind::ValueValidation, message))?;
+    let validated = match &cli.command {
+        None => cli.manager.validate(),
+        Some(Command::Roll(roll)) => roll.validate().map_err(Into::into),
+        Some(Command::MachineSet(set)) => set.validate().map_err(Into::into),
+        Some(_) => Ok(()),
+    };
+    validated.map_err(|message| clap::Error::raw(ErrorKind::ValueValidation, message))?;
     Ok(cli)
 }
 
@@ -128,14 +145,16 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
     }
     match cli.command {
         None => Box::pin(cli.manager.run(&cli.connection)).await,
+        Some(Command::Workers(workers)) => Box::pin(workers.run(&cli.connection)).await,
+        Some(Command::Roll(roll)) => Box::pin(roll.run(&cli.connection.connect().await?)).await,
         Some(Command::Plan(plan)) => Box::pin(plan.run(&cli.connection.connect().await?)).await,
         Some(Command::Status(status)) => Box::pin(status.run(&cli.connection)).await,
         Some(Command::Install(install)) => Box::pin(install.run(&cli.connection.connect().await?)).await,
-        Some(Command::Uninstall(uninstall)) => {
-            Box::pin(uninstall.run(&cli.connection.connect().await?)).await
-        }
+        Some(Command::Uninstall(uninstall)) => Box::pin(uninstall.run(&cli.connection)).await,
         Some(Command::Repair(repair)) => Box::pin(repair.run(&cli.connection.connect().await?)).await,
-        Some(Command::MachineSet(set)) => Box::pin(set.run(&cli.connection.connect().await?)).await,
+        Some(Command::MachineSet(set)) => {
+            Box::pin(set.run(&cli.connection.connect().await?, cli.connection.verbosity > 0)).await
+        }
         Some(Command::Class(class)) => Box::pin(class.run(&cli.connection)).await,
         Some(Command::Cluster(cluster)) => Box::pin(cluster.run(&cli.connection)).await,
         Some(Command::Addons(addons)) => Box::pin(addons.run(&cli.connection)).await,

@@ -14,10 +14,10 @@ use clap::ValueEnum;
 use serde_json::Value;
 
 use crate::{
-    commands::{Failure, create::Outcome},
-    diagnostics::{Diagnostic, Diagnostics},
-    k8s::Query,
-    message, yaml,
+    commands::Failure,
+    report::diagnostics::{Diagnostic, Diagnostics},
+    text::message,
+    yaml,
 };
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -27,14 +27,60 @@ pub enum Format {
     Json,
 }
 
-/// Lines on standard output. Each may open with one coloured word.
+/// Lines on standard output.
 pub fn print(text: &str) -> io::Result<()> {
     write_out(&harmless_lines(text))
+}
+
+/// One line on standard output. On a terminal, its first word has the colour with that SGR code.
+pub fn coloured(word: &str, colour: u8, rest: &str) -> io::Result<()> {
+    let has_colours =
+        io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let word = if has_colours { format!("\x1b[{colour}m{}\x1b[0m", harmless(word)) } else { harmless(word) };
+    write_out(&format!("{word}{}\n", harmless(rest)))
+}
+
+/// Of a report that is for people unless a program asks.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ReportFormat {
+    Text,
+    Json,
+    Yaml,
+}
+
+pub fn report(
+    report: &impl serde::Serialize,
+    format: ReportFormat,
+    print_text: impl FnOnce() -> io::Result<()>,
+) -> Result<(), Failure> {
+    match format {
+        ReportFormat::Text => print_text()?,
+        ReportFormat::Json => print(&format!("{}\n", serde_json::to_string_pretty(report)?))?,
+        ReportFormat::Yaml => print(&yaml::document(&serde_json::to_value(report)?)?)?,
+    }
+    Ok(())
+}
+
+/// Writes over the line that standard error, which is a terminal, shows last.
+pub fn overwrite(line: &str) {
+    // With wrapping off, a line that is too long cannot leave a part of itself behind.
+    let _ = write!(io::stderr(), "\r\x1b[K\x1b[?7l{}\x1b[?7h", harmless(line));
 }
 
 /// One line on standard error, in one write.
 pub fn note(line: &str) {
     let _ = io::stderr().write_all(format!("{}\n", harmless(line)).as_bytes());
+}
+
+/// False unless a person on a terminal says yes.
+pub fn confirm(question: &str) -> io::Result<bool> {
+    if !io::stdin().is_terminal() {
+        return Ok(false);
+    }
+    note(&format!("{question} Type yes to go on."));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim(), "y" | "yes"))
 }
 
 /// On a terminal, shows `what` and the seconds while `work` takes long, and then erases that line.
@@ -52,11 +98,6 @@ pub async fn slowly<T>(what: &str, work: impl Future<Output = T>) -> T {
         seconds += 1;
         let _ = write!(io::stderr(), "\r{what}... {seconds} s");
     }
-}
-
-/// What became of an object under `--create`.
-pub fn outcome(query: &Query, outcome: Outcome) {
-    result(&format!("{query} {outcome}"));
 }
 
 /// One line on standard output.
@@ -80,19 +121,7 @@ fn harmless(line: &str) -> String {
 }
 
 fn harmless_lines(text: &str) -> String {
-    let lines = text.split('\n').map(|line| {
-        let (word, rest) = split_coloured_word(line).unwrap_or(("", line));
-        format!("{word}{}", harmless(rest))
-    });
-    lines.collect::<Vec<_>>().join("\n")
-}
-
-fn split_coloured_word(line: &str) -> Option<(&str, &str)> {
-    const RESET: &str = "\x1b[0m";
-    let (coloured, _) = line.split_once(RESET)?;
-    let (colour, word) = coloured.strip_prefix("\x1b[")?.split_once('m')?;
-    let is_ours = colour.parse::<u8>().is_ok() && !word.contains(char::is_control);
-    is_ours.then(|| line.split_at(coloured.len() + RESET.len()))
+    message::escape(text, |c| c.is_control() && c != '\n')
 }
 
 /// What stopped a command, a line for each cause.
@@ -114,6 +143,15 @@ pub fn diagnostics(diagnostics: &Diagnostics) {
             Diagnostic::Warning(_) => {}
         }
     }
+}
+
+/// Like `conclude`, but after a success the look-ups are left out unless the user asks for more.
+pub fn conclude_briefly(result: Result<(), Failure>, learned: &Diagnostics, is_verbose: bool) -> ExitCode {
+    if result.is_err() || is_verbose {
+        return conclude(result, learned);
+    }
+    warnings(learned);
+    ExitCode::SUCCESS
 }
 
 /// Ends a command whose result is printed, or is this failure. What was learned on the way follows either.
@@ -154,10 +192,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_colour_that_opens_a_line_reaches_the_terminal() {
+    fn no_control_character_but_the_line_break_reaches_the_terminal() {
         for (text, expected) in [
-            ("\x1b[31mFAIL\x1b[0m a\nb\n", "\x1b[31mFAIL\x1b[0m a\nb\n"),
-            ("\x1b[32mok\x1b[0m \x1b[31ma\x1b[0m", "\x1b[32mok\x1b[0m \\u001b[31ma\\u001b[0m"),
+            ("a\nb\n", "a\nb\n"),
             ("\x1b[2Jm\x1b[0m", r"\u001b[2Jm\u001b[0m"),
             ("\x1b[31m\x07\x1b[0m", r"\u001b[31m\u0007\u001b[0m"),
             ("é\r\u{9b}2J", r"é\u000d\u009b2J"),

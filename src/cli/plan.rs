@@ -7,8 +7,8 @@ use clap::Args;
 use super::{choice::ChoiceFlags, credentials::CredentialFlags, output};
 use crate::{
     commands::{Failure, plan},
-    diagnostics::Diagnostics,
     k8s::{Kube, Reader},
+    report::diagnostics::Diagnostics,
 };
 
 const EXAMPLES: &str = "\

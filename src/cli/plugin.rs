@@ -10,6 +10,7 @@ use crate::NAME;
 
 const EXAMPLES: &str = "\
 Examples:
+  infracluster-controller workers   See the worker sets, and what is outdated
   infracluster-controller status    See what is wrong
   infracluster-controller plan      See what would be created, and why";
 

@@ -11,9 +11,9 @@ use crate::{
         Failure,
         repair::{self, Advice, Options},
     },
-    diagnostics::Diagnostics,
     k8s::{Kube, Reader},
-    shell,
+    report::diagnostics::Diagnostics,
+    text::shell,
 };
 
 const EXAMPLES: &str = "\

@@ -10,7 +10,7 @@ use crate::{
     api::{self, config::Infrastructure},
     cluster::{observe, world::Settings},
     commands::Failure,
-    controller::{self, Sight},
+    controller::{self, Readiness},
     k8s::{Caller, Kube, Watch},
     manager::{self, election::Timings, tls},
     platform,
@@ -162,9 +162,11 @@ impl Run {
         };
         let work = |kube, health: std::sync::Arc<manager::Health>| {
             info!(version = env!("CARGO_PKG_VERSION"), "Starting the controller");
-            controller::run(kube, settings, move |sight| match sight {
-                Sight::Denied => health.record_denial(),
-                Sight::Clear | Sight::Failing => health.record_reconcile(sight == Sight::Clear),
+            controller::run(kube, settings, move |readiness| match readiness {
+                Readiness::Denied => health.record_denial(),
+                Readiness::Ready | Readiness::Failing => {
+                    health.record_reconcile(readiness == Readiness::Ready);
+                }
             })
         };
         match Box::pin(manager::run(kube.clone(), options, self.election.timings(&kube), work)).await {

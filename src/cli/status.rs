@@ -1,26 +1,19 @@
 //! `status`: looks once or until all is well, and prints the checklist.
 
-use std::{
-    fmt::Write,
-    io::{self, IsTerminal},
-    path::PathBuf,
-    process::ExitCode,
-    time::Duration,
-};
+use std::{io, path::PathBuf, process::ExitCode, time::Duration};
 
-use clap::{Args, ValueEnum};
-use serde_json::json;
+use clap::Args;
 
 use super::{Connection, credentials::CredentialFlags, go, output};
 use crate::{
     commands::{
         Failure,
-        status::{Check, Level, Options, Report, Scope, Verdict},
+        checklist::{CheckName, Level, Report, Request, Scope, Verdict},
+        status::Options,
     },
     k8s::{Dump, Reader},
-    message,
-    problem::Reason,
-    yaml,
+    report::problem::Reason,
+    text::message,
 };
 
 const EXAMPLES: &str = "\
@@ -44,7 +37,7 @@ const WORTH_REPEATING: usize = 80;
 pub struct Status {
     /// The format of the checklist
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
+    output: output::ReportFormat,
     /// Read no credentials and ask no cloud, and quote the manager's last check instead
     #[arg(long, conflicts_with_all = ["clouds_yaml", "os_cloud"])]
     skip_cloud: bool,
@@ -58,20 +51,11 @@ pub struct Status {
     credentials: CredentialFlags,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Yaml,
-}
-
 impl Status {
     pub async fn run(self, connection: &Connection) -> Result<ExitCode, Failure> {
         let options = Options {
             credentials: self.credentials.own(),
-            skip_cloud: self.skip_cloud,
-            wait: self.wait,
-            scope: Scope::All,
+            request: Request { scope: Scope::All, skip_cloud: self.skip_cloud, wait: self.wait },
         };
         let report = if let Some(folder) = &self.must_gather {
             options.report(Reader::Dump(&Dump::open(folder)?)).await
@@ -84,54 +68,28 @@ impl Status {
             };
             output::slowly(what, Box::pin(options.report(Reader::Live(&kube)))).await
         };
-        output::print(&match self.output {
-            Format::Text => checklist(&report),
-            Format::Json => format!("{:#}\n", json!(report)),
-            Format::Yaml => yaml::document(&json!(report))?,
-        })?;
+        output::report(&serde_json::to_value(&report)?, self.output, || print_checklist(&report))?;
         Ok(if report.well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }
 
-pub fn checklist(report: &Report) -> String {
-    let colour =
-        io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let mut text = String::new();
+pub fn print_checklist(report: &Report) -> io::Result<()> {
     for (index, check) in report.checks.iter().enumerate() {
-        let (word, code) = match check.level {
+        let (word, colour) = match check.level {
             Level::Ok => ("ok  ", 32),
             Level::Warn => ("warn", 33),
             Level::Fail => ("FAIL", 31),
             Level::Skipped => ("-   ", 2),
         };
-        let word = if colour { format!("\x1b[{code}m{word}\x1b[0m") } else { word.into() };
         let reason = check.reason.as_ref().map(|reason| format!("{reason}: ")).unwrap_or_default();
-        // The line to start with is always told in full, and the others point to it.
-        let first = report
-            .checks
-            .iter()
-            .find(|other| other.level == Level::Fail && Some(other.name) == report.start_with);
-        let mut others = first.into_iter().chain(
-            report
-                .checks
-                .iter()
-                .take(index)
-                .filter(|earlier| first.is_none_or(|first| !repeats(earlier, first))),
-        );
-        let said_by =
-            others.find(|other| repeats(check, other)).filter(|_| Some(check.name) != report.start_with);
-        let message =
-            said_by.map_or(check.message.clone(), |earlier| format!("see the line {}", earlier.name));
-        let _ = writeln!(text, "{word}  {:<12}  {reason}{message}", check.name);
+        let said_by = report.said_by(index).filter(|_| check.message.len() > WORTH_REPEATING);
+        let message = said_by.map_or(check.message.clone(), |other| format!("see the line {other}"));
+        output::coloured(word, colour, &format!("  {:<12}  {reason}{message}", check.name))?;
     }
     if report.checks.len() > 1 {
-        let _ = writeln!(text, "\n{}", conclusion(report));
+        output::print(&format!("\n{}\n", conclusion(report)))?;
     }
-    text
-}
-
-fn repeats(check: &Check, other: &Check) -> bool {
-    check.message.len() > WORTH_REPEATING && other.message.starts_with(&check.message)
+    Ok(())
 }
 
 fn conclusion(report: &Report) -> String {
@@ -144,7 +102,9 @@ fn conclusion(report: &Report) -> String {
         (Verdict::Unhealthy, Some(name)) => {
             format!("Start with the line {name}. Other failures may follow from it.")
         }
-        (Verdict::Unknown, Some("cloud")) if !report.trial && report.has(Reason::CloudUnreachable) => {
+        (Verdict::Unknown, Some(CheckName::Cloud))
+            if !report.trial && report.has(Reason::CloudUnreachable) =>
+        {
             "The cloud could not be asked from here. If only the cluster can reach it, pass --skip-cloud."
                 .into()
         }
@@ -162,6 +122,9 @@ fn conclusion(report: &Report) -> String {
         }
         (Verdict::Well, _) if !unchecked(true).is_empty() => {
             format!("No check failed. These were skipped: {}.", message::list(unchecked(true)))
+        }
+        (Verdict::Well, _) if report.trial && report.has_a_later_step() => {
+            format!("{TRIAL_PASSED} Then take the step in the line provider.")
         }
         (Verdict::Well, _) if report.trial => TRIAL_PASSED.into(),
         (Verdict::Well, _) => "No check failed.".into(),

@@ -1,16 +1,13 @@
 //! `uninstall`
 
-use std::{
-    io::{self, IsTerminal},
-    process::ExitCode,
-};
+use std::process::ExitCode;
 
 use clap::Args;
 
-use super::output;
+use super::{connection::Connection, output};
 use crate::{
     commands::{Failure, install::uninstall::Removal},
-    k8s::Kube,
+    k8s::{Caller, Connected},
 };
 
 /// Remove the manager. The Cluster, its InfraCluster, the workers and their drain stay
@@ -23,12 +20,12 @@ pub struct Uninstall {
 }
 
 impl Uninstall {
-    pub async fn run(self, kube: &Kube) -> Result<ExitCode, Failure> {
-        let removal = Removal::plan(kube).await?;
+    pub async fn run(self, connection: &Connection) -> Result<ExitCode, Failure> {
+        let Connected { kube, destination, .. } = connection.open(Caller::Person).await?;
+        let removal = Removal::plan(&kube).await?;
         let removed = removal.lines();
         if removed.is_empty() {
-            output::result("The manager is not installed.");
-            return Ok(ExitCode::SUCCESS);
+            output::result(&format!("The manager is not installed on {destination}."));
         }
         for (heading, lines) in [("These go:", &removed), ("These stay:", &removal.kept)] {
             if !lines.is_empty() {
@@ -38,20 +35,16 @@ impl Uninstall {
                 }
             }
         }
-        if !self.yes && !is_confirmed()? {
-            return Err("Nothing was removed. To go on, answer yes on a terminal, or add --yes.".into());
+        if removed.is_empty() {
+            return Ok(ExitCode::SUCCESS);
         }
-        removal.run(kube, output::result).await?;
+        if !self.yes && !output::confirm(&format!("Remove them from {destination}?"))? {
+            return Err(format!(
+                "Nothing was removed from {destination}. To go on, answer yes on a terminal, or add --yes."
+            )
+            .into());
+        }
+        removal.run(&kube, output::result).await?;
         Ok(ExitCode::SUCCESS)
     }
-}
-
-fn is_confirmed() -> io::Result<bool> {
-    if !io::stdin().is_terminal() {
-        return Ok(false);
-    }
-    output::note("Remove them? Type yes to go on.");
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim(), "y" | "yes"))
 }

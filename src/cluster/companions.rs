@@ -11,9 +11,12 @@ use super::{
     targets::{CompanionTarget, Pair},
 };
 use crate::{
-    diagnostics::Diagnostics,
+    api,
     platform::{Companion, Inputs},
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
 };
 
 /// How a companion stands against what it should hold.
@@ -33,14 +36,14 @@ pub fn in_our_care<'a>(
     all: &'a [CompanionTarget],
 ) -> Vec<&'a CompanionTarget> {
     let may_create = match &pair.infra_cluster.object {
-        Some(object) => desired::is_ours(&object.metadata),
+        Some(object) => api::is_ours(&object.metadata),
         None => steps::next(context, pair) == Ok(Next::CreateInfraCluster),
     };
     all.iter().filter(|target| is_ours(target) || (may_create && target.object.is_none())).collect()
 }
 
 pub fn is_ours(target: &CompanionTarget) -> bool {
-    target.object.as_ref().is_some_and(|object| desired::is_ours(&object.metadata))
+    target.object.as_ref().is_some_and(|object| api::is_ours(&object.metadata))
 }
 
 /// The object as it would be created now. `None` if these credentials need none.

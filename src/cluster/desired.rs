@@ -2,7 +2,6 @@
 //!
 //! None has an ownerReference: collecting the Cluster would delete the workers' servers.
 
-use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -10,19 +9,14 @@ use super::targets::Pair;
 use crate::{
     NAME,
     api::{
-        self, Endpoint, MANAGED_BY, Metadata,
+        self, Endpoint, MANAGED_BY,
         cluster::{self, ClusterSpec, ReferenceV1Beta1, ReferenceV1Beta2, Version},
         to_json,
     },
     k8s::Query,
     platform::Platform,
-    problem::Problem,
+    report::problem::Problem,
 };
-
-/// Whether we created it, or an administrator did from our `plan`.
-pub fn is_ours(metadata: &ObjectMeta) -> bool {
-    metadata.label(MANAGED_BY).is_some_and(|manager| manager == NAME)
-}
 
 pub fn infra_cluster(platform: &Platform, pair: &Pair, spec: &Value) -> Value {
     let mut object = object(pair, &pair.infra_cluster.query, "spec", spec);

@@ -10,11 +10,11 @@ use crate::{
     api::{
         self, Metadata,
         config::{ClusterOperator, Infrastructure},
+        release::Release,
     },
-    message,
     platform::Platform,
-    problem::{Problem, Reason},
-    release::Release,
+    report::problem::{Problem, Reason},
+    text::message,
 };
 
 /// On the ClusterOperator, with any value but "false".
@@ -69,7 +69,7 @@ pub fn of(world: &World) -> Eligibility<'_> {
     };
     let GateStatus { state, why } = gate(config, platform);
     match (world.role, state, operator) {
-        (Role::DryRun | Role::Onlooker, ..) => eligible(false),
+        (Role::DryRun | Role::ReadOnly, ..) => eligible(false),
         (_, GateState::Unknown, _) => Eligibility::Waiting(waiting(&why)),
         (_, GateState::Off, _) => Eligibility::GateOff(format!("The feature gate is off: {why}")),
         (_, GateState::On, None) => {

@@ -1,7 +1,7 @@
 //! Whether OpenShift runs Cluster API for a platform, by the rule of the running release.
 
-use crate::{
-    api::config::{CustomGates, FeatureGate, FeatureGateSpec, Gate},
+use crate::api::{
+    config::{CustomGates, FeatureGate, FeatureGateSpec, Gate},
     release::Release,
 };
 
@@ -56,6 +56,11 @@ pub fn custom_gates_that_open(spec: &FeatureGateSpec, release: Release, name: &s
         }
     }
     Some(gates)
+}
+
+/// Whether OpenShift runs the approver for Cluster API's Machines, without which their Nodes cannot join.
+pub fn has_an_approver(spec: &FeatureGateSpec, release: Release) -> bool {
+    spec.feature_set == TECH_PREVIEW || (spec.feature_set == CUSTOM && release >= FIRST_WITH_CUSTOM)
 }
 
 fn by_feature_set(set: &str, release: Release) -> GateStatus {

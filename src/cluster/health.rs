@@ -9,9 +9,10 @@ use super::{
     targets::{Pair, Target},
 };
 use crate::{
-    message,
+    api::conditions::{self, AnyCondition},
     platform::Platform,
-    problem::{Problem, Reason},
+    report::problem::{Problem, Reason},
+    text::message,
 };
 
 /// Whether the provider and Cluster API have made both objects ready.
@@ -72,11 +73,11 @@ fn has_any(status: &Value, fields: &[&str]) -> bool {
 
 /// The message of the first such condition that is False.
 fn false_condition(status: &Value, is_wanted: impl Fn(&str) -> bool) -> Option<&str> {
-    status.get("conditions")?.as_array()?.iter().find_map(|condition| {
+    conditions::at(status, "conditions").iter().find_map(|condition| {
         let text = |key| condition.get(key).and_then(Value::as_str).filter(|text| !text.is_empty());
         let is_fault =
-            text("status")? == "False" && text("severity") != Some("Info") && is_wanted(text("type")?);
+            condition.is_false() && text("severity") != Some("Info") && is_wanted(condition.kind());
         // "Not paused" and "not deleting" are False too.
-        text("message").filter(|_| is_fault && !matches!(text("type"), Some("Paused" | "Deleting")))
+        text("message").filter(|_| is_fault && !matches!(condition.kind(), "Paused" | "Deleting"))
     })
 }

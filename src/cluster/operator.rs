@@ -1,10 +1,6 @@
 //! The ClusterOperator on which the manager reports, and the types of its conditions there.
 
-use crate::{
-    api::config::{CLUSTER_OPERATOR, Condition},
-    k8s::Query,
-    problem::Problem,
-};
+use crate::{api::config::CLUSTER_OPERATOR, k8s::Query, report::problem::Problem};
 
 pub const AVAILABLE: &str = "InfraClusterAvailable";
 pub const PROGRESSING: &str = "InfraClusterProgressing";
@@ -23,12 +19,4 @@ pub enum ConditionState {
 
 pub fn query() -> Query {
     Query::named(CLUSTER_OPERATOR, "cluster-api")
-}
-
-pub fn true_condition<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
-    find(conditions, kind).filter(|condition| condition.status == "True")
-}
-
-pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
-    conditions.iter().find(|condition| condition.r#type == kind)
 }

@@ -5,33 +5,36 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{
-    assess::{self, Answer, Assessment, Facts},
+    assess::{self, Assessment, CloudComparison, Facts},
     companions, desired,
     eligibility::{self, Eligibility},
     gate::GateStatus,
     observe::observe,
-    operator::{self, VERIFIED},
+    operator::VERIFIED,
     steps,
     targets::{CompanionTarget, Pair, Target},
     world::{Read, Role, Settings, World},
 };
 use crate::{
     api::{
-        Object,
+        Object, conditions,
         config::{ClusterOperator, Condition, FeatureGate, Infrastructure},
         crd::Crd,
     },
-    diagnostics::Diagnostics,
     k8s::{
         Reader,
         crd::{self, Served},
     },
     platform::{Choice, Comparison, Identity, Inputs, Platform},
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
 };
 
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
 
+#[derive(Clone)]
 pub struct Snapshot {
     pub platform: &'static Platform,
     pub gate: GateStatus,
@@ -58,22 +61,16 @@ pub struct Desired {
 
 impl Snapshot {
     pub async fn take(reader: Reader<'_>) -> Result<Self, Error> {
-        Self::take_as(Role::DryRun, reader, &Settings::from_env()).await
+        Self::take_as(Role::DryRun, reader).await
     }
 
     /// Reads no credentials, so it can tell what is, and not what should be.
     pub async fn take_without_inputs(reader: Reader<'_>) -> Result<Self, Error> {
-        Self::take_as(Role::Onlooker, reader, &Settings::from_env()).await
+        Self::take_as(Role::ReadOnly, reader).await
     }
 
-    /// With ClusterVersion's release, whatever the environment says. A wrong one would leave a policy out.
-    pub async fn take_for_the_installer(reader: Reader<'_>) -> Result<Self, Error> {
-        Self::take_as(Role::Onlooker, reader, &Settings { release_version: None, ..Settings::from_env() })
-            .await
-    }
-
-    async fn take_as(role: Role, reader: Reader<'_>, settings: &Settings) -> Result<Self, Error> {
-        let world = Box::pin(observe(reader, settings, role)).await;
+    async fn take_as(role: Role, reader: Reader<'_>) -> Result<Self, Error> {
+        let world = Box::pin(observe(reader, &Settings::default(), role)).await;
         let context = match eligibility::of(&world) {
             Eligibility::Eligible(context) => context,
             Eligibility::NotServed(why) => return Err(Error::NotServed(why)),
@@ -209,16 +206,16 @@ impl Snapshot {
             schemas,
         };
         let answer = match compared {
-            None => Answer::NotAsked,
-            Some(result) if self.uses_own_credentials() => Answer::GivenToAnother(result),
-            Some(result) => Answer::Given(result),
+            None => CloudComparison::NotAsked,
+            Some(result) if self.uses_own_credentials() => CloudComparison::GivenToAnother(result),
+            Some(result) => CloudComparison::Given(result),
         };
         assess::assess(&facts, answer)
     }
 
     /// InfraClusterVerified, as a manager last wrote it.
     pub fn reported(&self) -> Option<&Condition> {
-        operator::find(&self.operator.as_ref()?.status.conditions, VERIFIED)
+        conditions::find(&self.operator.as_ref()?.status.conditions, VERIFIED)
     }
 
     /// An administrator's, which the provider never sees.

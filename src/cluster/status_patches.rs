@@ -5,14 +5,14 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{desired, targets::Target};
+use super::targets::Target;
 use crate::{
     NAME,
     api::{
-        MANAGED_BY, Metadata, NAMESPACE,
+        self, Metadata,
         cluster::{CONTROL_PLANE_INITIALIZED, EXTERNALLY_MANAGED, Version},
+        conditions::{self, AnyCondition},
     },
-    shell,
 };
 
 /// Where an InfraCluster says that it is ready, under Cluster API's contracts v1beta1 and v1beta2.
@@ -22,7 +22,7 @@ pub const CLUSTER_READY: [&str; 2] = ["/infrastructureReady", "/initialization/i
 
 /// Marks an externally managed InfraCluster ready, in the field that Cluster API reads.
 pub fn provisioned(target: &Target) -> Option<Value> {
-    let object = target.object.as_ref().filter(|object| desired::is_ours(&object.metadata))?;
+    let object = target.object.as_ref().filter(|object| api::is_ours(&object.metadata))?;
     // Without our annotation, the status is the provider's or another manager's.
     object.metadata.annotation(EXTERNALLY_MANAGED).filter(|manager| *manager == NAME)?;
 
@@ -54,7 +54,7 @@ fn contract(target: &Target) -> Version {
 
 /// Sets ControlPlaneInitialized in each of a Cluster's lists of conditions.
 pub fn control_plane_initialized(target: &Target, now: Timestamp) -> Option<Value> {
-    let object = target.object.as_ref().filter(|object| desired::is_ours(&object.metadata))?;
+    let object = target.object.as_ref().filter(|object| api::is_ours(&object.metadata))?;
     let time = format!("{now:.0}");
     let mut status = serde_json::Map::new();
     for (path, format) in condition_lists(target) {
@@ -67,9 +67,9 @@ pub fn control_plane_initialized(target: &Target, now: Timestamp) -> Option<Valu
                 "reason": "Initialized", "message": "",
             }),
         };
-        let mut list = conditions(&object.status, path).to_vec();
-        match list.iter_mut().find(|old| is_about_the_control_plane(old)) {
-            Some(old) if is_true(old) => continue,
+        let mut list = conditions::at(&object.status, path).to_vec();
+        match list.iter_mut().find(|old| old.kind() == CONTROL_PLANE_INITIALIZED) {
+            Some(old) if old.is_true() => continue,
             Some(old) => *old = condition,
             None => list.push(condition),
         }
@@ -91,31 +91,11 @@ pub enum ControlPlane {
 /// By the list that Cluster API's Machine controller reads. On 4.20, OpenShift leaves the other one False.
 pub fn control_plane(cluster: &Target) -> ControlPlane {
     let status = cluster.object.as_ref().map_or(&Value::Null, |object| &object.status);
-    match conditions(status, "conditions").iter().find(|condition| is_about_the_control_plane(condition)) {
+    match conditions::find(conditions::at(status, "conditions"), CONTROL_PLANE_INITIALIZED) {
         None => ControlPlane::Unmentioned,
-        Some(condition) if is_true(condition) => ControlPlane::Initialized,
+        Some(condition) if condition.is_true() => ControlPlane::Initialized,
         Some(_) => ControlPlane::NotInitialized,
     }
-}
-
-/// That Cluster API does not watch the Nodes, and the one thing that helps.
-pub fn not_initialized(cluster: &Target) -> String {
-    let query = &cluster.query;
-    let remedy = if cluster.object.as_ref().is_none_or(|object| desired::is_ours(&object.metadata)) {
-        format!(
-            "The manager sets it when it has --mark-control-plane-initialized, which `{NAME} install` and the \
-             kustomize component control-plane-initialized give it."
-        )
-    } else {
-        format!(
-            "The manager sets it only on a Cluster with its label, so run `oc -n {NAMESPACE} label \
-             clusters.cluster.x-k8s.io {} {MANAGED_BY}={NAME} --overwrite`.",
-            shell::quote(query.object_name())
-        )
-    };
-    format!(
-        "The condition ControlPlaneInitialized of {query} is not True, so Cluster API does not watch the Nodes. {remedy}"
-    )
 }
 
 #[derive(Clone, Copy)]
@@ -143,23 +123,11 @@ fn condition_lists(cluster: &Target) -> Vec<(&'static str, Format)> {
     std::iter::once(("conditions", main)).chain(other).collect()
 }
 
-fn conditions<'a>(status: &'a Value, path: &str) -> &'a [Value] {
-    status.pointer(&format!("/{path}")).and_then(Value::as_array).map_or(&[], Vec::as_slice)
-}
-
-fn is_about_the_control_plane(condition: &Value) -> bool {
-    condition.get("type").is_some_and(|kind| kind == CONTROL_PLANE_INITIALIZED)
-}
-
-fn is_true(condition: &Value) -> bool {
-    condition.get("status").is_some_and(|status| status == "True")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::{
-        api::metal3::METAL3_CLUSTER,
+        api::{MANAGED_BY, metal3::METAL3_CLUSTER},
         k8s::{Query, crd::Served},
     };
 

@@ -10,8 +10,8 @@ use super::{
 use crate::{
     api::{cluster::CLUSTER, config::Infrastructure},
     k8s::{Query, crd::Served},
-    message,
-    problem::{Problem, Reason},
+    report::problem::{Problem, Reason},
+    text::message,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -5,8 +5,8 @@
 use std::time::Duration;
 
 use super::{
+    summary::Summary,
     targets::{CompanionTarget, Pair},
-    workers::census::Census,
 };
 use crate::{
     api::config::{ClusterOperator, FeatureGate, Infrastructure},
@@ -25,7 +25,7 @@ pub struct World {
     pub companions: Read<Vec<CompanionTarget>>,
     pub inputs: Read<Inputs>,
     /// Only a leader takes it, once there is a Cluster.
-    pub census: Read<Census>,
+    pub summary: Read<Summary>,
 }
 
 /// What the flags and the environment say.
@@ -46,7 +46,7 @@ pub enum Role {
     /// A command that writes nothing. It decides as a leader would with the gate on and no pause.
     DryRun,
     /// Like `DryRun`, but it works no spec out, and so needs no inputs.
-    Onlooker,
+    ReadOnly,
 }
 
 /// Something that is read only when a decision needs it.
@@ -66,7 +66,8 @@ pub struct Config {
 }
 
 impl World {
-    /// The first read that failed. One is enough: an outage fails them all.
+    /// The first read that failed. One is enough: an outage fails them all. The summary is left out, since
+    /// only the placeholder and the metrics depend on it.
     pub fn error(&self) -> Option<&Error> {
         let errors = [
             self.config.as_ref().err(),
@@ -74,22 +75,28 @@ impl World {
             self.pair.error(),
             self.companions.error(),
             self.inputs.error(),
-            self.census.error(),
         ];
         errors.into_iter().flatten().next()
     }
 }
 
-impl Settings {
-    pub fn from_env() -> Self {
-        // A payload replaces the placeholder with its version. Elsewhere it stays.
-        let is_real = |version: &String| !matches!(version.as_str(), "" | "0.0.1-snapshot");
+impl Default for Settings {
+    fn default() -> Self {
         Self {
             platforms: platform::ALL.to_vec(),
-            release_version: std::env::var("RELEASE_VERSION").ok().filter(is_real),
+            release_version: None,
             mark_control_plane_initialized: false,
             verify_interval: None,
         }
+    }
+}
+
+impl Settings {
+    /// Only for the manager. In a person's shell, `RELEASE_VERSION` may mean anything.
+    pub fn from_env() -> Self {
+        // A payload replaces the placeholder with its version. Elsewhere it stays.
+        let is_real = |version: &String| !matches!(version.as_str(), "" | "0.0.1-snapshot");
+        Self { release_version: std::env::var("RELEASE_VERSION").ok().filter(is_real), ..Self::default() }
     }
 }
 

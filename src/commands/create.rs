@@ -1,21 +1,17 @@
 //! `--create`: everything is looked at and tried before anything is created, and nothing is changed.
 
-use std::{collections::HashSet, fmt};
-
 use serde_json::{Value, json};
 
+use super::writes::{self, Action, Outcome, Write};
 use crate::{
-    api::{
-        MANAGED_BY,
-        cluster::{CLUSTER, MACHINE_SET},
-        core::{CONFIG_MAP, SECRET},
-        providers::{CLUSTER_CLASS, RESOURCE_SET},
-    },
-    diff::{self, Difference, Pairing, Step},
-    error::Error,
+    api::{cluster::MACHINE_SET, core::SECRET},
     k8s::{self, Cause, Kube, Query, Reader},
-    message,
-    rendered::Rendered,
+    object::{
+        diff::{self, Pairing, Path, Step},
+        rendered::Rendered,
+    },
+    report::error::Error,
+    text::message,
 };
 
 const FIELDS_SHOWN: usize = 5;
@@ -23,81 +19,77 @@ const FIELDS_SHOWN: usize = 5;
 /// fields that we created would outlive every apply that leaves them out.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-/// What Cluster API's controllers write into a Cluster's spec.
-const FILLED_IN_LATER: [&str; 3] = ["controlPlaneEndpoint", "controlPlaneRef", "infrastructureRef"];
-
-#[derive(Clone, Copy)]
-pub enum Outcome {
-    Created,
-    Unchanged,
-    Changed,
-    Deleted,
+/// What a command knows of the kinds that it creates.
+pub struct Rules {
+    /// What to do about a refusal in a namespace, if anything is known.
+    pub advice: fn(&Cause, &str) -> Option<&'static str>,
+    /// Of an object in a namespace, if a command can change it.
+    pub how_to_change: fn(&Rendered, &str) -> Option<String>,
+    pub pairing: fn(&Path) -> Pairing,
+    /// Whether a controller writes that field.
+    pub is_filled_in_later: fn(&Rendered, &Path) -> bool,
+    /// Whether that label, which we would not write, makes it another object.
+    pub minds_label: fn(&Rendered, &str) -> bool,
 }
 
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Created => "created",
-            Self::Unchanged => "unchanged",
-            Self::Changed => "changed",
-            Self::Deleted => "deleted",
-        })
-    }
+impl Rules {
+    pub const WORKERS: Self = Self {
+        advice: |_, _| None,
+        how_to_change: how_to_change_a_set,
+        pairing: |_| Pairing::ByPosition,
+        is_filled_in_later: |_, _| false,
+        minds_label: |_, _| false,
+    };
 }
 
-/// What to do about a refusal in a namespace, if anything is known.
-pub type Advice = fn(&Cause, &str) -> Option<&'static str>;
+fn how_to_change_a_set(object: &Rendered, namespace: &str) -> Option<String> {
+    let name = &object.name;
+    (object.kind.name == MACHINE_SET.kind.name).then(|| {
+        format!(
+            "To bring it to what its source says, use --roll in place of --create. To change its size, run \
+             `oc -n {namespace} scale machinesets.cluster.x-k8s.io {name} --replicas=N`."
+        )
+    })
+}
 
 /// Calls `done` after each object.
 pub async fn create(
     kube: &Kube,
     namespace: &str,
     objects: &[Rendered],
-    advice: Advice,
+    rules: &Rules,
     mut done: impl FnMut(&Query, Outcome),
 ) -> Result<(), Error> {
     let mut faults = Vec::new();
-    let mut missing = HashSet::new();
+    let mut plan = Vec::new();
+    let mut missing = Vec::new();
     for object in objects {
         let query = Query::of(object, namespace);
-        if let Some(existing) = Reader::Live(kube).get(&query).await? {
-            faults.extend(conflict(kube, object, namespace, &existing).await);
+        let action = if let Some(existing) = Reader::Live(kube).get(&query).await? {
+            faults.extend(conflict(kube, object, namespace, &existing, rules).await);
+            Action::Keep
         } else {
-            missing.insert(query);
-        }
+            missing.push(query.clone());
+            Action::CreateIfAbsent(appliable(object, namespace))
+        };
+        plan.push(Write { query, action });
     }
     Error::unless_none(faults)?;
+
     // The last object is the one that the others are for, and its refusal says the most.
-    for object in objects.iter().rev() {
-        let query = Query::of(object, namespace);
-        if missing.contains(&query)
-            && let Err(error) = kube.dry_run().create(&query, &appliable(object, namespace)).await
-            && !error.already_exists()
-        {
-            return Err(explain(&error, advice(&error.cause, namespace)));
+    plan.reverse();
+    let tried = writes::try_all(kube, plan).await;
+    let tried = tried.map_err(|error| explain(&error, (rules.advice)(&error.cause, namespace)))?;
+    for (write, object) in tried.iter().rev().zip(objects) {
+        let (query, outcome) = (write.query(), write.make(kube).await?);
+        // Losing a race is success only if the winner made the same object.
+        if outcome == Outcome::Unchanged && missing.contains(query) {
+            let winner = Reader::Live(kube).get(query).await?.unwrap_or_default();
+            Error::unless_none(conflict(kube, object, namespace, &winner, rules).await)?;
         }
-    }
-    for object in objects {
-        let query = Query::of(object, namespace);
-        let outcome = if missing.contains(&query) {
-            create_one(kube, namespace, object).await?
-        } else {
-            Outcome::Unchanged
-        };
-        done(&query, outcome);
+        done(query, outcome);
     }
     Ok(())
-}
-
-/// Losing a race is success only if the winner made the same object.
-async fn create_one(kube: &Kube, namespace: &str, object: &Rendered) -> Result<Outcome, Error> {
-    let query = Query::of(object, namespace);
-    if kube.create_if_absent(&query, &appliable(object, namespace)).await?.is_some() {
-        return Ok(Outcome::Created);
-    }
-    let winner = Reader::Live(kube).get(&query).await?.unwrap_or_default();
-    Error::unless_none(conflict(kube, object, namespace, &winner).await)?;
-    Ok(Outcome::Unchanged)
 }
 
 fn appliable(object: &Rendered, namespace: &str) -> Value {
@@ -116,41 +108,34 @@ pub fn being_deleted(query: &Query, existing: &Value) -> Option<String> {
 }
 
 /// Why the object that exists cannot stand for ours.
-async fn conflict(kube: &Kube, object: &Rendered, namespace: &str, existing: &Value) -> Option<String> {
+async fn conflict(
+    kube: &Kube,
+    object: &Rendered,
+    namespace: &str,
+    existing: &Value,
+    rules: &Rules,
+) -> Option<String> {
     let query = Query::of(object, namespace);
     if let Some(fault) = being_deleted(&query, existing) {
         return Some(fault);
     }
-    if differences(object, &object.content, existing).is_empty() {
+    let comparison = Comparison { object, existing, rules };
+    let mut fields = comparison.fields_unlike(&object.content);
+    if !fields.is_empty() {
+        fields = comparison.unexplained_by(&defaulted(kube, object, namespace).await);
+    }
+    // Only paths: the values may be secret.
+    let labels = comparison.labels().into_iter().map(|key| format!("the label {key}"));
+    let places: Vec<_> = fields.iter().map(Path::to_string).chain(labels).collect();
+    if places.is_empty() {
         return None;
     }
-    let fields = differences(object, &defaulted(kube, object, namespace).await, existing);
-    if fields.is_empty() {
-        return None;
-    }
-    let shown = message::some_of(&fields, FIELDS_SHOWN);
+    let advice = (rules.how_to_change)(object, namespace);
     Some(format!(
-        "{query} exists and differs in {shown}. It was not changed. {}",
-        how_to_change(object, namespace)
+        "{query} exists and differs in {}. It was not changed. {}",
+        message::some_of(&places, FIELDS_SHOWN),
+        advice.as_deref().unwrap_or("Without --create, the command prints what it should hold.")
     ))
-}
-
-fn how_to_change(object: &Rendered, namespace: &str) -> String {
-    let (kind, name) = (object.kind.name, &object.name);
-    if kind == CLUSTER.kind.name {
-        format!("To change it, run `cluster {name} --update` with only the flags that should change.")
-    } else if kind == MACHINE_SET.kind.name {
-        format!(
-            "To bring it to what its source says, use --roll in place of --create. To change its size, run \
-             `oc -n {namespace} scale machinesets.cluster.x-k8s.io {name} --replicas=N`."
-        )
-    } else if kind == CLUSTER_CLASS.name {
-        "To change it, use --update in place of --create, with only the flags that should change.".into()
-    } else if [RESOURCE_SET.name, CONFIG_MAP.name, SECRET.name].contains(&kind) {
-        "To change it, use --apply in place of --create.".into()
-    } else {
-        "Without --create, the command prints what it should hold.".into()
-    }
 }
 
 /// As the schema and the webhooks would store it. Only the server knows their defaults, and it tells them
@@ -165,50 +150,53 @@ async fn defaulted(kube: &Kube, object: &Rendered, namespace: &str) -> Value {
     stored.ok().and_then(|stored| stored.parse().ok()).unwrap_or_else(|| object.content.clone())
 }
 
-/// Only paths: the values may be secret.
-fn differences(object: &Rendered, defaulted: &Value, existing: &Value) -> Vec<String> {
-    let is_cluster = object.kind.name == CLUSTER.kind.name;
-    let counts = |difference: &Difference| match difference.path.0.as_slice() {
-        _ if is_blank(difference.desired) && is_blank(difference.existing) => false,
-        [Step::Field(top), ..] if object.content.get(top).is_none() => false,
-        [_, Step::Field(field), ..] if is_cluster => !FILLED_IN_LATER.contains(&field.as_str()),
-        _ => true,
-    };
-    let unexplained: Vec<_> =
-        diff::between(defaulted, existing, pairing).into_iter().filter(counts).collect();
-    let is_unexplained = |difference: &Difference| {
-        let (here, mut others) = (&difference.path.0, unexplained.iter().map(|other| &other.path.0));
-        others.any(|other| other.starts_with(here) || here.starts_with(other))
-    };
-    let differences = diff::between(&object.content, existing, pairing).into_iter().filter(counts);
-    let mut found: Vec<_> =
-        differences.filter(is_unexplained).map(|difference| difference.path.to_string()).collect();
-
-    let stored = existing.pointer("/metadata/labels").and_then(Value::as_object).cloned().unwrap_or_default();
-    let changed =
-        object.labels.iter().filter(|(key, ours)| stored.get(*key).is_none_or(|theirs| theirs != *ours));
-    // A Cluster's labels choose its add-ons.
-    let is_extra = |key: &&String| {
-        is_cluster
-            && !object.labels.contains_key(*key)
-            && *key != MANAGED_BY
-            && !key.contains("cluster.x-k8s.io/")
-    };
-    found.extend(
-        changed
-            .map(|(key, _)| key)
-            .chain(stored.keys().filter(is_extra))
-            .map(|key| format!("the label {key}")),
-    );
-    found
+/// Ours against the object that exists.
+pub struct Comparison<'a> {
+    pub object: &'a Rendered,
+    pub existing: &'a Value,
+    pub rules: &'a Rules,
 }
 
-/// Variables and pools have names, and their order means nothing.
-pub fn pairing(path: &diff::Path) -> Pairing {
-    let path = path.to_string();
-    let is_named = path == "spec.topology.variables"
-        || path.strip_prefix("spec.topology.workers.").is_some_and(|list| !list.contains('['));
-    if is_named { Pairing::ByName } else { Pairing::ByPosition }
+impl Comparison<'_> {
+    /// The fields that are neither as we would write them, nor as the server would then store them.
+    pub fn unexplained_by(&self, defaulted: &Value) -> Vec<Path> {
+        let unlike_the_defaults = self.fields_unlike(defaulted);
+        let mut fields = self.fields_unlike(&self.object.content);
+        fields.retain(|field| unlike_the_defaults.iter().any(|other| overlap(field, other)));
+        fields
+    }
+
+    fn fields_unlike(&self, desired: &Value) -> Vec<Path> {
+        let mut found = diff::between(desired, self.existing, self.rules.pairing);
+        found.retain(|difference| !is_blank(difference.desired) || !is_blank(difference.existing));
+        let paths = found.into_iter().map(|difference| difference.path);
+        paths.filter(|path| self.is_ours_to_write(path)).collect()
+    }
+
+    /// The metadata and the status are not.
+    fn is_ours_to_write(&self, path: &Path) -> bool {
+        let is_beside_our_content =
+            matches!(path.0.first(), Some(Step::Field(top)) if self.object.content.get(top).is_none());
+        !is_beside_our_content && !(self.rules.is_filled_in_later)(self.object, path)
+    }
+
+    /// The keys of ours that differ, and then of the others that matter.
+    fn labels(&self) -> Vec<String> {
+        let ours = &self.object.labels;
+        let stored = self.existing.pointer("/metadata/labels").and_then(Value::as_object);
+        let stored = stored.cloned().unwrap_or_default();
+        let changed =
+            ours.iter().filter(|(key, value)| stored.get(*key).is_none_or(|theirs| theirs != *value));
+        let extra = stored
+            .keys()
+            .filter(|key| !ours.contains_key(*key) && (self.rules.minds_label)(self.object, key));
+        changed.map(|(key, _)| key).chain(extra).cloned().collect()
+    }
+}
+
+/// Whether one is the other, or lies below it.
+fn overlap(one: &Path, other: &Path) -> bool {
+    one.0.starts_with(&other.0) || other.0.starts_with(&one.0)
 }
 
 /// Go writes or drops these as it pleases.
@@ -220,44 +208,5 @@ fn explain(error: &k8s::Error, advice: Option<&str>) -> Error {
     match advice {
         Some(advice) => Error::new(format!("{error} {advice} Nothing was created.")),
         None => Error::new(format!("{error} Nothing was created.")),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn what_is_stored_beside_our_fields_is_a_difference_unless_a_server_adds_it() {
-        let variables = |names: &[&str]| {
-            let listed: Vec<_> = names.iter().map(|name| json!({"name": name, "value": 1})).collect();
-            json!({"topology": {"variables": listed}})
-        };
-        let (cluster, a) = (&CLUSTER.kind, || json!({"a": 1}));
-        for (kind, ours, defaulted, stored, expected) in [
-            (cluster, a(), a(), json!({"a": 1, "infrastructureRef": {"name": "x"}, "empty": {}}), ""),
-            (cluster, a(), json!({"a": 1, "b": 2}), json!({"a": 1, "b": 2}), ""),
-            (cluster, a(), json!({"a": 1, "b": 2}), a(), ""),
-            (cluster, a(), json!({"a": 1, "b": 2}), json!({"a": 1, "b": 3}), "spec.b"),
-            (cluster, a(), a(), json!({"a": 2, "failureDomain": "az1"}), "spec.a spec.failureDomain"),
-            (
-                cluster,
-                variables(&["b"]),
-                variables(&["b", "c"]),
-                variables(&["c", "a", "b"]),
-                "spec.topology.variables[a]",
-            ),
-            (
-                &RESOURCE_SET,
-                json!({"s": {"a": "b"}}),
-                json!({"s": {"a": "b"}}),
-                json!({"s": {"a": "b", "c": "d"}}),
-                "spec.s.c",
-            ),
-        ] {
-            let object = Rendered::new(kind.clone(), "n", json!({"spec": ours}));
-            let found = differences(&object, &json!({"spec": defaulted}), &json!({"spec": stored}));
-            assert_eq!(found.join(" "), expected);
-        }
     }
 }

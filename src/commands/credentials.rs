@@ -6,11 +6,13 @@ use std::path::PathBuf;
 use crate::{
     api::{self, core},
     cluster::{gate::GateState, snapshot::Snapshot},
-    diagnostics::Diagnostics,
     k8s::{Query, Reader},
-    message,
     platform::{self, Identity, Platform, SecretData, SecretName},
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
+    text::message,
 };
 
 /// The administrator's own, if either field is set.

@@ -11,16 +11,16 @@ use std::{
 use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
-    error::Error,
-    file,
-    yaml::{self, Document, Fault, Limits},
+    report::error::Error,
+    text::file,
+    yaml::{self, Document, Limits, Meter, OBJECT_SIZE_LIMIT},
 };
 
-/// These two are for all files together. A ClusterResourceSet holds at most 100 sources of 1 MiB.
-/// They also bound the memory: a file that is made to reach them takes about 500 MiB.
+/// These are for all files together. A ClusterResourceSet holds at most 100 sources of 1 MiB.
 const SIZE_LIMIT: usize = 64 << 20;
 const OBJECT_LIMIT: usize = 50_000;
-const LIMITS: Limits = Limits { depth: 100, nodes: 2_000_000, bytes: SIZE_LIMIT };
+/// The nodes bound the time and the memory that reading takes. That many are some 10 MB of CRDs.
+const LIMITS: Limits = Limits { depth: 100, nodes: 500_000, bytes: SIZE_LIMIT };
 
 /// Not `Debug`: it may be a Secret.
 pub struct Manifest {
@@ -39,6 +39,7 @@ impl Manifest {
         serde_json::from_str(&self.json).unwrap_or_default()
     }
 
+    #[cfg(feature = "tenant")]
     pub fn group(&self) -> &str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
@@ -59,47 +60,69 @@ pub fn load(paths: &[impl AsRef<Path>]) -> Result<Vec<Manifest>, Error> {
         let limit = SIZE_LIMIT - loader.size;
         let read = if is_stdin { file::read_at_most(io::stdin(), limit) } else { file::read(path, limit) };
         let bytes = read.map_err(|error| match error.kind() {
-            ErrorKind::FileTooLarge => {
-                Error::new(format!("With {file}, the input is larger than {} MiB.", SIZE_LIMIT >> 20))
-            }
+            ErrorKind::FileTooLarge => too_large(&file),
             _ => Error::new(format!("Cannot read {file}: {error}.")),
         })?;
-        loader.file(&file, &bytes)?;
+        loader.file(&file, bytes)?;
     }
     Ok(loader.manifests)
 }
 
 /// `origin` names the bytes in an error.
-pub fn parse(origin: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Error> {
+#[cfg(feature = "tenant")]
+pub fn parse(origin: &str, bytes: Vec<u8>) -> Result<Vec<Manifest>, Error> {
     let mut loader = Loader::default();
     loader.file(origin, bytes)?;
     Ok(loader.manifests)
 }
 
-#[derive(Default)]
+fn too_large(file: &str) -> Error {
+    Error::new(format!("With {file}, the input is larger than {} MiB.", SIZE_LIMIT >> 20))
+}
+
 struct Loader {
     manifests: Vec<Manifest>,
     size: usize,
+    meter: Meter,
+    /// Room for one object as JSON.
+    buffer: Vec<u8>,
+}
+
+impl Default for Loader {
+    fn default() -> Self {
+        Self { manifests: Vec::new(), size: 0, meter: Meter::new(LIMITS), buffer: vec![0; OBJECT_SIZE_LIMIT] }
+    }
+}
+
+/// Each holds a sentence without its full stop.
+enum Refusal {
+    /// A `mishap` may explain it.
+    Malformed(String),
+    PastALimit(String),
 }
 
 /// The `apiVersion` and `kind` that the API server leaves out of the items of a typed list.
 type Implied<'a> = Option<(&'a str, &'a str)>;
 
 impl Loader {
-    fn file(&mut self, file: &str, bytes: &[u8]) -> Result<(), Error> {
-        self.size += bytes.len();
-        let text =
-            file::decode(bytes).ok_or_else(|| Error::new(format!("{file} is not UTF-8 or UTF-16 text.")))?;
+    fn file(&mut self, file: &str, bytes: Vec<u8>) -> Result<(), Error> {
+        let text = self.decode(file, bytes)?;
+        let text = as_yaml(text);
         let before = self.manifests.len();
-        let explained = |line: usize, fault: String| {
-            let mishap = mishap(&text, line).map(|(line, cause)| format!(" Line {line} {cause}."));
-            Error::new(format!("{fault}.{}", mishap.unwrap_or_default()))
+        let explained = |line: usize, refusal: Refusal| match refusal {
+            Refusal::PastALimit(fault) => Error::new(format!("{fault}.")),
+            Refusal::Malformed(fault) => {
+                let mishap = mishap(&text, line).map(|(line, cause)| format!(" Line {line} {cause}."));
+                Error::new(format!("{fault}.{}", mishap.unwrap_or_default()))
+            }
         };
-        let documents =
-            documents(&text).map_err(|fault| explained(fault.line, format!("{file}, {fault}")))?;
+        let documents = yaml::documents(&text, &mut self.meter).map_err(|fault| {
+            let refusal = if fault.cause.is_a_limit() { Refusal::PastALimit } else { Refusal::Malformed };
+            explained(fault.line, refusal(format!("{file}, {fault}")))
+        })?;
         for (Document { line, value }, n) in documents.into_iter().zip(1..) {
             let origin = format!("{file}, document {n} (line {line})");
-            self.value(value, &origin, None).map_err(|fault| explained(line, fault))?;
+            self.value(value, &origin, None).map_err(|refusal| explained(line, refusal))?;
         }
         if self.manifests.len() == before {
             return Err(Error::new(format!("{file} holds no object.")));
@@ -107,20 +130,36 @@ impl Loader {
         Ok(())
     }
 
-    fn value(&mut self, value: Value, origin: &str, implied: Implied<'_>) -> Result<(), String> {
+    /// Takes the bytes, so that the file is in memory only once.
+    fn decode(&mut self, file: &str, bytes: Vec<u8>) -> Result<String, Error> {
+        let text =
+            file::decode(&bytes).ok_or_else(|| Error::new(format!("{file} is not UTF-8 or UTF-16 text.")))?;
+        // UTF-16 can grow by half.
+        self.size += bytes.len().max(text.len());
+        if self.size > SIZE_LIMIT {
+            return Err(too_large(file));
+        }
+        let text = text.into_owned();
+        drop(bytes);
+        Ok(text)
+    }
+
+    fn value(&mut self, value: Value, origin: &str, implied: Implied<'_>) -> Result<(), Refusal> {
+        let malformed = |fault: &str| Refusal::Malformed(format!("{origin}: {fault}"));
+        let past_a_limit = |fault: String| Refusal::PastALimit(format!("{origin}: {fault}"));
         let mut fields = match value {
             Value::Object(fields) => fields,
             Value::Array(items) => return self.items(items, origin, None),
-            _ => return Err(format!("{origin}: it is not a Kubernetes object")),
+            _ => return Err(malformed("it is not a Kubernetes object")),
         };
         let text = |key: &str, implied: Option<&str>| {
             let found = fields.get(key).and_then(Value::as_str).or(implied).filter(|text| !text.is_empty());
-            found.map(String::from).ok_or_else(|| format!("{origin}: it has no {key}"))
+            found.map(String::from).ok_or_else(|| malformed(&format!("it has no {key}")))
         };
         let kind = text("kind", implied.map(|(_, kind)| kind))?;
         let api_version = text("apiVersion", implied.map(|(version, _)| version))?;
         if api_version.len() + kind.len() > 500 {
-            return Err(format!("{origin}: its apiVersion or kind is longer than Kubernetes allows"));
+            return Err(malformed("its apiVersion or kind is longer than Kubernetes allows"));
         }
         if let Some(item_kind) = kind.strip_suffix("List")
             && let Some(items) = fields.remove("items")
@@ -129,25 +168,38 @@ impl Loader {
             return match items {
                 Value::Array(items) => self.items(items, origin, implied),
                 Value::Null => Ok(()),
-                _ => Err(format!("{origin}: its items are not a list")),
+                _ => Err(malformed("its items are not a list")),
             };
         }
 
         if self.manifests.len() == OBJECT_LIMIT {
-            return Err(format!("{origin}: the input has more than {OBJECT_LIMIT} objects"));
+            return Err(past_a_limit(format!("the input has more than {OBJECT_LIMIT} objects")));
         }
         let name = fields.get("metadata").and_then(|metadata| metadata.get("name")?.as_str());
         let Some(name) = name.filter(|name| !name.is_empty()).map(Into::into) else {
-            return Err(format!("{origin}: it has no metadata.name that is a string"));
+            return Err(malformed("it has no metadata.name that is a string"));
         };
         fields.insert("apiVersion".into(), api_version.clone().into());
         fields.insert("kind".into(), kind.clone().into());
-        let json = Value::from(fields).to_string().into();
+        let json = self.json(&fields).ok_or_else(|| {
+            past_a_limit(format!(
+                "it is larger than {} MiB, which Kubernetes does not store",
+                OBJECT_SIZE_LIMIT >> 20
+            ))
+        })?;
         self.manifests.push(Manifest { origin: origin.into(), api_version, kind, name, json });
         Ok(())
     }
 
-    fn items(&mut self, items: Vec<Value>, origin: &str, implied: Implied<'_>) -> Result<(), String> {
+    /// `None` if it does not fit into the buffer.
+    fn json(&mut self, fields: &Map<String, Value>) -> Option<Box<str>> {
+        let mut room = self.buffer.as_mut_slice();
+        serde_json::to_writer(&mut room, fields).ok()?;
+        let length = OBJECT_SIZE_LIMIT - room.len();
+        str::from_utf8(self.buffer.get(..length)?).ok().map(Box::from)
+    }
+
+    fn items(&mut self, items: Vec<Value>, origin: &str, implied: Implied<'_>) -> Result<(), Refusal> {
         items
             .into_iter()
             .zip(1..)
@@ -156,15 +208,16 @@ impl Loader {
 }
 
 /// JSON is YAML, except for several values in a row, as `jq` prints them.
-fn documents(text: &str) -> Result<Vec<Document>, Fault> {
-    let values: Result<Vec<&RawValue>, _> = serde_json::Deserializer::from_str(text).into_iter().collect();
-    match values {
+fn as_yaml(text: String) -> String {
+    // One value more than the limit is enough to be refused.
+    let values = serde_json::Deserializer::from_str(&text).into_iter().take(LIMITS.nodes + 1);
+    match values.collect::<Result<Vec<&RawValue>, _>>() {
         Ok(values) if values.len() > 1 => {
-            let markers: Vec<_> = values.iter().map(|value| format!("--- {value}")).collect();
-            yaml::documents(&markers.join("\n"), LIMITS)
+            values.iter().flat_map(|value| ["--- ", value.get(), "\n"]).collect()
         }
         // Files that were joined with `cat` keep their byte order marks.
-        _ => yaml::documents(&text.replace("\n\u{feff}", "\n"), LIMITS),
+        _ if text.contains("\n\u{feff}") => text.replace("\n\u{feff}", "\n"),
+        _ => text,
     }
 }
 
@@ -205,7 +258,7 @@ mod tests {
             .replace('@', "apiVersion: v1\nkind: K\nmetadata:\n  name: ")
             .replace('$', r#"{"apiVersion": "v1", "kind": "K", "metadata": {"name": "#);
         let mut loader = Loader::default();
-        loader.file("f", text.as_bytes()).map_err(|error| error.to_string())?;
+        loader.file("f", text.into_bytes()).map_err(|error| error.to_string())?;
         Ok(loader.manifests.iter().map(|manifest| manifest.name.as_str()).collect())
     }
 
@@ -250,6 +303,11 @@ mod tests {
             ("```yaml\n@a\n```", "Line 1 has a Markdown fence"),
             ("kind: K\napiVersion: v1\nmetadata:\n\u{a0} name: a", "Line 4 has a no-break space"),
             ("@{{ .Values.hunter2 }}", "Line 4 has a template's {{"),
+            (&format!("@a\ndata: {}", "x".repeat(5 << 20)), "f, line 5: it has a value of more than 4 MiB"),
+            (
+                &format!("@a\nb: &b {}\nc: [*b, *b, *b]", "x".repeat(1 << 20)),
+                "(line 1): it is larger than 4 MiB",
+            ),
             (&many, "f, document 1 (line 1), item 50001: the input has more than 50000 objects."),
         ] {
             let error = read(text).unwrap_err();

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     api::{Kind, NAMESPACE},
     cluster::targets::Target,
-    shell,
+    text::shell,
 };
 
 /// With its group, since other APIs have kinds of the same name, and at the version that is stored.

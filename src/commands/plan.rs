@@ -8,9 +8,9 @@ use crate::{
         Failure,
         credentials::{self, OwnCredentials},
     },
-    diagnostics::Diagnostics,
     k8s::{Reader, crd::Served},
     platform::Choice,
+    report::diagnostics::Diagnostics,
 };
 
 /// In the order of their creation, and without Secrets.

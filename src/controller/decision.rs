@@ -10,10 +10,9 @@ use tokio::time::Instant;
 use super::{discovery::DiscoveryRequest, key::Key, verification::VerificationRequest};
 use crate::{
     api::{Metadata, config::Condition},
-    cluster::{gate::GateState, workers::census::Census},
-    diagnostics::Diagnostics,
+    cluster::{gate::GateState, summary::Summary},
     k8s::{Error, Query},
-    problem::Problem,
+    report::{diagnostics::Diagnostics, problem::Problem},
 };
 
 /// Delays go by the monotonic clock, and what is stored by the wall's.
@@ -62,8 +61,8 @@ pub enum Action {
 impl Action {
     fn key(&self) -> Key {
         match self {
-            Self::Discover(request) => request.key(),
-            Self::Verify(request) => request.key(),
+            Self::Discover(request) => request.keys().everything,
+            Self::Verify(request) => request.keys().everything,
             Self::Write(write) => write.key(),
         }
     }
@@ -85,6 +84,7 @@ pub enum Step {
     CreateCluster,
     MarkControlPlaneInitialized,
     CreatePlaceholder,
+    ExemptPlaceholder,
     WriteConditions,
     RotateSecret,
 }
@@ -127,7 +127,7 @@ impl Write {
 #[derive(Default)]
 pub struct Report {
     pub outcome: Outcome,
-    pub sight: Sight,
+    pub readiness: Readiness,
     /// Whatever is in the way, so that none hides another.
     pub problems: Vec<Problem>,
     /// Errors of the API server that have not lasted long enough to be problems.
@@ -140,7 +140,7 @@ pub struct Report {
     /// InfraClusterReady and InfraClusterVerified, as far as there is anything to say.
     pub health: Vec<Condition>,
     /// `None` unless it was taken.
-    pub census: Option<Census>,
+    pub summary: Option<Summary>,
     /// What Events are about: the InfraCluster. `None` unless the cluster is ours to act on.
     pub subject: Option<Query>,
 }
@@ -167,9 +167,9 @@ pub enum Outcome {
 
 /// Whether the cluster's configuration can be read.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Sight {
+pub enum Readiness {
     #[default]
-    Clear,
+    Ready,
     Failing,
     /// RBAC has refused it for longer than the grace.
     Denied,
@@ -184,7 +184,7 @@ pub struct Presence {
 #[derive(Default)]
 pub struct Ongoing {
     /// Each with the time at which it began.
-    pub streaks: BTreeMap<Streak, Instant>,
+    pub since: BTreeMap<Since, Instant>,
     /// The writes that are wanted, whether due or not.
     pub writes: Vec<Key>,
     pub discovery: bool,
@@ -194,7 +194,7 @@ pub struct Ongoing {
 
 /// Something that matters more the longer it goes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Streak {
+pub enum Since {
     ReadsFail,
     /// The write was accepted, and is still wanted.
     WriteNotKept(Key),
@@ -204,7 +204,7 @@ pub enum Streak {
     Problems,
 }
 
-impl Streak {
+impl Since {
     /// Whether it goes on through a reconcile with that outcome, which had nothing to tell of it.
     pub fn outlasts(self, outcome: &Outcome) -> bool {
         match self {

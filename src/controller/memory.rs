@@ -2,29 +2,30 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
-    decision::{Decision, Step, Streak, Write},
-    discovery::Discovery,
+    background::BackgroundCheck,
+    decision::{Decision, Since, Step, Write},
     key::Key,
-    verification::Verification,
 };
 use crate::{
-    backoff::{self, Backoff, GRACE},
     cluster::world::World,
     k8s::Error,
+    net::backoff::{self, Backoff, GRACE},
+    platform::Comparison,
 };
 
 /// A write that nobody has undone for this long is as quick the next time as the first.
-const TRUCE: Duration = Duration::from_mins(1);
+const RESET_INTERVAL: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
 pub struct Memory {
-    pub discovery: Discovery,
-    pub verification: Verification,
+    pub discovery: BackgroundCheck<Value>,
+    pub verification: BackgroundCheck<Comparison>,
     /// When each began.
-    streaks: BTreeMap<Streak, Instant>,
+    since: BTreeMap<Since, Instant>,
     attempts: BTreeMap<Step, Attempt>,
     failed_live_read: Option<(Error, Retry)>,
 }
@@ -53,8 +54,8 @@ pub struct Retry {
 }
 
 impl Memory {
-    pub fn began(&self, streak: Streak) -> Option<Instant> {
-        self.streaks.get(&streak).copied()
+    pub fn began(&self, state: Since) -> Option<Instant> {
+        self.since.get(&state).copied()
     }
 
     pub fn last_attempt(&self, write: &Write) -> Option<&Attempt> {
@@ -99,8 +100,8 @@ impl Memory {
 
     /// Notes what goes on, and forgets what is over.
     pub fn record_decision(&mut self, Decision { ongoing, report, .. }: &Decision, now: Instant) {
-        self.streaks.retain(|streak, _| streak.outlasts(&report.outcome));
-        self.streaks.extend(&ongoing.streaks);
+        self.since.retain(|state, _| state.outlasts(&report.outcome));
+        self.since.extend(&ongoing.since);
         if ongoing.is_partial {
             return;
         }
@@ -112,7 +113,7 @@ impl Memory {
     }
 
     fn recent_attempt(&self, write: &Write, now: Instant) -> Option<&Attempt> {
-        self.last_attempt(write).filter(|last| now < last.retry.due + TRUCE)
+        self.last_attempt(write).filter(|last| now < last.retry.due + RESET_INTERVAL)
     }
 }
 

@@ -4,9 +4,11 @@
 //! reconcile read starts another, and one that finds nothing to do calls nobody.
 
 mod apply;
+mod background;
 mod decide;
 mod decision;
 mod discovery;
+mod drain_rights;
 mod key;
 mod memory;
 mod report;
@@ -16,6 +18,7 @@ mod verification;
 
 use std::{convert::Infallible, time::Duration};
 
+use serde_json::Value;
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep_until},
@@ -27,21 +30,22 @@ use crate::{
         world::{Role, Settings},
     },
     k8s::{Cache, Kube, Reader},
+    platform::Comparison,
 };
+use background::Finding;
 use decide::decide;
-pub use decision::Sight;
-use decision::{Action, Now, Step};
-use discovery::Discovery;
+pub use decision::Readiness;
+use decision::{Action, Now, Outcome, Report, Step};
+use drain_rights::DrainRights;
 use memory::Memory;
 use report::Reporter;
-use verification::Verification;
 
 /// The longest sleep. It proves the loop alive and costs no request.
 const TICK: Duration = Duration::from_secs(30);
 
 /// Runs on every replica, and acts only while `kube`'s fence is open. `on_reconcile` learns of each
 /// reconcile, and how well it saw the cluster.
-pub async fn run(kube: Kube, settings: Settings, on_reconcile: impl Fn(Sight)) -> Infallible {
+pub async fn run(kube: Kube, settings: Settings, on_reconcile: impl Fn(Readiness)) -> Infallible {
     Reconciler::new(kube, settings, Now::read).run(on_reconcile).await
 }
 
@@ -53,8 +57,9 @@ struct Reconciler {
     memory: Memory,
     reporter: Reporter,
     /// The cloud is asked in tasks of their own, so that it holds up no reconcile.
-    discovery: JoinSet<discovery::Answer>,
-    verification: JoinSet<verification::Answer>,
+    discovery: JoinSet<Finding<Value>>,
+    verification: JoinSet<Finding<Comparison>>,
+    drain_rights: DrainRights,
 }
 
 impl Reconciler {
@@ -65,13 +70,14 @@ impl Reconciler {
             reporter: Reporter::new(kube.clone()),
             discovery: JoinSet::new(),
             verification: JoinSet::new(),
+            drain_rights: DrainRights::default(),
             kube,
             settings,
             clock,
         }
     }
 
-    async fn run(mut self, on_reconcile: impl Fn(Sight)) -> Infallible {
+    async fn run(mut self, on_reconcile: impl Fn(Readiness)) -> Infallible {
         loop {
             let role = if self.kube.fence().is_open() { Role::Leader } else { Role::Standby };
             let timer = report::Timer::start();
@@ -82,7 +88,7 @@ impl Reconciler {
     }
 
     /// Takes the next step towards both objects existing, and returns when to come back.
-    async fn reconcile(&mut self, role: Role, on_reconcile: impl Fn(Sight)) -> Option<Instant> {
+    async fn reconcile(&mut self, role: Role, on_reconcile: impl Fn(Readiness)) -> Option<Instant> {
         let cached = observe(Reader::Cached(&self.cache), &self.settings, role).await;
         let mut decision = decide(&cached, &self.memory, self.now());
 
@@ -101,7 +107,8 @@ impl Reconciler {
 
         self.memory.record_decision(&decision, Instant::now());
         self.reporter.report(&decision);
-        on_reconcile(decision.report.sight);
+        self.export_drain(&decision.report);
+        on_reconcile(decision.report.readiness);
         if decision.actions.is_empty() {
             return decision.requeue;
         }
@@ -115,12 +122,12 @@ impl Reconciler {
     async fn apply(&mut self, action: Action) {
         match action {
             Action::Discover(request) => {
-                self.memory.discovery.start(&request);
+                self.memory.discovery.start(request.keys());
                 self.discovery = JoinSet::new();
                 self.discovery.spawn(request.run());
             }
             Action::Verify(request) => {
-                self.memory.verification.start(&request);
+                self.memory.verification.start(request.keys());
                 self.verification = JoinSet::new();
                 self.verification.spawn(request.run());
             }
@@ -135,6 +142,20 @@ impl Reconciler {
         }
     }
 
+    fn export_drain(&mut self, report: &Report) {
+        if report.outcome == Outcome::Retrying {
+            return;
+        }
+        let Some(summary) = report.summary.as_ref().filter(|summary| summary.has_workers) else {
+            self.drain_rights = DrainRights::default();
+            return report::export_drain(None);
+        };
+        let now = self.now().wall;
+        let obstacles =
+            self.drain_rights.latest(&self.kube).map(|rights| summary.drain_obstacles(rights, now));
+        report::export_drain(obstacles.as_deref());
+    }
+
     fn now(&self) -> Now {
         (self.clock)()
     }
@@ -142,9 +163,9 @@ impl Reconciler {
     fn count_as_verified(&mut self, step: Step, uid: &str) {
         if step == Step::CreateInfraCluster
             && let Some(interval) = self.settings.verify_interval
-            && let Discovery::Found(found) = &self.memory.discovery
+            && let Some(found) = self.memory.discovery.last()
         {
-            self.memory.verification = Verification::of_a_new_object(found, uid, interval, Instant::now());
+            self.memory.verification = verification::of_a_new_object(found, uid, interval, Instant::now());
         }
     }
 
@@ -156,8 +177,9 @@ impl Reconciler {
         let tick = Instant::now() + TICK;
         tokio::select! {
             biased;
-            Some(Ok(answer)) = self.discovery.join_next() => self.memory.discovery.finish(answer, Instant::now()),
-            Some(Ok(answer)) = self.verification.join_next() => self.memory.verification.finish(answer, Instant::now()),
+            Some(Ok(finding)) = self.discovery.join_next() => self.memory.discovery.finish(finding, Instant::now()),
+            Some(Ok(finding)) = self.verification.join_next() => self.memory.verification.finish(finding, Instant::now()),
+            () = self.drain_rights.answered() => {}
             () = self.cache.changed() => {}
             () = self.kube.fence().opened(), if role == Role::Standby => {}
             () = sleep_until(requeue.map_or(tick, |requeue| requeue.min(tick))) => {}

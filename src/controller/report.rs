@@ -12,15 +12,15 @@ use super::{
 };
 use crate::{
     api::config::Condition,
-    cluster::{
-        gate::GateState,
-        workers::{census::Census, drain::Drain},
-    },
-    diagnostics::{Diagnostic, Diagnostics},
+    cluster::{gate::GateState, summary::Summary},
     k8s::{Error, Event, Kube, Publisher},
-    last_reported::LastReported,
-    metrics,
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::{Diagnostic, Diagnostics},
+        last_reported::LastReported,
+        metrics,
+        problem::{Problem, Reason},
+    },
+    workers::drain::Obstacle,
 };
 
 /// The Go original's value of the `controller` label, so that its dashboards keep working.
@@ -69,7 +69,7 @@ impl Reporter {
             return;
         }
         export_objects(report);
-        export_workers(report.census.as_ref());
+        export_workers(report.summary.as_ref());
         self.report_health(report);
         // Another try is no recovery, so the problems stand until it has an answer.
         if report.outcome != Outcome::Working || self.problems.is_empty() {
@@ -93,6 +93,9 @@ impl Reporter {
             Step::MarkControlPlaneInitialized => {
                 ("Updated", format!("Updated {query} with the condition ControlPlaneInitialized"))
             }
+            Step::ExemptPlaceholder => {
+                ("Updated", format!("Updated {query}, so that health checks leave it out"))
+            }
             Step::RotateSecret => ("Updated", format!("Updated {query} with the rotated credentials")),
             Step::WriteConditions => return,
         };
@@ -115,7 +118,7 @@ impl Reporter {
         for problem in &report.problems {
             metrics::PROBLEM.with_label_values(&[problem.reason.to_string()]).set(1);
         }
-        for problem @ Problem { reason, message } in &report.problems {
+        for problem @ Problem { reason, message, .. } in &report.problems {
             let is_new = !self.problems.contains(problem);
             match report.outcome {
                 Outcome::Degraded if is_new || is_new_outcome => error!(%reason, "{message}"),
@@ -141,9 +144,8 @@ impl Reporter {
             let (reason, message) =
                 (reason.clone().unwrap_or_default(), message.as_deref().unwrap_or_default());
             // Every new cluster passes through these two.
-            let is_usual = [Reason::ObjectMissing, Reason::WaitingForProvider]
-                .iter()
-                .any(|usual| usual.to_string() == reason);
+            let is_usual =
+                matches!(Reason::named(&reason), Some(Reason::ObjectMissing | Reason::WaitingForProvider));
             match status.as_str() {
                 "True" => info!("{kind} is True"),
                 _ if is_usual => debug!(reason, "{kind} is {status}: {message}"),
@@ -276,21 +278,30 @@ fn export_objects(report: &Report) {
     }
 }
 
-/// Without a census nothing is exported, since an old count could hide a fault.
-fn export_workers(census: Option<&Census>) {
-    for gauge in [&metrics::REPLICAS, &metrics::READY_REPLICAS, &metrics::CONTROLLER_UP, &metrics::DRAIN] {
+/// Without a summary nothing is exported, since an old count could hide a fault.
+fn export_workers(summary: Option<&Summary>) {
+    for gauge in [&metrics::REPLICAS, &metrics::READY_REPLICAS, &metrics::CONTROLLER_UP] {
         gauge.reset();
     }
-    let Some(census) = census else { return };
+    let Some(summary) = summary else { return };
     let count = |replicas: usize| replicas.try_into().unwrap_or(i64::MAX);
-    for set in census.sets.iter().filter(|set| !set.is_terminating) {
+    for set in summary.sets.iter().filter(|set| !set.is_terminating) {
         metrics::REPLICAS.with_label_values(&[&set.name]).set(count(set.replicas));
         metrics::READY_REPLICAS.with_label_values(&[&set.name]).set(count(set.ready_replicas));
     }
-    for controller in &census.controllers {
+    for controller in &summary.controllers {
         metrics::CONTROLLER_UP.with_label_values(&[controller.deployment]).set(controller.is_up().into());
     }
-    if census.has_workers {
-        metrics::DRAIN.with_label_values::<&str>(&[]).set((census.drain == Drain::Enabled).into());
+}
+
+/// `None` while it is not known, or there is no worker.
+pub fn export_drain(obstacles: Option<&[Obstacle]>) {
+    let is_unchecked = |obstacle: &Obstacle| matches!(obstacle, Obstacle::RightsNotChecked(_));
+    match obstacles {
+        Some([]) => metrics::DRAIN.with_label_values::<&str>(&[]).set(1),
+        Some(found) if !found.iter().all(is_unchecked) => {
+            metrics::DRAIN.with_label_values::<&str>(&[]).set(0);
+        }
+        Some(_) | None => metrics::DRAIN.reset(),
     }
 }

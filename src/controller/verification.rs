@@ -1,6 +1,6 @@
-//! Checking an existing InfraCluster against the cloud, as a state machine with no clock of its own.
+//! Checking an existing InfraCluster against the cloud, as a background check.
 //!
-//! Only [`VerificationRequest::run`] does I/O. A result stands until its interval ends, or the inputs or the spec change.
+//! A result stands until its interval ends, or the inputs or the spec change.
 
 use std::time::Duration;
 
@@ -8,14 +8,17 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
-    discovery::{self, DiscoveryRequest},
+    background::{BackgroundCheck, Finding, Finished, Keys, Next},
+    discovery::DiscoveryRequest,
     key::Key,
 };
 use crate::{
-    backoff,
-    diagnostics::Diagnostics,
-    platform::Comparison,
-    problem::{Problem, Reason},
+    net::backoff,
+    platform::{Comparison, Inputs, Way},
+    report::{
+        diagnostics::{Diagnostics, Doubt},
+        problem::Reason,
+    },
 };
 
 pub struct VerificationRequest {
@@ -26,126 +29,48 @@ pub struct VerificationRequest {
     pub interval: Duration,
 }
 
-pub struct Answer {
-    pub result: Result<Comparison, Problem>,
-    pub diagnostics: Diagnostics,
-    interval: Duration,
-}
-
-#[derive(Clone, Copy)]
-pub struct Keys {
-    everything: Key,
-    login: Option<Key>,
-}
-
 impl VerificationRequest {
-    pub fn key(&self) -> Key {
-        self.keys().everything
-    }
-
-    pub async fn run(self: Box<Self>) -> Answer {
-        let DiscoveryRequest { platform, version, inputs } = &self.cluster;
-        let mut diagnostics = Diagnostics::default();
-        let result = platform.compare(inputs, &self.spec, version, &mut diagnostics).await;
-        Answer { result, diagnostics, interval: self.interval }
-    }
-
-    fn keys(&self) -> Keys {
+    pub fn keys(&self) -> Keys {
         let inputs = self.cluster.keys();
         Keys {
             everything: Key::of((inputs.everything, &self.uid, self.generation)),
-            login: Some(Key::of((
-                inputs.credentials,
-                self.spec.get("identityRef"),
-                self.spec.get("cloudName"),
-            ))),
+            login: Some(Key::of((inputs.login, self.spec.get("identityRef"), self.spec.get("cloudName")))),
         }
     }
-}
 
-#[derive(Default)]
-pub enum Verification {
-    #[default]
-    Idle,
-    /// The result for the same inputs stands until this one is there.
-    Running {
-        keys: Keys,
-        previous: Option<Done>,
-    },
-    Done(Done),
-}
-
-pub struct Done {
-    keys: Keys,
-    pub answer: Answer,
-    /// Tries in a row that told nothing.
-    failures: u32,
-    /// When the next check is.
-    pub due: Instant,
-}
-
-impl Verification {
-    /// What has just been created from the cloud's answer needs no second asking.
-    pub fn of_a_new_object(found: &discovery::Found, uid: &str, interval: Duration, now: Instant) -> Self {
-        let keys = Keys { everything: Key::of((found.keys.everything, uid, 1_i64)), login: None };
-        let result = Ok(Comparison::with(Ok(found.spec.clone())));
-        let answer = Answer { result, diagnostics: Diagnostics::default(), interval };
-        Self::Done(Done { keys, answer, failures: 0, due: now + interval })
-    }
-
-    /// The last result that counts for `request`.
-    pub fn result(&self, request: &VerificationRequest) -> Option<&Done> {
-        match self {
-            Self::Running { previous: Some(done), .. } | Self::Done(done) => {
-                done.applies_to(request.keys()).then_some(done)
+    pub async fn run(self: Box<Self>) -> Finding<Comparison> {
+        let DiscoveryRequest { platform, version, inputs } = self.cluster;
+        let inputs = Inputs { way: Way::OfTheProvider, ..inputs };
+        let mut diagnostics = Diagnostics::default();
+        let result = platform.compare(&inputs, &self.spec, &version, &mut diagnostics).await;
+        let next = match result.as_ref().map_err(|problem| problem.reason) {
+            Err(reason) if reason.is_cloud_outage() || reason == Reason::CloudRepliesDisagree => {
+                Next::Retry { backoff: backoff::VERIFICATION, at_most: self.interval }
             }
-            Self::Idle | Self::Running { previous: None, .. } => None,
-        }
-    }
-
-    pub fn is_running_for(&self, request: &VerificationRequest) -> bool {
-        matches!(self, Self::Running { keys, .. } if keys.everything == request.key())
-    }
-
-    pub fn start(&mut self, request: &VerificationRequest) {
-        let keys = request.keys();
-        let previous = match std::mem::take(self) {
-            Self::Done(done) => Some(done),
-            Self::Running { previous, .. } => previous,
-            Self::Idle => None,
+            Err(Reason::LoginRefused) => Next::After(self.interval.max(backoff::REFUSED_LOGIN.after(1))),
+            Ok(_) | Err(_) => Next::After(self.interval),
         };
-        *self = Self::Running { keys, previous: previous.filter(|done| done.applies_to(keys)) };
-    }
-
-    pub fn finish(&mut self, answer: Answer, now: Instant) {
-        let Self::Running { keys, previous } = self else { return };
-        let mut failures = 0;
-        let mut delay = answer.interval;
-        if answer.result.as_ref().is_err_and(|problem| {
-            problem.reason.is_cloud_outage() || problem.reason == Reason::CloudRepliesDisagree
-        }) {
-            failures = previous.as_ref().map_or(0, |done| done.failures).saturating_add(1);
-            delay = delay.min(backoff::VERIFICATION.after(failures));
-        } else if answer.is_refused_login() {
-            delay = delay.max(backoff::REFUSED_LOGIN.after(1));
-        }
-        *self = Self::Done(Done { keys: *keys, answer, failures, due: now + delay });
+        Finding { result, diagnostics, next }
     }
 }
 
-impl Answer {
-    fn is_refused_login(&self) -> bool {
-        self.result.as_ref().is_err_and(|problem| problem.reason == Reason::LoginRefused)
+/// What has just been created from the cloud's answer needs no second asking, unless a proxy gave it.
+pub fn of_a_new_object(
+    discovered: &Finished<Value>,
+    uid: &str,
+    interval: Duration,
+    now: Instant,
+) -> BackgroundCheck<Comparison> {
+    let mut check = BackgroundCheck::default();
+    if let Ok(spec) = &discovered.result
+        && !discovered.diagnostics.doubts().contains(&Doubt::AskedThroughAProxy)
+    {
+        check.start(Keys { everything: Key::of((discovered.keys.everything, uid, 1_i64)), login: None });
+        let result = Ok(Comparison::with(Ok(spec.clone())));
+        check.finish(
+            Finding { result, diagnostics: Diagnostics::default(), next: Next::After(interval) },
+            now,
+        );
     }
-}
-
-impl Done {
-    /// Any change is worth another look, but only other credentials are worth another login.
-    fn applies_to(&self, keys: Keys) -> bool {
-        if self.answer.is_refused_login() {
-            self.keys.login == keys.login
-        } else {
-            self.keys.everything == keys.everything
-        }
-    }
+    check
 }

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 
 use super::{
     Cause, Kube, Query, Watch,
-    watch::{Answer, answer_of},
+    watch::{Listing, listing_of},
 };
 use crate::api::crd::CRD;
 
@@ -18,7 +18,7 @@ pub struct Cache {
     kube: Kube,
     entries: RefCell<BTreeMap<Query, Entry>>,
     /// What [`Cache::refresh_all`] has listed, until the next sweep.
-    live: RefCell<BTreeMap<Query, Answer>>,
+    live: RefCell<BTreeMap<Query, Listing>>,
     changed: Arc<Notify>,
 }
 
@@ -54,7 +54,7 @@ impl Cache {
         self.changed.notified().await;
     }
 
-    pub(super) fn list(&self, query: &Query) -> impl Future<Output = Answer> + use<> {
+    pub(super) fn list(&self, query: &Query) -> impl Future<Output = Listing> + use<> {
         let mut entries = self.entries.borrow_mut();
         let entry = entries.entry(query.clone()).or_insert_with(|| Entry {
             watch: Watch::notifying(&self.kube, query.clone(), None, self.changed.clone()),
@@ -75,7 +75,7 @@ impl Cache {
         let answers = join_all(queries.iter().map(|query| self.refresh(query))).await;
         // The others may have aged while one ran into its deadline, so they are then read again when asked for.
         let has_failed =
-            |answer: &Answer| answer.as_ref().is_err_and(|error| error.cause != Cause::NotServed);
+            |answer: &Listing| answer.as_ref().is_err_and(|error| error.cause != Cause::NotServed);
         let are_fresh = !answers.iter().any(has_failed);
         self.live.replace(
             queries.into_iter().zip(answers).filter(|(_, answer)| are_fresh || has_failed(answer)).collect(),
@@ -83,7 +83,7 @@ impl Cache {
     }
 
     /// Lists live. A watch that says otherwise is lagging or dead, and starts over from this list.
-    pub(super) async fn refresh(&self, query: &Query) -> Answer {
+    pub(super) async fn refresh(&self, query: &Query) -> Listing {
         if let Some(answer) = self.live.borrow().get(query) {
             return answer.clone();
         }
@@ -92,7 +92,7 @@ impl Cache {
             return self.list(query).await;
         }
         let listed = self.kube.list_versioned(query).await;
-        let answer = answer_of(&listed);
+        let answer = listing_of(&listed);
         if let Some(entry) = self.entries.borrow_mut().get_mut(query) {
             entry.usage = Usage::Read;
             if !entry.watch.has(&answer) {

@@ -2,21 +2,28 @@
 
 use std::fmt::Debug;
 
+use futures_util::StreamExt;
 use k8s_openapi::ClusterResourceScope;
 use kube::{
     Api, Client, Resource,
-    api::{DeleteParams, ListMeta, ListParams, Patch, PatchParams, PostParams, Preconditions},
+    api::{
+        DeleteParams, ListMeta, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchEvent,
+        WatchParams,
+    },
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+use tokio::time::sleep;
 use tower::ServiceExt;
 
 use super::{
-    Caller, Cause, Error, Fence, Query, Raw, Verb,
+    Caller, Cause, DEADLINE, Error, Fence, Query, Raw, Verb, crd,
     layers::{Request, Transport},
-    reader::none_if_not_served,
 };
-use crate::{NAME, api::Kind};
+use crate::{
+    NAME,
+    api::{Kind, crd::Crd},
+};
 
 /// So many Nodes, which are the largest objects that we list, stay well within the limit on a reply.
 const PAGE_SIZE: u32 = 250;
@@ -74,9 +81,36 @@ impl Kube {
         self.client.default_namespace()
     }
 
-    /// A kind whose CRD is not installed has no objects.
     pub async fn list(&self, query: &Query) -> Result<Vec<Raw>, Error> {
-        none_if_not_served(self.list_versioned(query).await.map(|list| list.items))
+        self.list_as(query).await
+    }
+
+    /// A kind whose CRD is not installed has no objects. A 404 alone does not show that, since an API server that
+    /// is starting answers so too.
+    pub(super) async fn list_as<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>, Error> {
+        match self.list_versioned(query).await {
+            Err(error) if error.cause == Cause::NotServed => {
+                let crd_query = crd::query(&query.kind);
+                let found: List<Crd> = self.list_versioned(&crd_query).await?;
+                if found.items.iter().any(|found| crd::serves(found, &query.kind.version)) {
+                    return Err(error);
+                }
+                Ok(Vec::new())
+            }
+            listed => Ok(listed?.items),
+        }
+    }
+
+    /// The states that these objects have had since that version, as far as the API server remembers and tells them.
+    pub async fn history<T: DeserializeOwned>(&self, query: &Query, since: &str) -> Vec<T> {
+        let params =
+            WatchParams { field_selector: query.fields(), timeout: Some(2), ..WatchParams::default() };
+        let Ok(events) = self.api(query).watch(&params, since).await else { return Vec::new() };
+        let states = events.take_until(sleep(DEADLINE)).filter_map(async |event| match event {
+            Ok(WatchEvent::Modified(object) | WatchEvent::Deleted(object)) => object.parse().ok(),
+            _ => None,
+        });
+        states.collect().await
     }
 
     pub async fn create(&self, query: &Query, object: &Value) -> Result<Raw, Error> {

@@ -15,7 +15,7 @@ use hyper_util::{
 use kube::{Config, client::ConfigExt};
 use openssl::ssl::SslVerifyMode;
 use tokio::{task::spawn_blocking, time::timeout};
-use tower::{BoxError, ServiceBuilder, ServiceExt};
+use tower::{BoxError, ServiceBuilder, ServiceExt, timeout::Timeout};
 
 use super::{
     Caller, DEADLINE, Kube,
@@ -23,10 +23,11 @@ use super::{
     layers::{self, Transport},
     login::{self, Login},
 };
-use crate::{USER_AGENT, message, net};
+use crate::{USER_AGENT, net, text::message};
 
 /// An HTTP/2 ping finds a half-open connection, which a quiet watch never would.
 const PING: Duration = Duration::from_secs(5);
+const CONNECT_DEADLINE: Duration = Duration::from_secs(8);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
@@ -46,8 +47,22 @@ pub enum ConnectError {
     GroupWithoutUser,
 }
 
+/// Tells a person which cluster this is.
+pub struct Destination {
+    server: String,
+    context: Option<String>,
+}
+
+impl std::fmt::Display for Destination {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.server.trim_end_matches('/'))?;
+        self.context.iter().try_for_each(|context| write!(f, " (context {context})"))
+    }
+}
+
 pub struct Connected {
     pub kube: Kube,
+    pub destination: Destination,
     /// The server speaks plain HTTP, so the credentials that were found are not sent.
     pub withholds_credentials: bool,
 }
@@ -57,22 +72,24 @@ pub async fn connect(
     caller: Caller,
     deadline: Option<Duration>,
 ) -> Result<Connected, ConnectError> {
-    let mut config = kubeconfig::config(overrides)?;
+    let (mut config, context) = kubeconfig::config(overrides)?;
+    let destination = Destination { server: config.cluster_url.to_string(), context };
     config.headers.push((header::USER_AGENT, HeaderValue::from_static(USER_AGENT)));
     let withholds_credentials =
         !net::is_tls(&config.cluster_url) && login::remove_credentials(&mut config.auth_info);
     let (namespace, deadline) = (config.default_namespace.clone(), deadline.unwrap_or(DEADLINE));
     let transport = if config.auth_info.exec.is_some() {
         // kube blocks its thread while a plugin runs, for however long that is.
-        let built = timeout(login::DEADLINE, spawn_blocking(move || transport(config, deadline))).await;
+        let built =
+            timeout(login::DEADLINE, spawn_blocking(move || transport(config, caller, deadline))).await;
         built.map_err(|_| ConnectError::Credentials(login::too_slow()))?.map_err(|error| unusable(&error))?
     } else {
-        transport(config, deadline)
+        transport(config, caller, deadline)
     };
-    Ok(Connected { kube: Kube::new(transport?, &namespace, caller), withholds_credentials })
+    Ok(Connected { kube: Kube::new(transport?, &namespace, caller), destination, withholds_credentials })
 }
 
-fn transport(mut config: Config, deadline: Duration) -> Result<Transport, ConnectError> {
+fn transport(mut config: Config, caller: Caller, deadline: Duration) -> Result<Transport, ConnectError> {
     let login = Login::take_from(&mut config).map_err(ConnectError::Credentials)?;
     let connection = Client::builder(TokioExecutor::new())
         .timer(TokioTimer::new())
@@ -80,12 +97,12 @@ fn transport(mut config: Config, deadline: Duration) -> Result<Transport, Connec
         .http2_keep_alive_interval(PING)
         .http2_keep_alive_timeout(PING)
         .http2_keep_alive_while_idle(true)
-        .build(connector(&config)?)
+        .build(net::Connector::new(Timeout::new(connector(&config)?, CONNECT_DEADLINE)))
         .map_response(|reply: http::Response<Incoming>| {
             reply.map(|body| body.map_err(BoxError::from).boxed_unsync())
         })
         .map_err(BoxError::from);
-    let ruled = layers::with_rules(deadline, layers::over_a_connection(Transport::new(connection)));
+    let ruled = layers::with_rules(deadline, caller, layers::over_a_connection(Transport::new(connection)));
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .layer(config.extra_headers_layer().map_err(|error| unusable(&error))?)

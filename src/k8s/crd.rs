@@ -1,8 +1,10 @@
 //! What a CRD says about the kind that it defines.
 
+use serde::de::DeserializeOwned;
+
 use super::{Error, Query, Reader};
 use crate::api::{
-    Kind, Versioned,
+    Kind, Versioned, conditions,
     crd::{CRD, Crd},
 };
 
@@ -33,6 +35,19 @@ pub async fn locate(reader: Reader<'_>, versioned: &Versioned) -> Result<(Kind, 
     Ok((kind, served, crd.unwrap_or_default()))
 }
 
+/// Every object of the kind in that namespace, at the version that the cluster stores.
+pub async fn list_in<T: DeserializeOwned>(
+    reader: Reader<'_>,
+    versioned: &Versioned,
+    namespace: &str,
+) -> Result<Vec<T>, Error> {
+    let (kind, served, _) = locate(reader, versioned).await?;
+    if served == Served::No {
+        return Ok(Vec::new());
+    }
+    reader.list_as(&Query::all(kind).within(namespace)).await
+}
+
 /// The schema of `version`, if that is served.
 pub fn schema<'a, Root: Default>(crd: &'a Crd<Root>, version: &str) -> Option<&'a Root> {
     let found = crd.spec.versions.iter().find(|known| known.served && known.name == version)?;
@@ -60,9 +75,12 @@ pub fn choose_version<Root: Default>(versioned: &Versioned, crd: Option<&Crd<Roo
     (versioned.kind.at(&best.name), how)
 }
 
+pub(super) fn serves(crd: &Crd, version: &str) -> bool {
+    is_established(crd) && schema(crd, version).is_some()
+}
+
 fn is_established<Root: Default>(crd: &Crd<Root>) -> bool {
-    let mut conditions = crd.status.conditions.iter().flatten();
-    conditions.any(|condition| condition.r#type == "Established" && condition.status == "True")
+    conditions::with_status(crd.status.conditions.iter().flatten(), "Established", "True").is_some()
 }
 
 #[cfg(test)]

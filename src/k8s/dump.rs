@@ -14,7 +14,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Cause, Error, Query};
-use crate::{file, message, yaml};
+use crate::{
+    text::{file, message},
+    yaml::{self, Dumped},
+};
 
 const CLUSTER_SCOPED: &str = "cluster-scoped-resources";
 const NAMESPACED: &str = "namespaces";
@@ -58,7 +61,7 @@ impl Dump {
     /// From the start of the gathering to its end.
     pub fn period(&self) -> Option<RangeInclusive<Timestamp>> {
         let folders = self.roots.iter().flat_map(|root| root.ancestors().take(2));
-        let files = folders.filter_map(|folder| read(&folder.join("timestamp")).ok());
+        let files = folders.filter_map(|folder| text_of(&folder.join("timestamp")));
         let times: Vec<_> =
             files.flat_map(|file| file.lines().filter_map(go_time).collect::<Vec<_>>()).collect();
         Some(*times.iter().min()?..=*times.iter().max()?)
@@ -76,11 +79,11 @@ impl Dump {
         for path in self.files(query) {
             let unreadable =
                 |why| Error::reading(query, Cause::Unreadable(format!("{} {why}", path.display())));
-            for object in objects(&path).map_err(unreadable)?.iter().filter(|object| query.selects(object)) {
-                if names.insert(object.pointer("/metadata/name").cloned()) {
-                    found.push(
-                        T::deserialize(object).map_err(|_| unreadable("has a malformed object".into()))?,
-                    );
+            for item in items(&path, query).map_err(unreadable)? {
+                if let Item::Selected { name, parsed } = item
+                    && names.insert(name)
+                {
+                    found.push(parsed.ok_or_else(|| unreadable("has a malformed object".into()))?);
                 }
             }
         }
@@ -121,32 +124,51 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
+/// What is kept of an object.
+enum Item<T> {
+    Unnamed,
+    Unwanted,
+    /// `parsed` is `None` if it is malformed.
+    Selected {
+        name: String,
+        parsed: Option<T>,
+    },
+}
+
+impl<T: DeserializeOwned> Item<T> {
+    fn of(object: &Value, query: &Query) -> Self {
+        match object.pointer("/metadata/name").and_then(Value::as_str) {
+            None => Self::Unnamed,
+            Some(_) if !query.selects(object) => Self::Unwanted,
+            Some(name) => Self::Selected { name: name.into(), parsed: T::deserialize(object).ok() },
+        }
+    }
+}
+
 /// The error completes a sentence about the file. It quotes nothing, since the file may hold Secrets.
-fn objects(path: &Path) -> Result<Vec<Value>, String> {
-    let text = read(path).map_err(|error| format!("cannot be read: {error}"))?;
+fn items<T: DeserializeOwned>(path: &Path, query: &Query) -> Result<Vec<Item<T>>, String> {
+    let bytes = file::read(path, FILE_LIMIT).map_err(|error| format!("cannot be read: {error}"))?;
+    let text = file::decode(&bytes).ok_or("cannot be read: it is neither UTF-8 nor UTF-16")?;
     // Most cuts leave valid YAML, but `oc` ends every file with a line break.
     if !text.ends_with('\n') {
         return Err("is cut short".into());
     }
-    let mut document =
-        yaml::written_by_go(&text, LIMITS).map_err(|fault| format!("cannot be read at {fault}"))?;
+    let Dumped { fields, items } = Dumped::read(&text, LIMITS, &|object| Item::of(object, query))
+        .map_err(|fault| format!("cannot be read at {fault}"))?;
     // The kind follows the items, so a list that was cut short lacks it.
-    let is_list = document.get("kind").and_then(Value::as_str).map(|kind| kind.ends_with("List"));
-    let objects = match (is_list, document.get_mut("items").map(Value::take)) {
-        (Some(true), Some(Value::Array(items))) => Some(items),
-        (Some(true), Some(Value::Null)) => Some(Vec::new()),
-        (Some(false), None) => Some(vec![document]),
+    let is_list = fields.get("kind").and_then(Value::as_str).map(|kind| kind.ends_with("List"));
+    let items = match (is_list, items) {
+        (Some(true), Some(items)) => Some(items),
+        (Some(false), None) => Some(vec![Item::of(&Value::Object(fields), query)]),
         _ => None,
     };
-    let is_named = |object: &Value| object.pointer("/metadata/name").is_some_and(Value::is_string);
-    objects
-        .filter(|objects| objects.iter().all(is_named))
+    items
+        .filter(|items| !items.iter().any(|item| matches!(item, Item::Unnamed)))
         .ok_or_else(|| "is cut short, or holds no Kubernetes object".into())
 }
 
-fn read(path: &Path) -> io::Result<String> {
-    let bytes = file::read(path, FILE_LIMIT)?;
-    Ok(file::decode(&bytes).ok_or_else(|| io::Error::other("it is neither UTF-8 nor UTF-16"))?.into())
+fn text_of(path: &Path) -> Option<String> {
+    Some(file::decode(&file::read(path, FILE_LIMIT).ok()?)?.into())
 }
 
 /// As in "2030-01-01 12:00:00.123456789 +0100 CET m=+0.04".

@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::Query;
 use crate::{
     api::core::SECRET,
-    message,
-    problem::{Problem, Reason},
+    report::problem::{Problem, Reason},
+    text::message,
 };
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -200,7 +200,7 @@ impl From<Error> for Problem {
     }
 }
 
-impl From<Error> for crate::error::Error {
+impl From<Error> for crate::report::error::Error {
     fn from(error: Error) -> Self {
         Self::new(error.to_string())
     }

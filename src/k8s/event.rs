@@ -6,7 +6,7 @@ use tokio::task::JoinSet;
 use tracing::warn;
 
 use super::{Cause, Kube, Query};
-use crate::{NAME, message};
+use crate::{NAME, text::message};
 
 /// The API server refuses a longer one.
 const NOTE_BYTES: usize = 1024;

@@ -103,7 +103,11 @@ impl Server {
     pub fn kube(&self) -> Kube {
         let server = self.clone();
         let service = tower::service_fn(move |request| server.clone().serve(request));
-        Kube::new(layers::with_rules(DEADLINE, Transport::new(service)), "default", Caller::Manager)
+        Kube::new(
+            layers::with_rules(DEADLINE, Caller::Manager, Transport::new(service)),
+            "default",
+            Caller::Manager,
+        )
     }
 
     pub fn inject(&self, faults: impl FnMut(&Call) -> Option<Fault> + Send + 'static) {

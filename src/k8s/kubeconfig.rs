@@ -2,7 +2,7 @@
 
 use std::{
     env,
-    path::{Path, PathBuf},
+    path::{MAIN_SEPARATOR, Path, PathBuf},
 };
 
 use kube::{
@@ -10,11 +10,17 @@ use kube::{
     config::{Context, Kubeconfig, KubeconfigError, NamedCluster, NamedContext},
 };
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
 
 use super::ConnectError;
-use crate::{file, message, net};
+use crate::{
+    net,
+    text::{file, message},
+    yaml::{Lenient, Limits},
+};
 
 const SIZE_LIMIT: usize = 64 << 20;
+const LIMITS: Limits = Limits { depth: 32, nodes: 1_000_000, bytes: SIZE_LIMIT };
 
 /// What kubectl's flags say. Not `Debug`, because of the token.
 #[derive(Default)]
@@ -27,8 +33,9 @@ pub struct Overrides {
     pub as_groups: Vec<String>,
 }
 
-pub fn config(overrides: Overrides) -> Result<Config, ConnectError> {
-    let mut config = find(&overrides)?;
+/// With the name of its context, if it has one.
+pub fn config(overrides: Overrides) -> Result<(Config, Option<String>), ConnectError> {
+    let (mut config, context) = find(&overrides)?;
     let user = &mut config.auth_info;
     if overrides.token.is_some() {
         // A client certificate stays, as with kubectl.
@@ -42,10 +49,10 @@ pub fn config(overrides: Overrides) -> Result<Config, ConnectError> {
         }
         user.impersonate_groups = Some(overrides.as_groups);
     }
-    Ok(config)
+    Ok((config, context))
 }
 
-fn find(overrides: &Overrides) -> Result<Config, ConnectError> {
+fn find(overrides: &Overrides) -> Result<(Config, Option<String>), ConnectError> {
     let server = overrides.server.as_deref();
     let server_url = server.map(|server| net::parse_url(&with_scheme(server)).ok_or(ConnectError::Server));
     let server_url = server_url.transpose()?;
@@ -60,7 +67,7 @@ fn find(overrides: &Overrides) -> Result<Config, ConnectError> {
     } else if net::is_in_a_pod() && overrides.context.is_none() {
         let mut config = Config::incluster()?;
         config.cluster_url = server_url.unwrap_or(config.cluster_url);
-        return Ok(config);
+        return Ok((config, None));
     } else if at_home.is_some() || (server.is_some() && overrides.context.is_none()) {
         Vec::from_iter(at_home)
     } else {
@@ -70,6 +77,7 @@ fn find(overrides: &Overrides) -> Result<Config, ConnectError> {
     for path in &paths {
         merged = merged.merge(read(path)?).map_err(|error| fault(&paths, &explain(&error)))?;
     }
+    let context = overrides.context.clone().or(merged.current_context.clone());
     let config =
         Config::try_from(overridden(merged, overrides)).map_err(|error| fault(&paths, &explain(&error)))?;
     if config.root_cert.as_ref().is_some_and(Vec::is_empty) {
@@ -77,7 +85,7 @@ fn find(overrides: &Overrides) -> Result<Config, ConnectError> {
     } else if net::parse_url(&config.cluster_url.to_string()).is_none() {
         return Err(fault(&paths, "its server is not an http(s) URL without a user or password"));
     }
-    Ok(config)
+    Ok((config, context))
 }
 
 /// kubectl skips the others, where kube would fail.
@@ -94,6 +102,7 @@ fn read(path: &Path) -> Result<Kubeconfig, ConnectError> {
         .ok_or_else(|| fault(&[path], "it is cut short, or neither UTF-8 nor UTF-16"))?;
     // Only `read_from` makes the paths in a file relative to it. A pipe cannot be read twice.
     let parsed = if path.is_file() { Kubeconfig::read_from(path) } else { Kubeconfig::from_yaml(&text) };
+    let parsed = parsed.or_else(|error| with_providers_completed(path, &text).ok_or(error));
     let mut file = parsed.map_err(|error| fault(&[path], &explain(&error)))?;
 
     // For Go, every empty value is an absent one. It also takes the lines into which `base64` breaks its output.
@@ -121,6 +130,33 @@ fn read(path: &Path) -> Result<Kubeconfig, ConnectError> {
         field.take_if(|value| value.is_empty());
     }
     Ok(file)
+}
+
+/// Go lets an auth-provider have no name and a null config, and kube then refuses the whole file.
+fn with_providers_completed(path: &Path, text: &str) -> Option<Kubeconfig> {
+    let mut document = Lenient::parse(text, LIMITS).ok()?.value;
+    for user in document.get_mut("users")?.as_array_mut()? {
+        if let Some(Value::Object(provider)) = user.pointer_mut("/user/auth-provider") {
+            provider.retain(|_, value| !value.is_null());
+            provider.entry("name").or_insert("".into());
+        }
+    }
+    let mut file = Kubeconfig::from_yaml(&document.to_string()).ok()?;
+
+    let Some(folder) = path.parent().filter(|_| path.is_file()) else { return Some(file) };
+    let clusters = file.clusters.iter_mut().filter_map(|named| named.cluster.as_mut());
+    let mut paths: Vec<_> = clusters.map(|cluster| &mut cluster.certificate_authority).collect();
+    for user in file.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
+        paths.extend([&mut user.token_file, &mut user.client_certificate, &mut user.client_key]);
+        let command = user.exec.as_mut().map(|plugin| &mut plugin.command);
+        paths.extend(
+            command.filter(|command| command.as_ref().is_some_and(|name| name.contains(MAIN_SEPARATOR))),
+        );
+    }
+    for path in paths.into_iter().flatten().filter(|path| !path.is_empty()) {
+        *path = folder.join(&*path).display().to_string();
+    }
+    Some(file)
 }
 
 fn overridden(mut file: Kubeconfig, overrides: &Overrides) -> Kubeconfig {

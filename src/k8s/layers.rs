@@ -11,12 +11,13 @@ use hyper::body::Bytes;
 use kube::client::Body;
 use tokio::{sync::Semaphore, time::timeout};
 use tower::{
-    BoxError, Layer, ServiceBuilder, ServiceExt, layer::layer_fn, service_fn, util::BoxCloneSyncService,
+    BoxError, Layer, ServiceBuilder, ServiceExt, layer::layer_fn, retry::Retry, service_fn,
+    util::BoxCloneSyncService,
 };
 use tracing::debug;
 
-use super::{Cause, Fence};
-use crate::{message, metrics, net};
+use super::{Caller, Cause, Fence, throttling::WhenThrottled};
+use crate::{net, report::metrics, text::message};
 
 /// Ten times the largest object that etcd holds. A watch that has sent this much starts over.
 const REPLY_LIMIT: usize = 16 << 20;
@@ -26,8 +27,11 @@ pub type Reply = Response<UnsyncBoxBody<Bytes, BoxError>>;
 pub type Transport = BoxCloneSyncService<Request, Reply, BoxError>;
 
 /// What holds for any server, the one of the tests included. The outermost comes first.
-pub fn with_rules(limit: Duration, server: Transport) -> Transport {
+pub fn with_rules(limit: Duration, caller: Caller, server: Transport) -> Transport {
+    let repeating = layer_fn(|inner| Transport::new(Retry::new(WhenThrottled::new(caller), inner)));
     ServiceBuilder::new()
+        .layer(from_fn(refusal))
+        .layer(repeating)
         .layer(from_fn(fence))
         .layer(from_fn(strict_validation))
         .layer(from_fn(move |request, inner| deadline(limit, request, inner)))
@@ -55,6 +59,15 @@ where
         let step = step.clone();
         Transport::new(service_fn(move |request| step(request, inner.clone())))
     })
+}
+
+async fn refusal(request: Request, inner: Transport) -> Result<Reply, BoxError> {
+    let reply = inner.oneshot(request).await?;
+    if reply.status().is_success() {
+        return Ok(reply);
+    }
+    let (head, body) = reply.into_parts();
+    Err(Cause::refusal(&head, &body.collect().await?.to_bytes()).into())
 }
 
 /// A request carries the fence of the handle that made it.
@@ -86,9 +99,6 @@ async fn deadline(limit: Duration, request: Request, inner: Transport) -> Result
         }
         let (head, body) = reply.into_parts();
         let body = body.collect().await?.to_bytes();
-        if !head.status.is_success() {
-            return Err(Cause::refusal(&head, &body).into());
-        }
         Ok(Response::from_parts(head, Full::new(body).map_err(BoxError::from).boxed_unsync()))
     };
     timeout(limit, exchange).await.map_err(|_| Cause::Timeout(limit))?

@@ -1,6 +1,6 @@
 //! kube's login to the API server, with errors that quote no credential.
 
-use std::{io::ErrorKind, panic, path::Path, process, time::Duration};
+use std::{path::Path, time::Duration};
 
 use http::{HeaderValue, header::AUTHORIZATION};
 use kube::{
@@ -15,8 +15,9 @@ use tower::{Layer, ServiceExt};
 use super::{
     Cause,
     layers::{self, Transport},
+    relay::{self, PluginFault},
 };
-use crate::{file, message};
+use crate::text::{file, message};
 
 /// For a credential plugin. It is long enough for a login in a browser.
 pub const DEADLINE: Duration = Duration::from_mins(5);
@@ -66,7 +67,11 @@ impl Login {
             *token = token.expose_secret().trim().into();
         }
         let plugin = user.exec.clone().map(Box::new);
-        match auth_layer(config) {
+        if let Some(plugin) = &mut user.exec {
+            relay::stand_in_for(plugin)
+                .map_err(|error| format!("the kubeconfig's credential plugin cannot be run: {error}"))?;
+        }
+        match config.auth_layer() {
             Ok(None) => Ok(Self::NoHeader),
             Ok(Some(layer)) => {
                 // Or kube would run the plugin once more, to ask it for a certificate.
@@ -105,20 +110,6 @@ impl Login {
     }
 }
 
-/// kube panics on a plugin's token that no header can hold, before anyone else has seen that token.
-fn auth_layer(config: &Config) -> kube::Result<Option<AuthLayer>> {
-    let usual = panic::take_hook();
-    panic::set_hook(Box::new(|_| {
-        eprintln!(
-            "error: The kubeconfig's credential plugin printed a token with a line break or a control character."
-        );
-        process::exit(1);
-    }));
-    let layer = config.auth_layer();
-    panic::set_hook(usual);
-    layer
-}
-
 pub fn too_slow() -> String {
     format!("the kubeconfig's credential plugin did not finish in {} seconds", DEADLINE.as_secs())
 }
@@ -126,20 +117,35 @@ pub fn too_slow() -> String {
 /// kube's messages quote the plugin's standard output, which may hold a token.
 fn explain(error: &AuthError, plugin: Option<&ExecConfig>) -> String {
     let program = plugin.and_then(|plugin| plugin.command.as_deref()).unwrap_or_default();
-    let what = match error {
-        AuthError::AuthExecStart(cause) if cause.kind() == ErrorKind::NotFound => {
+    let (fault, stderr) = match error {
+        AuthError::AuthExecStart(cause) => {
+            (PluginFault::CannotBeRun { cause: cause.to_string() }, [].as_slice())
+        }
+        AuthError::AuthExecRun { out, .. } => {
+            let fault = serde_json::from_slice(&out.stdout);
+            (
+                fault.unwrap_or_else(|_| PluginFault::Failed { status: out.status.to_string() }),
+                out.stderr.as_slice(),
+            )
+        }
+        AuthError::AuthExecParse(_) | AuthError::ExecPluginFailed => {
+            (PluginFault::NoCredential, [].as_slice())
+        }
+        other => return message::line(&other.to_string(), 300),
+    };
+    let what = match fault {
+        PluginFault::NotInstalled => {
             let hint = plugin.and_then(|plugin| plugin.install_hint.as_deref());
             format!("is not installed. {}", message::line(hint.unwrap_or("Install it, or pass --token"), 300))
         }
-        AuthError::AuthExecStart(cause) => format!("cannot be run: {cause}"),
+        PluginFault::CannotBeRun { cause } => format!("cannot be run: {cause}"),
         // Its standard error is here only if it had no terminal to write to.
-        AuthError::AuthExecRun { out, .. } => match message::line(&String::from_utf8_lossy(&out.stderr), 600)
-        {
-            said if said.is_empty() => format!("failed ({})", out.status),
-            said => format!("failed ({}): {said}", out.status),
+        PluginFault::Failed { status } => match message::line(&String::from_utf8_lossy(stderr), 600) {
+            said if said.is_empty() => format!("failed ({status})"),
+            said => format!("failed ({status}): {said}"),
         },
-        AuthError::AuthExecParse(_) | AuthError::ExecPluginFailed => "printed no credential".into(),
-        other => return message::line(&other.to_string(), 300),
+        PluginFault::NoCredential => "printed no credential".into(),
+        PluginFault::UnusableToken => "printed a token with a line break or a control character".into(),
     };
     format!("the kubeconfig's credential plugin {program:?} {what}")
 }

@@ -20,13 +20,15 @@ mod login;
 mod query;
 mod raw;
 mod reader;
+mod relay;
+mod throttling;
 mod watch;
 
 use std::time::Duration;
 
 pub use cache::Cache;
 pub use client::Kube;
-pub use connect::{ConnectError, connect};
+pub use connect::{ConnectError, Connected, connect};
 pub use dump::Dump;
 pub use error::{Caller, Cause, Error, Verb};
 pub use event::{Event, Publisher};
@@ -35,6 +37,7 @@ pub use kubeconfig::Overrides;
 pub use query::Query;
 pub use raw::Raw;
 pub use reader::Reader;
+pub use relay::relay_a_plugin;
 pub use watch::Watch;
 
 const DEADLINE: Duration = Duration::from_secs(10);

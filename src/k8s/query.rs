@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{api::Kind, rendered::Rendered};
+use crate::{api::Kind, object::rendered::Rendered};
 
 /// A set of objects. A name is sent as a field selector, so RBAC can still grant it by name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -10,13 +10,15 @@ pub struct Query {
     pub kind: Kind,
     pub namespace: Option<String>,
     pub name: Option<String>,
-    /// Has only the terms `key`, `!key` and `key=value`.
+    /// For a dump, it has only the terms `key`, `!key` and `key=value`.
     pub labels: Option<String>,
+    /// Of Events: the name of the object that they are about. A dump ignores it.
+    pub about: Option<String>,
 }
 
 impl Query {
     pub fn all(kind: Kind) -> Self {
-        Self { kind, namespace: None, name: None, labels: None }
+        Self { kind, namespace: None, name: None, labels: None, about: None }
     }
 
     pub fn named(kind: Kind, name: &str) -> Self {
@@ -54,7 +56,8 @@ impl Query {
     }
 
     pub(super) fn fields(&self) -> Option<String> {
-        self.name.as_ref().map(|name| format!("metadata.name={name}"))
+        let named = self.name.as_ref().map(|name| format!("metadata.name={name}"));
+        named.or_else(|| self.about.as_ref().map(|name| format!("involvedObject.name={name}")))
     }
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwn
 use serde_json::{Value, value::RawValue};
 
 use super::Cause;
-use crate::message;
+use crate::text::message;
 
 #[derive(Clone)]
 pub struct Raw {
@@ -25,6 +25,7 @@ impl Raw {
         self.metadata.name.as_deref().unwrap_or_default()
     }
 
+    #[cfg(feature = "tenant")]
     pub fn text(&self) -> &str {
         self.json.get()
     }

@@ -32,15 +32,18 @@ impl Reader<'_> {
 
     /// A kind whose CRD is not installed has no objects.
     pub async fn list(self, query: &Query) -> Result<Vec<Raw>, Error> {
-        none_if_not_served(self.list_served(query).await)
+        match self {
+            Self::Live(kube) => Box::pin(kube.list(query)).await,
+            Self::Cached(_) | Self::Refreshing(_) | Self::Dump(_) => {
+                none_if_not_served(self.list_served(query).await)
+            }
+        }
     }
 
     /// For long lists: of each page, only the fields of `T` are kept.
     pub async fn list_as<T: DeserializeOwned>(self, query: &Query) -> Result<Vec<T>, Error> {
         match self {
-            Self::Live(kube) => {
-                none_if_not_served(Box::pin(kube.list_versioned(query)).await.map(|list| list.items))
-            }
+            Self::Live(kube) => Box::pin(kube.list_as(query)).await,
             Self::Dump(dump) => dump.list(query),
             Self::Cached(_) | Self::Refreshing(_) => {
                 let parse = |raw: &Raw| raw.parse().map_err(|cause| Error::reading(query, cause));

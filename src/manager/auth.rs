@@ -25,7 +25,7 @@ use super::{
 use crate::{
     api::core,
     k8s::{self, Kube, Query, Watch},
-    last_reported::LastReported,
+    report::last_reported::LastReported,
 };
 
 /// OpenShift's convention: this certificate is allowed without asking, so that scrapes outlive the

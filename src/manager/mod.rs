@@ -25,7 +25,7 @@ use tracing::info;
 
 use crate::{
     k8s::{Fence, Kube},
-    metrics,
+    report::metrics,
 };
 use election::{Elector, Lost, Timings};
 pub use probes::Health;

@@ -4,7 +4,6 @@
 //! slows the beat but never stops it, and only a wedged loop fails healthz.
 
 use std::{
-    fmt::Write,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -98,7 +97,7 @@ impl Health {
             (_, Some(_)) => {
                 respond(StatusCode::INTERNAL_SERVER_ERROR, "internal server error: check failed\n")
             }
-            (checks, None) => summarize(checks, uri.query().unwrap_or_default()),
+            (checks, None) => summarize(checks),
         }
     }
 }
@@ -109,37 +108,14 @@ impl Handler for Arc<Health> {
     }
 }
 
-fn summarize(checks: &[(&str, bool)], query: &str) -> Response {
-    let query = form_urlencoded::parse(query.as_bytes());
-    let excluded: Vec<_> = query.filter(|(key, _)| key == "exclude").map(|(_, name)| name).collect();
-    let mut body = String::new();
-    let mut passed = true;
-    for &(name, ok) in checks {
-        if excluded.iter().any(|excluded| excluded == name) {
-            let _ = writeln!(body, "[+]{name} excluded: ok");
-        } else if ok {
-            let _ = writeln!(body, "[+]{name} ok");
-        } else {
-            let _ = writeln!(body, "[-]{name} failed: reason withheld");
-            passed = false;
-        }
+fn summarize(checks: &[(&str, bool)]) -> Response {
+    if checks.iter().all(|&(_, is_ok)| is_ok) {
+        return respond(StatusCode::OK, "ok");
     }
-    let unknown = excluded.iter().filter(|excluded| checks.iter().all(|(name, _)| name != excluded));
-    let unknown: Vec<_> = unknown.map(|name| format!("{name:?}")).collect();
-    if !unknown.is_empty() {
-        let _ = writeln!(
-            body,
-            "warn: some health checks cannot be excluded: no matches for {}",
-            unknown.join(",")
-        );
-    }
-    if !passed {
-        respond(StatusCode::INTERNAL_SERVER_ERROR, body + "healthz check failed\n")
-    } else if query.into_iter().any(|(key, _)| key == "verbose") {
-        respond(StatusCode::OK, body + "healthz check passed\n")
-    } else {
-        respond(StatusCode::OK, "ok")
-    }
+    let lines = checks.iter().map(|&(name, is_ok)| {
+        if is_ok { format!("[+]{name} ok\n") } else { format!("[-]{name} failed: reason withheld\n") }
+    });
+    respond(StatusCode::INTERNAL_SERVER_ERROR, lines.collect::<String>() + "healthz check failed\n")
 }
 
 #[cfg(test)]
@@ -160,7 +136,6 @@ mod tests {
         let failed = "[+]controller ok\n[+]healthz ok\n[-]leader-election failed: reason withheld\nhealthz check failed\n";
         assert_eq!(get(&health, "/healthz"), (500, failed.into()));
         assert_eq!(get(&health, "/healthz/leader-election").0, 500);
-        assert_eq!(get(&health, "/healthz?exclude=leader-election").0, 200);
         tokio::time::advance(WEDGED_AFTER).await;
         health.election.beat();
         assert_eq!(get(&health, "/healthz/controller").0, 500);

@@ -9,7 +9,7 @@ use super::{
     server::{Handler, Request, Response, respond},
     tls::Peer,
 };
-use crate::metrics;
+use crate::report::metrics;
 
 pub const PATH: &str = "/metrics";
 

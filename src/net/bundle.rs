@@ -6,7 +6,7 @@ use openssl::{
     x509::{X509, store::X509StoreBuilder},
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Bundle {
     pub certificates: Vec<X509>,
     /// How many blocks were left out.

@@ -1,33 +1,25 @@
 //! The connector that kube uses, hyper-openssl over hyper-util's proxies, set up to accept what Go accepts.
 
-use std::{net::IpAddr, path::PathBuf, time::Duration};
+use std::{net::IpAddr, path::PathBuf};
 
 use http::Uri;
 use hyper_openssl::client::legacy::{HttpsConnector, HttpsLayer, MaybeHttpsStream};
-use hyper_util::{
-    client::{
-        legacy::connect::{
-            HttpConnector,
-            proxy::{SocksV5, Tunnel},
-        },
-        proxy::matcher::Intercept,
+use hyper_util::client::{
+    legacy::connect::{
+        HttpConnector,
+        proxy::{SocksV5, Tunnel},
     },
-    rt::TokioIo,
+    proxy::matcher::Intercept,
 };
 use openssl::{
     error::ErrorStack,
     ssl::{ConnectConfiguration, SslConnectorBuilder, SslVersion},
     x509::verify::X509VerifyFlags,
 };
-use tokio::net::TcpStream;
-use tower::{BoxError, Layer, ServiceExt, service_fn, timeout::Timeout, util::BoxCloneSyncService};
+use tower::{BoxError, Layer, ServiceExt, service_fn, util::BoxCloneSyncService};
 
-use super::{Bundle, Proxies};
+use super::{Bundle, Proxies, link::Link};
 
-const CONNECT_DEADLINE: Duration = Duration::from_secs(8);
-
-/// To the server, or through a proxy.
-type Link = MaybeHttpsStream<TokioIo<TcpStream>>;
 pub type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<Link>, BoxError>;
 
 /// What is settled anew for each connection to the server.
@@ -40,6 +32,7 @@ pub struct Tls {
     pub offers_http2: bool,
 }
 
+/// It has no deadline of its own.
 pub fn connector(
     mut context: SslConnectorBuilder,
     tls: Tls,
@@ -59,7 +52,7 @@ pub fn connector(
         service_fn(move |target: Uri| link(tcp.clone(), to_proxy.clone(), proxies.route(&target), target));
 
     https.set_callback(move |connection, uri| tls.configure(connection, uri));
-    Ok(Connector::new(Timeout::new(https.layer(link), CONNECT_DEADLINE)))
+    Ok(Connector::new(https.layer(link)))
 }
 
 async fn link(
@@ -68,19 +61,25 @@ async fn link(
     proxy: Option<Intercept>,
     target: Uri,
 ) -> Result<Link, BoxError> {
-    let Some(proxy) = proxy else { return Ok(MaybeHttpsStream::Http(tcp.oneshot(target).await?)) };
+    let Some(proxy) = proxy else {
+        return Ok(Link::to_the_server(MaybeHttpsStream::Http(tcp.oneshot(target).await?)));
+    };
     if matches!(proxy.uri().scheme_str(), Some("socks5" | "socks5h")) {
         let mut socks = SocksV5::new(proxy.uri().clone(), to_proxy);
         if let Some((user, password)) = proxy.raw_auth() {
             socks = socks.with_auth(user.into(), password.into());
         }
-        return Ok(socks.oneshot(target).await?);
+        return Ok(Link::to_the_server(socks.oneshot(target).await?));
+    }
+    // As in Go, plain HTTP gets no tunnel: proxies allow those only to a few ports.
+    if !super::is_tls(&target) {
+        return Ok(Link::forwarded(to_proxy.oneshot(proxy.uri().clone()).await?));
     }
     let mut tunnel = Tunnel::new(proxy.uri().clone(), to_proxy);
     if let Some(credentials) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(credentials.clone());
     }
-    Ok(tunnel.oneshot(target).await?)
+    Ok(Link::to_the_server(tunnel.oneshot(target).await?))
 }
 
 impl Tls {

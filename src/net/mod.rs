@@ -1,14 +1,16 @@
 //! What the connections to the API server and to the cloud share: addresses, proxies and trust.
 
+pub mod backoff;
 mod bundle;
 mod connector;
+mod link;
 mod proxy;
 
 use std::error::Error;
 
 use http::Uri;
 
-use crate::message;
+use crate::text::message;
 pub use bundle::Bundle;
 pub use connector::{Connector, Tls, connector};
 pub use proxy::Proxies;

@@ -1,4 +1,4 @@
-//! Which proxy a URL goes through. kube and reqwest each read NO_PROXY otherwise than Go, and OpenShift
+//! Which proxy a URL goes through. The libraries read NO_PROXY otherwise than Go, and OpenShift
 //! writes it for Go.
 
 use http::Uri;
@@ -35,11 +35,6 @@ impl Proxies {
             let route = Matcher::builder().all(url.trim()).build().intercept(&Uri::from_static("http://a"));
             route.is_some_and(|proxy| schemes.contains(&proxy.uri().scheme_str().unwrap_or_default()))
         })
-    }
-
-    /// The setting that applies, with its password.
-    pub fn url_for(&self, target: &Uri) -> Option<&str> {
-        self.route(target).map(|_| if super::is_tls(target) { self.https.trim() } else { self.http.trim() })
     }
 
     pub fn route(&self, target: &Uri) -> Option<Intercept> {

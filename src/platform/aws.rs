@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::machines::{Rules, provider_kind};
 use super::{
     Compare, Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render,
     comparison::{Dependency, at},
@@ -14,11 +15,12 @@ use crate::{
         aws::{AWS_CLUSTER, Ipv6, LoadBalancer, Network, Spec, Version, Vpc},
         to_json,
     },
-    message,
-    problem::{Problem, Reason},
+    report::problem::{Problem, Reason},
+    text::message,
 };
 
 pub static PLATFORM: Platform = Platform {
+    machines: &MACHINES,
     webhook_defaults,
     compare: Compare::Fields(DEPENDENCIES),
     ..Platform::external(
@@ -28,6 +30,33 @@ pub static PLATFORM: Platform = Platform {
         Needs::PROVIDER_SPEC,
         Render::FromProviderSpec(spec),
     )
+};
+
+static MACHINES: Rules = Rules {
+    spec_kind: "AWSMachineProviderConfig",
+    kinds: Some([
+        provider_kind("AWSMachine", "awsmachines"),
+        provider_kind("AWSMachineTemplate", "awsmachinetemplates"),
+    ]),
+    running: &["running"],
+    dead: &["terminated"],
+    size: &[("instanceType", "")],
+    zone: &["placement.availabilityZone"],
+    boot_image: &["ami"],
+    set_by_presence: &["spotMarketOptions", "publicIp", "publicIP"],
+    maps: &["additionalTags"],
+    unordered: &[
+        "tags",
+        "securityGroups",
+        "securityGroups.filters",
+        "securityGroups.filters.values",
+        "loadBalancers",
+        "subnet.filters",
+        "subnet.filters.values",
+        "additionalSecurityGroups",
+    ],
+    respelled: &["spotMarketOptions.maxPrice"],
+    ..Rules::USUAL
 };
 
 /// Only control-plane Machines are registered with the load balancers.

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::machines::{Rules, provider_kind};
 use super::{
     Companion, Compare, Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render, SecretData, SecretName,
     comparison::{Dependency, Specs, at, text_at},
@@ -13,13 +14,15 @@ use crate::{
             AZURE_CLUSTER, AZURE_CLUSTER_IDENTITY, BackendPool, IdentitySpec, LoadBalancer, Namespaces,
             Network, SecretReference, Spec, Version, Vnet,
         },
-        machine, to_json,
+        machine,
+        release::Release,
+        to_json,
     },
-    problem::{Problem, Reason},
-    release::Release,
+    report::problem::{Problem, Reason},
 };
 
 pub static PLATFORM: Platform = Platform {
+    machines: &MACHINES,
     first_release: Release::new(4, 18),
     stand_ins: &[
         SecretName { namespace: machine::NAMESPACE, name: "azure-cloud-credentials" },
@@ -42,6 +45,28 @@ pub static PLATFORM: Platform = Platform {
         Needs { secrets: &[SOURCE], ..Needs::PROVIDER_SPEC },
         Render::FromProviderSpec(spec),
     )
+};
+
+static MACHINES: Rules = Rules {
+    spec_kind: "AzureMachineProviderSpec",
+    kinds: Some([
+        provider_kind("AzureMachine", "azuremachines"),
+        provider_kind("AzureMachineTemplate", "azuremachinetemplates"),
+    ]),
+    running: &["Running"],
+    dead: &["Failed"],
+    size: &[("vmSize", "")],
+    zone: &["zone"],
+    written_back: &["location", "resourceGroup", "networkResourceGroup", "internalLoadBalancer"],
+    boot_image: &["image"],
+    // Those come from the marketplace.
+    is_stock_image: |spec| text_at(spec, "image.resourceID").is_none(),
+    set_by_presence: &["spotVMOptions", "natRule"],
+    maps: &["tags"],
+    unordered: &["applicationSecurityGroups"],
+    respelled: &["spotVMOptions.maxPrice"],
+    caseless: &["vmSize", "location", "resourceGroup", "networkResourceGroup", "vnet", "subnet"],
+    ..Rules::USUAL
 };
 
 const SOURCE: SecretName = SecretName { namespace: NAMESPACE, name: "capz-manager-bootstrap-credentials" };

@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::{Inputs, Platform};
-use crate::{
+use crate::report::{
     diagnostics::Diagnostics,
     problem::{Problem, Reason},
 };
@@ -111,7 +111,7 @@ impl Dependency {
 
 /// An empty string counts as no value.
 pub(super) fn at<'a>(spec: &'a Value, path: &str) -> Option<&'a Value> {
-    Some(crate::json::at(spec, path)).filter(|value| !value.is_null() && *value != "")
+    Some(crate::object::json::at(spec, path)).filter(|value| !value.is_null() && *value != "")
 }
 
 pub(super) fn text_at<'a>(spec: &'a Value, path: &str) -> Option<&'a str> {

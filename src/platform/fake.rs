@@ -8,8 +8,10 @@ use tokio::time::{Instant, sleep};
 use super::{Compare, Inputs, Needs, Platform, Render, SecretName, comparison::Dependency};
 use crate::{
     api::{NAMESPACE, openstack::OPENSTACK_CLUSTER},
-    diagnostics::Diagnostics,
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
 };
 
 pub const CREDENTIALS: SecretName = SecretName { namespace: NAMESPACE, name: "credentials" };

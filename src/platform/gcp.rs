@@ -1,20 +1,22 @@
 //! GCP. In a shared VPC, the network belongs to another project than the machines.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::machines::{Fallback, Rules, provider_kind};
 use super::{
     Compare, Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render,
-    comparison::{Dependency, text_at},
+    comparison::{Dependency, at, text_at},
 };
 use crate::{
     api::{
         gcp::{GCP_CLUSTER, Network, Spec, Version},
         to_json,
     },
-    problem::{Problem, Reason},
+    report::problem::{Problem, Reason},
 };
 
 pub static PLATFORM: Platform = Platform {
+    machines: &MACHINES,
     compare: Compare::Fields(DEPENDENCIES),
     ..Platform::external(
         "GCP",
@@ -23,6 +25,37 @@ pub static PLATFORM: Platform = Platform {
         Needs::PROVIDER_SPEC,
         Render::FromProviderSpec(spec),
     )
+};
+
+static MACHINES: Rules = Rules {
+    spec_kind: "GCPMachineProviderSpec",
+    kinds: Some([
+        provider_kind("GCPMachine", "gcpmachines"),
+        provider_kind("GCPMachineTemplate", "gcpmachinetemplates"),
+    ]),
+    running: &["RUNNING"],
+    size: &[("machineType", ""), ("instanceType", "")],
+    zone: &["zone"],
+    // For an image that cannot boot by UEFI.
+    fallback: Some(Fallback {
+        path: "shieldedInstanceConfig",
+        value: || {
+            json!({
+                "secureBoot": "Disabled",
+                "virtualizedTrustedPlatformModule": "Disabled",
+                "integrityMonitoring": "Disabled",
+            })
+        },
+    }),
+    boot_image: &["disks.image"],
+    is_stock_image: |disk| {
+        at(disk, "boot").is_some_and(|boot| *boot == true)
+            && text_at(disk, "image")
+                .is_some_and(|image| image.starts_with("projects/rhcos-cloud/global/images"))
+    },
+    maps: &["labels", "disks.labels"],
+    unordered: &["tags", "gcpMetadata", "targetPools", "serviceAccounts.scopes", "resourceManagerTags"],
+    ..Rules::USUAL
 };
 
 const DEPENDENCIES: &[Dependency] = &[

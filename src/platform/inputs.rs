@@ -11,10 +11,10 @@ use crate::{
         config::{InfrastructureStatus, PlatformSpec, ProxyStatus},
         core::SecretData,
         crd::SpecFields,
+        release::Release,
     },
     net,
-    problem::{Problem, Reason},
-    release::Release,
+    report::problem::{Problem, Reason},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,11 +70,22 @@ pub struct Inputs {
     /// It may hold a password.
     pub cloud_config: String,
     pub proxy: ProxyStatus,
+    pub way: Way,
     /// Of the InfraCluster, at the version to be written.
     pub schema: SpecFields,
     pub choice: Choice,
     /// In place of the platform's usual credentials.
     pub identity: Option<Identity>,
+}
+
+/// How the cloud is reached.
+#[derive(Clone, Copy, Default, PartialEq, Hash)]
+pub enum Way {
+    /// Through the proxy of the environment or of the cluster, if there is one.
+    #[default]
+    Any,
+    /// Without a proxy. Only from inside the cluster does that show what the provider meets.
+    OfTheProvider,
 }
 
 /// Credentials that an existing InfraCluster names, or that an administrator brings.

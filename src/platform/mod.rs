@@ -6,13 +6,13 @@
 mod aws;
 mod azure;
 mod baremetal;
-pub mod classes;
 mod comparison;
-mod discoverable;
 #[cfg(test)]
 pub mod fake;
+pub mod fields;
 mod gcp;
 mod inputs;
+pub mod machines;
 mod openstack;
 mod powervs;
 mod provider_spec;
@@ -29,17 +29,19 @@ use serde_json::{Value, json};
 pub use crate::api::core::SecretData;
 use crate::{
     NAME,
-    api::{UnknownVersion, Versioned},
-    diagnostics::Diagnostics,
-    message,
-    problem::{Problem, Reason},
-    release::Release,
+    api::{UnknownVersion, Versioned, release::Release},
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
+    text::message,
 };
 use comparison::Compare;
 pub use comparison::{Comparison, Danger, DangerKind};
-pub use discoverable::Discoverable;
-pub use inputs::{Choice, CloudNeed, Host, Identity, Inputs, Needs, SecretName, internal_endpoint};
-pub use provider_spec::{ProviderSpec, Source};
+pub use inputs::{Choice, CloudNeed, Host, Identity, Inputs, Needs, SecretName, Way, internal_endpoint};
+#[cfg(feature = "tenant")]
+pub use openstack::tenant as tenant_cloud;
+pub use provider_spec::{ProviderSpec, SpecHolder};
 
 pub static ALL: &[&Platform] = &[
     &openstack::PLATFORM,
@@ -88,6 +90,7 @@ pub struct Platform {
     pub creating_can_harm: fn(&str) -> bool,
     /// Whether a replacement takes the identityRef over. It must not where that belongs to a wrong value.
     pub keeps_its_identity: bool,
+    pub machines: &'static machines::Rules,
     /// `None` if `machineset` does not serve the platform.
     pub workers: Option<&'static workers::Support>,
 }
@@ -165,6 +168,7 @@ impl Platform {
             other_creator: None,
             creating_can_harm: |_| false,
             keeps_its_identity: true,
+            machines: &machines::OF_ANOTHER_PLATFORM,
             workers: None,
         }
     }

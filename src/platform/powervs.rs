@@ -1,20 +1,24 @@
 //! IBM Power Virtual Server.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
+use super::machines::{Rules, provider_kind};
 use super::{
     Compare, Diagnostics, Inputs, Needs, Platform, ProviderSpec, Render,
     comparison::{Dependency, at, text_at},
 };
 use crate::{
     api::{
-        powervs::{EarlyV1Beta2, POWERVS_CLUSTER, Resource, Source, V1Beta2, V1Beta3, Version},
+        powervs::{EarlyV1Beta2, POWERVS_CLUSTER, Resource, ResourceSource, V1Beta2, V1Beta3, Version},
         to_json,
     },
-    problem::{Problem, Reason},
+    report::problem::{Problem, Reason},
 };
 
 pub static PLATFORM: Platform = Platform {
+    machines: &MACHINES,
     compare: Compare::Fields(DEPENDENCIES),
     ..Platform::external(
         "PowerVS",
@@ -23,6 +27,21 @@ pub static PLATFORM: Platform = Platform {
         Needs::PROVIDER_SPEC,
         Render::FromProviderSpec(spec),
     )
+};
+
+static MACHINES: Rules = Rules {
+    spec_kind: "PowerVSMachineProviderConfig",
+    kinds: Some([
+        provider_kind("IBMPowerVSMachine", "ibmpowervsmachines"),
+        provider_kind("IBMPowerVSMachineTemplate", "ibmpowervsmachinetemplates"),
+    ]),
+    running: &["ACTIVE"],
+    dead: &["ERROR"],
+    patience: Duration::from_hours(1),
+    size: &[("processors", " processors"), ("memoryGiB", " GiB")],
+    unordered: &["loadBalancers"],
+    respelled: &["processors"],
+    ..Rules::USUAL
 };
 
 /// A worker takes its network from its own spec or the status, and never from this one.
@@ -107,13 +126,17 @@ fn spec(
     })
 }
 
-fn reference(machine: &ProviderSpec, field: &str, diagnostics: &mut Diagnostics) -> Result<Source, Problem> {
+fn reference(
+    machine: &ProviderSpec,
+    field: &str,
+    diagnostics: &mut Diagnostics,
+) -> Result<ResourceSource, Problem> {
     let reference = resource(machine, field, diagnostics)?;
     if reference.regex.is_some() {
         let fault = "is a RegEx, and IBMPowerVSCluster v1beta3 takes only an ID or a Name";
         return Err(machine.invalid(field, fault));
     }
-    Ok(Source { r#type: "Reference", reference })
+    Ok(ResourceSource { r#type: "Reference", reference })
 }
 
 fn resource(machine: &ProviderSpec, field: &str, diagnostics: &mut Diagnostics) -> Result<Resource, Problem> {

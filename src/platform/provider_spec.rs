@@ -5,25 +5,27 @@ use std::{collections::BTreeSet, fmt};
 use serde_json::Value;
 
 use crate::{
-    diagnostics::Diagnostics,
-    message,
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
+    text::message,
 };
 
 #[derive(Clone, Debug, Hash)]
 pub struct ProviderSpec {
-    pub source: Source,
+    pub source: SpecHolder,
     pub value: Value,
 }
 
 #[derive(Clone, Debug, PartialEq, Hash)]
-pub enum Source {
+pub enum SpecHolder {
     /// The active one. It says what the Machines are to become, so it outranks them.
     ControlPlaneMachineSet,
     Machine(String),
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for SpecHolder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::ControlPlaneMachineSet => f.write_str("ControlPlaneMachineSet cluster"),
@@ -65,7 +67,7 @@ pub fn agreed(
 }
 
 fn is_the_set(spec: &ProviderSpec) -> bool {
-    spec.source == Source::ControlPlaneMachineSet
+    spec.source == SpecHolder::ControlPlaneMachineSet
 }
 
 /// `region ("a" or "b")` for each top-level field that differs.

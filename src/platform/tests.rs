@@ -30,7 +30,7 @@ fn site() -> Value {
 }
 
 fn machine(name: &str, site: &Value) -> ProviderSpec {
-    ProviderSpec { source: Source::Machine(name.into()), value: site["machine"].clone() }
+    ProviderSpec { source: SpecHolder::Machine(name.into()), value: site["machine"].clone() }
 }
 
 fn spec(platform: &str, site: &Value) -> Result<Value, Problem> {
@@ -197,7 +197,8 @@ fn machines_that_disagree_give_no_spec_unless_the_machine_set_decides() {
                 "{problem}"
             );
         }
-        machines.insert(0, ProviderSpec { source: Source::ControlPlaneMachineSet, ..machine("", &other) });
+        machines
+            .insert(0, ProviderSpec { source: SpecHolder::ControlPlaneMachineSet, ..machine("", &other) });
         assert_eq!(
             spec_from(platform, &site(), machines, &mut Diagnostics::default()),
             spec(platform, &other)

@@ -3,13 +3,10 @@
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use super::Inputs;
+use super::{Inputs, fields::Field};
 use crate::{
-    api::{Kind, Versioned, config::InfrastructureStatus},
-    diagnostics::Diagnostics,
-    error::Error,
-    problem::Problem,
-    rendered::Rendered,
+    api::{Versioned, config::InfrastructureStatus, release::Release},
+    report::{diagnostics::Diagnostics, error::Error, problem::Problem},
 };
 
 /// The one that cluster-capi-operator copies into Cluster API's namespace.
@@ -25,7 +22,8 @@ pub struct Support {
     pub show_command: fn(&str) -> String,
     /// What the cloud says is wrong with each of these servers.
     pub server_faults: AskForFaults,
-    pub convert: fn(&Value, &ClusterFacts<'_>) -> Conversion,
+    /// Is given the providerSpec, and the cluster that the source is labelled for.
+    pub convert: fn(&Field<'_>, &str, &ClusterFacts<'_>, &mut Ledger) -> Box<dyn ServerPlan>,
 }
 
 type AskForFaults =
@@ -37,12 +35,12 @@ pub struct ClusterFacts<'a> {
     pub infrastructure: &'a InfrastructureStatus,
     /// Of the InfraCluster that exists, or null.
     pub spec: &'a Value,
-    pub release: Option<&'a str>,
+    pub release: Option<Release>,
 }
 
-/// What a MachineSet asks for.
-pub trait Worker {
-    fn user_data_secret(&self) -> &str;
+/// The server that a providerSpec asks for.
+pub trait ServerPlan {
+    fn zone(&self) -> Option<&str>;
     /// Returns everything that the cloud lacks, a sentence each. A call that fails is an error.
     fn check<'a>(
         &'a mut self,
@@ -51,25 +49,35 @@ pub trait Worker {
     ) -> BoxFuture<'a, Result<Vec<String>, Problem>>;
     /// In place of `check`.
     fn warn_of_unchecked(&self, diagnostics: &mut Diagnostics);
-    /// The template, and then the MachineSet.
-    fn render(&self, set: &SetRequest, diagnostics: &mut Diagnostics) -> Result<[Rendered; 2], Error>;
+    fn template_spec(&self, version: &str, diagnostics: &mut Diagnostics) -> Result<Value, Error>;
 }
 
-pub struct SetRequest {
-    pub name: String,
-    pub replicas: usize,
-    pub cluster_name: String,
-    /// Both at the versions to write.
-    pub template_kind: Kind,
-    pub set_kind: Kind,
-}
-
-pub struct Conversion<W = Box<dyn Worker>> {
-    pub worker: W,
-    /// What is wrong in the source, a sentence each. With any, `worker` is of no use.
-    pub faults: Vec<String>,
+/// What a conversion loses, and what else it has to say.
+#[derive(Default)]
+pub struct Ledger {
     pub losses: Vec<Loss>,
     pub diagnostics: Diagnostics,
+}
+
+impl Ledger {
+    pub fn lose(&mut self, field: &Field<'_>, why: &str) {
+        field.skip();
+        self.losses.push(Loss { field: field.name(), why: why.into() });
+    }
+
+    pub fn lose_if_set(&mut self, field: &Field<'_>, why: &str) {
+        if field.skip() {
+            self.lose(field, why);
+        }
+    }
+
+    /// Fields that the Machine API accepts and ignores, so that the servers are the same without them.
+    pub fn no_effect(&mut self, parent: &Field<'_>, keys: &[&str]) {
+        for field in keys.iter().map(|key| parent.get(key)).filter(Field::skip) {
+            self.diagnostics
+                .evidence(format!("left out, as the Machine API ignores it too: {}", field.name()));
+        }
+    }
 }
 
 /// A field that has no equivalent.

@@ -1,10 +1,10 @@
 //! The bare scalars that Kubernetes and the library would read differently. They are refused, and so
 //! none changes its meaning in silence.
 
-use std::{collections::HashSet, sync::LazyLock};
+use std::sync::LazyLock;
 
 use regex::RegexSet;
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span, StructureStyle};
 
 use super::{Cause, Fault};
 
@@ -77,25 +77,17 @@ struct Collection {
     next: Place,
     /// In brackets or braces.
     is_flow: bool,
-    /// Kept only for a mapping with an anchor, since it may be merged.
-    keys: Option<HashSet<String>>,
 }
 
 /// A syntax error is left for the library to name.
-pub fn check(text: &str) -> Result<(), Fault> {
-    if let Some((before, _)) = text.split_once(['\u{85}', '\u{2028}', '\u{2029}']) {
-        return Err(Fault { line: before.matches('\n').count() + 1, cause: Cause::AmbiguousBreak });
-    }
+pub fn check<'a>(text: &str, events: impl Iterator<Item = (Event<'a>, Span)>) -> Result<(), Fault> {
     let mut open: Vec<Collection> = Vec::new();
-    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+    for (event, span) in events {
         if matches!(event, Event::SequenceEnd | Event::MappingEnd) {
             open.pop();
         } else if event.is_node() {
-            let around =
-                span.byte_range().and_then(|range| text.get(..range.start).zip(text.get(range.end..)));
-            let is_in_flow = open.last().is_some_and(|parent| parent.is_flow);
-            if around.is_some_and(|(before, after)| ends_elsewhere_for_go(&event, before, after, is_in_flow))
-            {
+            let after = span.byte_range().and_then(|range| text.get(range.end..)).unwrap_or_default();
+            if open.last().is_some_and(|parent| parent.is_flow) && ends_in_a_colon_for_go(&event, after) {
                 return Err(Fault { line: span.start.line(), cause: Cause::AmbiguousValue });
             }
             let place = open.last_mut().map_or(Ok(Place::Item), |parent| parent.admit(&event));
@@ -111,30 +103,16 @@ pub fn check(text: &str) -> Result<(), Fault> {
                 Event::MappingStart(StructureStyle::Flow, ..)
                     | Event::SequenceStart(StructureStyle::Flow, ..)
             );
-            open.push(Collection { next, is_flow, keys: event.anchor_id().map(|_| HashSet::new()) });
+            open.push(Collection { next, is_flow });
         }
     }
     Ok(())
 }
 
-/// YAML 1.1 ends a scalar or an anchor at other characters: `[1000:, a]`, `[?a]`, `&a:b`.
-fn ends_elsewhere_for_go(node: &Event<'_>, before: &str, after: &str, is_in_flow: bool) -> bool {
-    let anchor = node
-        .anchor_id()
-        .and_then(|_| before.rsplit_once('&')?.1.split([' ', '\t', '\r', '\n', ',', ']', '}']).next());
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-    if anchor.is_some_and(|name| !name.chars().all(is_plain)) {
-        return true;
-    }
-    let Event::Scalar(text, ScalarStyle::Plain, ..) = node else { return false };
-    is_in_flow && (text.starts_with('?') || [":,", ":]", ":}"].iter().any(|end| after.starts_with(end)))
-}
-
-/// Go reads `!!float 010` as 8.
-fn is_an_octal_float(node: &Event<'_>) -> bool {
-    let Event::Scalar(text, _, _, Some(tag)) = node else { return false };
-    let digits = text.trim_start_matches(['+', '-']);
-    tag.suffix() == "float" && digits.len() > 1 && digits.starts_with('0') && !digits.contains('.')
+/// In `[chown, 1000:, /data]`, Go reads a string where the library reads a mapping.
+fn ends_in_a_colon_for_go(node: &Event<'_>, after: &str) -> bool {
+    matches!(node, Event::Scalar(_, ScalarStyle::Plain, ..))
+        && [":,", ":]", ":}"].iter().any(|end| after.starts_with(end))
 }
 
 impl Collection {
@@ -150,17 +128,11 @@ impl Collection {
             Place::Item | Place::MergedItem => place,
         };
         match (place, node) {
-            (Place::Key, Event::Alias(_)) => Err(Cause::AmbiguousKey),
             (Place::Key, _) if bare.is_some_and(is_changed_as_a_key) => Err(Cause::AmbiguousKey),
-            (Place::Key, Event::Scalar(key, ..)) if self.is_repeat(key) => Err(Cause::RepeatedKey),
             // The library would copy mappings that are merged in place at every level.
             (Place::Merged | Place::MergedItem, Event::MappingStart(_, 0, _)) => Err(Cause::OddMerge),
-            _ if bare.is_some_and(is_ambiguous) || is_an_octal_float(node) => Err(Cause::AmbiguousValue),
+            _ if bare.is_some_and(is_ambiguous) => Err(Cause::AmbiguousValue),
             _ => Ok(place),
         }
-    }
-
-    fn is_repeat(&mut self, key: &str) -> bool {
-        self.keys.as_mut().is_some_and(|keys| !keys.insert(key.into()))
     }
 }

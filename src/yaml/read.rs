@@ -1,4 +1,4 @@
-//! The three kinds of YAML that are read: manifests, dumps and clouds.yaml.
+//! Reading manifests and clouds.yaml, and the limits of any YAML.
 //!
 //! No fault quotes the input, which may hold a Secret. The library's own messages do.
 
@@ -6,9 +6,12 @@ use std::fmt;
 
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::Value;
-use serde_saphyr::{DuplicateKeyPolicy, Error, NonFiniteFloatPolicy, Options, Spanned, budget::BudgetBreach};
+use serde_saphyr::{
+    DuplicateKeyPolicy, Error, NonFiniteFloatPolicy, Options, Spanned, budget::BudgetBreach,
+    granit_parser::Parser,
+};
 
-use super::ambiguity;
+use super::{Meter, ambiguity};
 
 /// Of one file, with each alias counted as what it repeats.
 #[derive(Clone, Copy)]
@@ -29,20 +32,34 @@ pub enum Cause {
     TooManyNodes(usize),
     #[error("it is larger than {} MiB, counting what its aliases repeat", .0 >> 20)]
     TooLarge(usize),
+    #[error("it has more than {0} mappings, counting what its aliases repeat")]
+    TooManyMappings(usize),
+    #[error("it has a value of more than {} MiB, which Kubernetes does not store", .0 >> 20)]
+    ValueTooLarge(usize),
     #[error("it has too many anchors and aliases")]
     TooManyAliases,
     #[error("a value that begins with ! or * must be in quotes, unless it is a standard tag or an alias")]
     UnknownMark,
     #[error("the value of << is not an alias of a mapping, or a list of them")]
     OddMerge,
-    #[error("a mapping with an anchor repeats a key, and readers of YAML disagree on which counts")]
-    RepeatedKey,
     #[error("Kubernetes would turn a key into another, as it turns on into true. Put the key in quotes")]
     AmbiguousKey,
     #[error("readers of YAML disagree on what a value means. Put it in quotes, or spell it plainly")]
     AmbiguousValue,
-    #[error("it has U+0085, U+2028 or U+2029, which only some readers take for the end of a line. Escape it")]
-    AmbiguousBreak,
+}
+
+impl Cause {
+    pub fn is_a_limit(&self) -> bool {
+        matches!(
+            self,
+            Self::TooDeep(_)
+                | Self::TooManyNodes(_)
+                | Self::TooManyMappings(_)
+                | Self::TooLarge(_)
+                | Self::ValueTooLarge(_)
+                | Self::TooManyAliases
+        )
+    }
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -54,7 +71,7 @@ pub struct Fault {
 }
 
 impl Limits {
-    fn options(self) -> Options {
+    pub(super) fn options(self) -> Options {
         serde_saphyr::options! {
             with_snippet: false,
             emit_comments: false,
@@ -74,7 +91,7 @@ impl Limits {
         }
     }
 
-    fn fault(self, error: &Error) -> Fault {
+    pub(super) fn fault(self, error: &Error) -> Fault {
         let cause = match error {
             Error::AliasError { error, .. } => self.fault(error).cause,
             Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => Cause::TooDeep(self.depth),
@@ -104,27 +121,22 @@ pub struct Document {
 }
 
 /// Those that have content. They are passed on, so each means what it means to Kubernetes, or is refused.
-pub fn documents(text: &str, limits: Limits) -> Result<Vec<Document>, Fault> {
-    ambiguity::check(text)?;
+pub fn documents(text: &str, meter: &mut Meter) -> Result<Vec<Document>, Fault> {
+    let limits = meter.limits;
+    // One pass serves both checks, and ends at the first limit.
+    let mut within_limits = Ok(());
+    let events = Parser::new_from_str(text).map_while(Result::ok).take_while(|(event, span)| {
+        within_limits = meter.count(event).map_err(|cause| Fault { line: span.start.line(), cause });
+        within_limits.is_ok()
+    });
+    ambiguity::check(text, events)?;
+    within_limits?;
     let all: Vec<Spanned<Value>> = serde_saphyr::from_multiple_with_options(text, limits.options())
         .map_err(|error| limits.fault(&error))?;
     Ok(all
         .into_iter()
         .map(|found| Document { line: line_of(Some(found.referenced)), value: found.value })
         .collect())
-}
-
-/// One document. Go puts every string in quotes that it would itself take for something else.
-pub fn written_by_go(text: &str, limits: Limits) -> Result<Value, Fault> {
-    let mut options = limits.options();
-    options.strict_booleans = true;
-    let read = |text: &str| {
-        serde_saphyr::from_str_with_options(text, options.clone()).map_err(|error| limits.fault(&error))
-    };
-    match read(text) {
-        Err(fault) if fault.cause == Cause::AmbiguousValue => read(&ambiguity::with_overflows_quoted(text)),
-        result => result,
-    }
 }
 
 /// The first document of a file in which a password such as 0123 means what was typed.
@@ -206,7 +218,7 @@ mod tests {
     const LIMITS: Limits = Limits { depth: 10, nodes: 1000, bytes: 1 << 20 };
 
     fn read(text: &str) -> Result<Value, Fault> {
-        documents(text, LIMITS).map(|mut all| all.remove(0).value)
+        documents(text, &mut Meter::new(LIMITS)).map(|mut all| all.remove(0).value)
     }
 
     #[test]
@@ -235,18 +247,16 @@ mod tests {
         for (text, cause) in cases.chain([
             ("a: [chown, 1000:, /data]".into(), Cause::AmbiguousValue),
             ("a: {b:}".into(), Cause::AmbiguousValue),
-            ("a: [?b]".into(), Cause::AmbiguousValue),
-            ("a: !!float 010".into(), Cause::AmbiguousValue),
-            ("a: &b:c d".into(), Cause::AmbiguousValue),
             ("<<: a".into(), Cause::OddMerge),
             ("<<: [{a: b}]".into(), Cause::OddMerge),
-            ("a: &a {b: 1, b: 2}".into(), Cause::RepeatedKey),
             ("a: *b".into(), Cause::UnknownMark),
             ("a: !b c".into(), Cause::UnknownMark),
             ("a: b: c".into(), Cause::Syntax),
-            ("a: b\u{2028}c".into(), Cause::AmbiguousBreak),
             (format!("a: {}{}", "[".repeat(10), "]".repeat(10)), Cause::TooDeep(10)),
             (format!("a: [&a [{}], *a]", "0,".repeat(500)), Cause::TooManyNodes(1000)),
+            (format!("a: [&a [{}], *a]", "{},".repeat(200)), Cause::TooManyMappings(333)),
+            (format!("a: [{}, {}]", "x".repeat(400_000), "{},".repeat(100)), Cause::TooManyMappings(83)),
+            (format!("a: \"{}\"", "\\0".repeat(200_000)), Cause::TooLarge(1 << 20)),
             (format!("a: [&a {}, *a]", "x".repeat(600_000)), Cause::TooLarge(1 << 20)),
         ]) {
             assert_eq!(read(&format!("# one\nk: v\n{text}")), Err(Fault { line: 3, cause }), "{text:.40}");
@@ -254,8 +264,11 @@ mod tests {
     }
 
     #[test]
-    fn a_hash_that_go_leaves_without_quotes_is_text() {
-        assert_eq!(written_by_go("commit: 52e7419\n", LIMITS), Ok(json!({"commit": "52e7419"})));
+    fn a_limit_is_for_all_files_and_nothing_behind_it_is_read() {
+        let (text, mut meter) = (format!("[{}]", "0,".repeat(600)), Meter::new(LIMITS));
+        assert!(documents(&text, &mut meter).is_ok());
+        let fault = documents(&format!("{text}\n---\n0X1F"), &mut meter).err();
+        assert_eq!(fault, Some(Fault { line: 1, cause: Cause::TooManyNodes(1000) }));
     }
 
     #[test]

@@ -6,7 +6,8 @@ use serde_saphyr::DoubleQuoted;
 pub use serde_saphyr::SerializeError as Error;
 
 use super::ambiguity;
-use crate::message;
+#[cfg(feature = "tenant")]
+use crate::text::message;
 
 pub fn document(value: &Value) -> Result<String, Error> {
     // A folded line is harder to search and to compare.
@@ -15,11 +16,13 @@ pub fn document(value: &Value) -> Result<String, Error> {
 }
 
 /// Whether JSON may hold it bare, and YAML may not.
+#[cfg(feature = "tenant")]
 pub fn is_unwritable(c: char) -> bool {
     matches!(c, '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}')
 }
 
 /// JSON, with the characters escaped that YAML forbids or takes for the end of a line.
+#[cfg(feature = "tenant")]
 pub fn compact(value: &Value) -> String {
     let needs_escape = |c| is_unwritable(c) || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}');
     message::escape(&value.to_string(), needs_escape) + "\n"

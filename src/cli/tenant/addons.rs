@@ -10,17 +10,14 @@ use clap::Args;
 
 use super::Delivery;
 use crate::{
-    api::core::SECRET,
     cli::{Connection, output},
-    commands::{
-        Failure, manifests,
-        tenant::{
-            Intent, Proposal,
-            addons::{self, apply::Change, stored::StoredSet},
-        },
+    commands::{Failure, manifests},
+    report::diagnostics::Diagnostics,
+    tenant::{
+        Intent,
+        addons::{self, Mode, ProposedSet, apply::Change},
+        names,
     },
-    diagnostics::Diagnostics,
-    names,
 };
 
 const EXAMPLES: &str = "\
@@ -68,27 +65,21 @@ impl Addons {
         };
         let management = self.delivery.management(connection).await?;
         let mut diagnostics = Diagnostics::default();
-        let writes = self.apply || self.delivery.create;
-        let existing = match StoredSet::read(&management, &set.name).await {
-            Err(error) if !writes => {
-                diagnostics.warn(format!("{error} So the set is printed as a new one."));
-                None
-            }
-            read => read?,
+        let mode = match (self.apply, self.delivery.create) {
+            (true, _) => Mode::Apply,
+            (_, true) => Mode::Create,
+            _ => Mode::Print,
         };
-        let objects = set.render(all, existing.as_ref(), &management.installed, &mut diagnostics)?;
-        if !writes && io::stdout().is_terminal() && objects.iter().any(|object| object.kind == SECRET) {
+        let proposed = set.propose(all, mode, &management, &mut diagnostics).await?;
+        if mode == Mode::Print && io::stdout().is_terminal() && proposed.holds_a_secret() {
             return Err("The set holds a Secret, which is not printed to a terminal. Add --apply.".into());
         }
-        let proposal = Proposal::checked(objects, &[], &management.installed);
-        if !self.apply {
-            set.withholds_changes(existing.as_ref())
-                .into_iter()
-                .for_each(|warning| diagnostics.warn(warning));
+        let ProposedSet { proposal, existing } = proposed;
+        if mode != Mode::Apply {
             return self.delivery.deliver(&management, proposal, diagnostics).await;
         }
         super::judge(Intent::Create { allows_bad_pairing: false }, proposal.findings, diagnostics)?;
-        let change = Change::plan(&set, &proposal.objects, existing.as_ref(), &management).await?;
+        let mut change = Change::plan(&set, &proposal.objects, existing.as_ref(), &management).await?;
         let show = if self.dry_run { output::dry_result } else { output::result };
         change.manifests.iter().for_each(|line| output::result(line));
         change.make(self.dry_run, |query, outcome| show(&format!("{query} {outcome}"))).await?;

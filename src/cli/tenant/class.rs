@@ -6,12 +6,10 @@ use clap::{Args, Subcommand, ValueEnum};
 
 use super::Delivery;
 use crate::{
-    class::Setting,
     cli::Connection,
-    commands::{Failure, tenant::class::ClassRequest},
-    diagnostics::Diagnostics,
-    names,
-    platform::classes::Design,
+    commands::Failure,
+    report::diagnostics::Diagnostics,
+    tenant::{class::ClassRequest, designs::Design, names, parts::Setting},
 };
 
 const EXAMPLES: &str = "\

@@ -8,17 +8,16 @@ use serde_json::json;
 
 use super::Delivery;
 use crate::{
-    class::Setting,
     cli::{Connection, output},
-    commands::{
-        Failure,
-        tenant::cluster::{
+    commands::Failure,
+    report::{diagnostics::Diagnostics, error::Error},
+    tenant::{
+        cluster::{
             ClusterRequest, ForPool, Listed, Network, Overrides, Pool, Workers, find_class::ClassSource,
         },
+        names,
+        parts::Setting,
     },
-    diagnostics::Diagnostics,
-    error::Error,
-    names,
 };
 
 const EXAMPLES: &str = "\

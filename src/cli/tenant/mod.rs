@@ -10,16 +10,12 @@ use clap::Args;
 
 use super::{Connection, output};
 use crate::{
-    class::Pin,
-    commands::{
-        Failure,
-        create::create,
-        tenant::{Intent, Management, Proposal, preflight::Finding, refusals::advice, update::Update},
-    },
-    diagnostics::Diagnostics,
-    error::Error,
+    commands::Failure,
     k8s::{ConnectError, Kube},
-    names,
+    report::{diagnostics::Diagnostics, error::Error},
+    tenant::{
+        Intent, Management, Proposal, create_missing, names, parts::Pin, preflight::Finding, update::Update,
+    },
 };
 pub use addons::Addons;
 pub use class::Class;
@@ -76,7 +72,8 @@ impl Delivery {
 
     fn show_update(&self, update: Update, diagnostics: Diagnostics) -> Result<ExitCode, Failure> {
         judge(Intent::Print, update.findings, diagnostics)?;
-        update.changes.iter().chain(&update.effects).for_each(|line| output::note(line));
+        update.changes.iter().for_each(|change| output::note(&change.to_string()));
+        update.effects.iter().for_each(|effect| output::note(effect));
         output::note(if update.changes.is_empty() {
             "Nothing would change."
         } else {
@@ -102,7 +99,10 @@ impl Delivery {
         if self.create
             && let Some((kube, namespace)) = management.place()
         {
-            create(kube, namespace, &objects, advice, output::outcome).await?;
+            create_missing(kube, namespace, &objects, |query, outcome| {
+                output::result(&format!("{query} {outcome}"));
+            })
+            .await?;
         } else {
             let objects = objects.iter().map(|object| object.json(management.namespace.as_deref()));
             output::objects(objects, self.output)?;

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::Metadata,
     cluster::desired,
-    diff::{self, Pairing, Step},
+    object::diff::{self, Pairing, Step},
 };
 
 /// A side that lacks the field has null.

@@ -19,7 +19,7 @@ use crate::{
     },
     net,
     platform::{self, Danger, DangerKind, Platform},
-    problem::{Problem, Reason},
+    report::problem::{Problem, Reason},
 };
 
 pub const ENDPOINT: &str = "controlPlaneEndpoint";

@@ -8,19 +8,20 @@ mod reported;
 
 use serde_json::Value;
 
-use super::{desired, operator::ConditionState, targets::Pair};
+use super::{operator::ConditionState, targets::Pair};
 use crate::{
     NAME,
     api::{
-        MANAGED_BY, NAMESPACE,
+        self, MANAGED_BY, NAMESPACE,
         config::{Condition, InfrastructureStatus},
     },
     platform::{Comparison, Platform},
-    problem::{Problem, Reason},
-    shell,
+    report::problem::{Problem, Reason},
+    text::shell,
 };
 pub use drift::DriftedField;
 pub use evident::{dangers, wrong_reference};
+pub use reported::stored_problems;
 
 const REPAIR_ADVICE: &str = "Run `infracluster-controller repair`.";
 
@@ -37,7 +38,7 @@ pub struct Facts<'a> {
 
 /// What the cloud said of the InfraCluster.
 #[derive(Clone, Copy)]
-pub enum Answer<'a> {
+pub enum CloudComparison<'a> {
     NotAsked,
     /// To the credentials that the provider uses.
     Given(&'a Result<Comparison, Problem>),
@@ -88,14 +89,14 @@ pub enum Coverage {
     NotAsked,
 }
 
-pub fn assess(facts: &Facts<'_>, answer: Answer<'_>) -> Assessment {
+pub fn assess(facts: &Facts<'_>, answer: CloudComparison<'_>) -> Assessment {
     let comparison = answer.result().and_then(|result| result.as_ref().ok());
     let desired = comparison.and_then(|comparison| comparison.desired.as_ref().ok());
     let mut faults = evident::faults(facts, desired);
     for wrong in comparison.iter().flat_map(|comparison| &comparison.wrong) {
         faults.push(Fault::seen(wrong.problem.clone(), Remedy::Replace { path: wrong.path }));
     }
-    if let Answer::Given(Err(problem)) = answer
+    if let CloudComparison::Given(Err(problem)) = answer
         && problem.reason.locks_the_provider_out()
     {
         faults.push(Fault::seen(problem.clone(), Remedy::InTheMessage));
@@ -116,12 +117,12 @@ pub fn assess(facts: &Facts<'_>, answer: Answer<'_>) -> Assessment {
 /// Whether the InfraCluster settles what the evidence leaves open for that reason. In a tie, it is among the
 /// candidates, or it would be wrong. Elsewhere our label must show that it is no other creator's guess.
 pub fn is_settled(reason: Reason, pair: &Pair) -> bool {
-    let is_ours = pair.infra_cluster.object.as_ref().is_some_and(|object| desired::is_ours(&object.metadata));
+    let is_ours = pair.infra_cluster.object.as_ref().is_some_and(|object| api::is_ours(&object.metadata));
     reason.is_a_tie() || (is_ours && reason.is_settled_by_an_existing_object())
 }
 
 fn left_open(problem: &Problem, pair: &Pair) -> Coverage {
-    let (problem, target) = (about_an_existing_object(problem), &pair.infra_cluster);
+    let (problem, target) = (problem.about_an_existing_object(), &pair.infra_cluster);
     if is_settled(problem.reason, pair) {
         return Coverage::Settled(problem);
     }
@@ -134,12 +135,7 @@ fn left_open(problem: &Problem, pair: &Pair) -> Coverage {
     )))
 }
 
-/// Discovery's advice is to create the object. Where one exists, `repair` takes the same flags.
-pub fn about_an_existing_object(problem: &Problem) -> Problem {
-    problem.reason.because(problem.message.replace(" plan --", " repair --").replace(" | oc create -f -", ""))
-}
-
-impl<'a> Answer<'a> {
+impl<'a> CloudComparison<'a> {
     pub fn result(self) -> Option<&'a Result<Comparison, Problem>> {
         match self {
             Self::NotAsked => None,

@@ -16,7 +16,7 @@ use crate::{
         machine::{self, ControlPlaneMachineSet, Machine, MachineSpec},
     },
     k8s::{Error, Query, Reader},
-    platform::{CloudNeed, Host, Inputs, Platform, ProviderSpec, Source},
+    platform::{CloudNeed, Host, Inputs, Platform, ProviderSpec, SpecHolder},
 };
 
 pub async fn inputs(
@@ -72,10 +72,10 @@ async fn provider_specs(reader: Reader<'_>) -> Result<Vec<ProviderSpec>, Error> 
     let mut machines: Vec<Machine> = machines?;
     machines.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
     let spec = |source, spec: MachineSpec| ProviderSpec { source, value: spec.provider_spec.value };
-    let set = set.map(|set| spec(Source::ControlPlaneMachineSet, set.spec.template.machine.spec));
+    let set = set.map(|set| spec(SpecHolder::ControlPlaneMachineSet, set.spec.template.machine.spec));
     let machines = machines
         .into_iter()
-        .map(|machine| spec(Source::Machine(machine.metadata.name().into()), machine.spec));
+        .map(|machine| spec(SpecHolder::Machine(machine.metadata.name().into()), machine.spec));
     Ok(set.into_iter().chain(machines).collect())
 }
 

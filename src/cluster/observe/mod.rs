@@ -13,8 +13,8 @@ use super::{
     eligibility::{self, Context, Eligibility},
     operator,
     steps::{self, Next},
+    summary::Summary,
     targets::{CompanionTarget, Pair, Target},
-    workers::census::Census,
     world::{Config, Read, Role, Settings, World},
 };
 use crate::{
@@ -43,7 +43,7 @@ pub async fn observe(reader: Reader<'_>, settings: &Settings, role: Role) -> Wor
         pair: Read::Skipped,
         companions: Read::Skipped,
         inputs: Read::Skipped,
-        census: Read::Skipped,
+        summary: Read::Skipped,
     };
 
     let Eligibility::Eligible(context) = eligibility::of(&world) else { return world };
@@ -64,13 +64,13 @@ pub async fn observe(reader: Reader<'_>, settings: &Settings, role: Role) -> Wor
         }
         _ => Read::Skipped,
     };
-    let census = match &pair {
+    let summary = match &pair {
         Ok(pair) if role == Role::Leader && pair.cluster.is_live() => {
-            Box::pin(Census::take(reader, context.platform, &pair.cluster)).await.into()
+            Box::pin(Summary::take(reader, context.platform, &pair.cluster)).await.into()
         }
         _ => Read::Skipped,
     };
-    world.census = census;
+    world.summary = summary;
     world.pair = pair.into();
     world.companions = companions.into();
     world.inputs = inputs;
@@ -85,7 +85,7 @@ fn needs_inputs(context: &Context<'_>, pair: &Pair, companions: &[CompanionTarge
     match context.role {
         Role::Leader => verifies || (is_needed && !context.is_paused),
         Role::DryRun => true,
-        Role::Standby | Role::Onlooker => false,
+        Role::Standby | Role::ReadOnly => false,
     }
 }
 

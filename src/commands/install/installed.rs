@@ -2,59 +2,62 @@
 
 use futures_util::future::try_join_all;
 
-use super::kinds;
+use super::{kinds, shipped};
 use crate::{
-    NAME,
     api::{
-        self, Unused,
+        Unused,
         config::CLUSTER_VERSION,
-        machine,
+        release::Release,
         workers::{Head, Listed},
     },
-    error::Error,
     k8s::{Query, Reader},
-    release::Release,
+    report::error::Error,
 };
 
 pub const SELECTOR: &str = concat!("app.kubernetes.io/name=", env!("CARGO_PKG_NAME"));
-/// Elsewhere, an object with our label is someone else's.
-const NAMESPACES: [&str; 4] = [api::NAMESPACE, machine::NAMESPACE, "kube-system", "openshift-config"];
 
 pub struct Installed {
     pub query: Query,
     pub uid: String,
 }
 
-/// In the order in which to delete them.
+/// In the order in which to delete them. Our label and a name like ours prove nothing, since an administrator's
+/// kustomization gives both to the objects that it adds.
 pub async fn find(reader: Reader<'_>, release: Release) -> Result<Vec<Installed>, Error> {
+    let shipped = shipped::by_any_release()?;
+    let is_shipped = |query: &Query| shipped.iter().any(|identity| identity.is(query));
     let all = kinds::served_by(release).into_iter().rev().map(|kind| Query::labelled(kind, SELECTOR));
-    let mut found = try_join_all(all.map(|query| matching(reader, query)))
-        .await?
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>();
-    found.retain(|Installed { query, .. }| {
-        query.object_name().starts_with(NAME)
-            && query.namespace.as_deref().is_none_or(|own| NAMESPACES.contains(&own))
-    });
-    Ok(found)
+    let found = try_join_all(all.map(|query| among(reader, query, is_shipped))).await?;
+    Ok(found.into_iter().flatten().collect())
 }
 
 pub async fn matching(reader: Reader<'_>, query: Query) -> Result<Vec<Installed>, Error> {
+    among(reader, query, |_| true).await
+}
+
+async fn among(
+    reader: Reader<'_>,
+    query: Query,
+    is_wanted: impl Fn(&Query) -> bool,
+) -> Result<Vec<Installed>, Error> {
     let listed: Vec<Listed<Unused, Unused>> = match reader.list_as(&query).await {
         // A policy in beta is served only with TechPreview.
-        Err(error) if error.code() == Some(404) => Vec::new(),
+        Err(error) if error.code() == Some(404) && query.kind.version == kinds::BETA => Vec::new(),
         listed => listed?,
     };
-    let installed = |Listed { metadata, .. }| {
+    let mut found = Vec::new();
+    for Listed { metadata, .. } in listed {
         let Head { name, namespace, uid, owner_references, .. } = metadata;
         let query = Query { name: Some(name), namespace, ..Query::all(query.kind.clone()) };
+        if !is_wanted(&query) {
+            continue;
+        }
         if owner_references.iter().any(|owner| owner.kind == CLUSTER_VERSION.name) {
             return Err(Error::new(format!(
                 "{query} is part of this cluster's release, and the cluster-version operator would undo any change."
             )));
         }
-        Ok(Installed { query, uid })
-    };
-    listed.into_iter().map(installed).collect()
+        found.push(Installed { query, uid });
+    }
+    Ok(found)
 }

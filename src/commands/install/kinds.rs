@@ -7,15 +7,14 @@ use k8s_openapi::api::{
     rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding},
 };
 
-use crate::{
-    api::{
-        Kind,
-        core::{CONFIG_MAP, DEPLOYMENT, POLICY, POLICY_BINDING},
-    },
+use crate::api::{
+    Kind,
+    core::{CONFIG_MAP, DEPLOYMENT, POLICY, POLICY_BINDING},
     release::Release,
 };
 
 const MONITORING: &str = "monitoring.coreos.com";
+pub const BETA: &str = "v1beta1";
 const FIRST_WITH_BETA_POLICIES: Release = Release::new(4, 16);
 pub const FIRST_WITH_POLICIES: Release = Release::new(4, 17);
 pub const SERVICE_ACCOUNT: Kind = Kind::of::<ServiceAccount>();
@@ -25,7 +24,7 @@ pub fn served_by(release: Release) -> Vec<Kind> {
     let policies = if release >= FIRST_WITH_POLICIES {
         vec![POLICY, POLICY_BINDING]
     } else if release == FIRST_WITH_BETA_POLICIES {
-        vec![POLICY.at("v1beta1"), POLICY_BINDING.at("v1beta1")]
+        vec![POLICY.at(BETA), POLICY_BINDING.at(BETA)]
     } else {
         Vec::new()
     };

@@ -2,13 +2,12 @@
 
 use serde::Deserialize;
 
-use super::{Copier, Follower};
+use super::{Context, Waiter};
 use crate::{
-    NAME,
-    api::{MANAGED_BY, Versioned, cluster::MACHINE_SET, workers::Head},
-    cluster::workers::{set::Set, survey},
-    error::Error,
+    api::{Versioned, cluster::MACHINE_SET, is_ours, workers::Head},
     k8s::Query,
+    report::error::Error,
+    workers::{inventory, set::Set},
 };
 
 #[derive(Deserialize)]
@@ -16,48 +15,48 @@ struct Template {
     metadata: Head,
 }
 
-impl Copier<'_> {
-    /// Those that `machineset` made for `set`, but for `kept` and those that another set uses.
-    pub(super) async fn delete_templates(
-        &self,
-        set: &str,
-        kept: Option<&str>,
-        follower: &Follower,
-    ) -> Result<(), Error> {
-        let templates: Vec<Template> = survey::list(self.reader(), self.support.template).await?;
-        let sets: Vec<Set> = survey::list(self.reader(), &MACHINE_SET).await?;
-        let is_used = |name: &str| {
-            kept == Some(name) || sets.iter().any(|other| other.name != set && other.template == name)
-        };
-        for Template { metadata } in templates {
-            let is_ours = metadata.labels.get(MANAGED_BY).is_some_and(|manager| manager == NAME);
-            if is_ours && is_named_for(&metadata.name, set) && !is_used(&metadata.name) {
-                self.delete_one(self.support.template, &metadata.name, &metadata.uid, follower).await?;
-            }
+/// Those that `machineset` made for `set`, but for `kept` and those that a set uses. `set`'s own use counts too,
+/// since another roll may have begun, unless the set is about to go or this is a dry run.
+pub(super) async fn delete_templates(
+    context: &Context<'_>,
+    set: &str,
+    kept: Option<&str>,
+    waiter: &Waiter,
+) -> Result<(), Error> {
+    let templates: Vec<Template> = inventory::list(context.reader(), context.support.template).await?;
+    let sets: Vec<Set> = inventory::list(context.reader(), &MACHINE_SET).await?;
+    let own_use_counts = kept.is_some() && !context.kube.is_dry_run();
+    let is_used = |name: &str| {
+        kept == Some(name)
+            || sets.iter().any(|user| user.template == name && (own_use_counts || user.name != set))
+    };
+    for Template { metadata } in templates {
+        if is_ours(&metadata) && is_named_for(&metadata.name, set) && !is_used(&metadata.name) {
+            delete_one(context, context.support.template, &metadata.name, &metadata.uid, waiter).await?;
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    pub(super) async fn delete_one(
-        &self,
-        kind: &Versioned,
-        name: &str,
-        uid: &str,
-        follower: &Follower,
-    ) -> Result<(), Error> {
-        self.delete_found(&self.query(kind, name).await?, uid, follower).await
-    }
+pub(super) async fn delete_one(
+    context: &Context<'_>,
+    kind: &Versioned,
+    name: &str,
+    uid: &str,
+    waiter: &Waiter,
+) -> Result<(), Error> {
+    delete_found(context, &context.query(kind, name).await?, uid, waiter).await
+}
 
-    pub(super) async fn delete_found(
-        &self,
-        query: &Query,
-        uid: &str,
-        follower: &Follower,
-    ) -> Result<(), Error> {
-        self.kube.delete(query, uid).await?;
-        follower.say(&format!("{query} deleted"));
-        Ok(())
-    }
+pub(super) async fn delete_found(
+    context: &Context<'_>,
+    query: &Query,
+    uid: &str,
+    waiter: &Waiter,
+) -> Result<(), Error> {
+    context.kube.delete(query, uid).await?;
+    waiter.say(&format!("{query} deleted"));
+    Ok(())
 }
 
 fn is_named_for(template: &str, set: &str) -> bool {

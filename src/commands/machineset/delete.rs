@@ -2,110 +2,185 @@
 
 use serde_json::json;
 
-use super::{Copier, Follower, follow::View, record, safety, source};
+use super::{Context, Waiter, cleanup, record, safety, source, waiter, waiter::View};
 use crate::{
     api::{
         cluster::{MACHINE, MACHINE_SET},
         core::NODE,
     },
-    cluster::workers::{node::Readiness, set::Set, survey::Survey},
-    error::Error,
     k8s::Query,
-    message,
+    report::error::Error,
+    text::message,
+    workers::{inventory::Inventory, node::Node, placeholder::REMOVABLE, set::Set, worker::Worker},
 };
 
-impl Copier<'_> {
-    /// The source need not exist any more.
-    pub async fn delete(&self, mut follower: Follower) -> Result<(), Error> {
-        let source = match (&self.options.source, &self.options.file) {
-            (Some(name), None) => name.clone(),
-            (name, file) => source::choose(name.as_deref(), file.as_deref(), Vec::new())?.name,
-        };
-        let survey = Survey::of_the_machines(self.reader(), &self.snapshot.pair.cluster).await?;
-        let name =
-            self.options.name.clone().map_or_else(|| record::name_of_the_copy(&source, &survey.sets), Ok)?;
-        safety::check_is_no_mirror(&name, &survey)?;
-        let existed = survey.set(&name).is_some();
-        match survey.set(&name) {
-            Some(set) => {
-                record::check_is_a_copy(set, &source).and_then(|()| safety::check_is_not_paused(set))?;
-            }
-            None => self.check_is_no_typo(&source, &name, &survey).await?,
-        }
+/// What `--delete` would remove.
+pub struct Deletion {
+    pub source: String,
+    pub set: String,
+    /// `None` if the set is gone already.
+    uid: Option<String>,
+    /// The Machines whose deletion has not begun, each with its Node.
+    pub workers: Vec<(String, Option<String>)>,
+    /// No other Node could run the Pods.
+    pub takes_the_last_workers: bool,
+}
 
-        let view = self.remove_the_workers(&name, &mut follower).await?;
-        for node in view.survey.stray_nodes.iter().filter(|node| node.set.as_ref() == Some(&name)) {
-            if matches!(node.readiness, Readiness::Ready { .. }) {
-                follower.say(&format!("Node {} has no Machine and is still Ready, so it stays", node.name));
-            } else {
-                self.delete_found(&Query::named(NODE, &node.name), &node.uid, &follower).await?;
-            }
-        }
-        self.delete_templates(&name, None, &follower).await?;
-        let mut survey = view.survey;
-        if let Some(set) = survey.set(&name) {
-            self.delete_one(&MACHINE_SET, &name, &set.uid, &follower).await?;
-        }
-        while !self.kube.is_dry_run() && survey.set(&name).is_some() {
-            survey = follower.look(self, &name).await?.survey;
-        }
-        survey.sets.retain(|set| set.name != name);
-        survey.workers.retain(|worker| worker.machine.set.as_ref() != Some(&name));
-        if let Some(placeholder) = survey.placeholder.as_ref().filter(|_| !survey.has_workers()) {
-            self.delete_one(&MACHINE, &placeholder.name, &placeholder.uid, &follower).await?;
-        }
-        follower.say(&if existed {
-            format!("MachineSet {name} is gone, with its workers")
+impl Deletion {
+    pub fn has_a_set(&self) -> bool {
+        self.uid.is_some()
+    }
+}
+
+/// The source need not exist any more.
+pub async fn plan_deletion(context: &Context<'_>) -> Result<Deletion, Error> {
+    let source = match (&context.options.source, &context.options.file) {
+        (Some(name), None) => name.clone(),
+        (name, file) => source::choose(name.as_deref(), file.as_deref(), Vec::new())?.name,
+    };
+    let name = context.options.name.clone().unwrap_or_else(|| record::usual_name(&source));
+    let view = waiter::view(context, &name).await?;
+    let inventory = &view.inventory;
+    safety::check_is_no_mirror(&name, inventory)?;
+    let set = inventory.set(&name);
+    match set {
+        Some(set) => record::check_is_a_copy(set, &source).and_then(|()| safety::check_is_not_paused(set))?,
+        None => check_is_no_typo(context, &source, &name, inventory).await?,
+    }
+    let (members, others): (Vec<_>, Vec<_>) =
+        inventory.workers.iter().partition(|worker| worker.machine.set.as_ref() == Some(&name));
+    safety::check_the_drain(context, set, &members).await?;
+
+    let stays = |worker: &&Worker| worker.machine.deleted.is_none();
+    let mut other_nodes =
+        others.into_iter().filter(stays).filter_map(Worker::found_node).chain(&inventory.other_nodes);
+    let going: Vec<_> = members.into_iter().filter(stays).collect();
+    let has_a_ready_node = |worker: &&Worker| worker.found_node().is_some_and(Node::is_ready);
+    let with_its_node = |worker: &&Worker| (worker.machine.name.clone(), worker.machine.node.clone());
+    Ok(Deletion {
+        takes_the_last_workers: set.is_some_and(|set| set.replicas > 0)
+            && going.iter().any(has_a_ready_node)
+            && !other_nodes.any(Node::takes_any_pod),
+        workers: going.iter().map(with_its_node).collect(),
+        uid: set.map(|set| set.uid.clone()),
+        set: name,
+        source,
+    })
+}
+
+pub async fn delete(context: &Context<'_>, deletion: &Deletion, mut waiter: Waiter) -> Result<(), Error> {
+    let name = &deletion.set;
+    let mut inventory = remove_the_workers(context, deletion, &mut waiter).await?.inventory;
+    for node in inventory.nodes_left_by(name) {
+        if node.is_ready() {
+            waiter.say(&format!("Node {} has no Machine and is still Ready, so it stays", node.name));
         } else {
-            format!("There is no MachineSet {name}")
-        });
-        Ok(())
-    }
-
-    /// A set that is gone may be one whose deletion was interrupted.
-    async fn check_is_no_typo(&self, source: &str, name: &str, survey: &Survey) -> Result<(), Error> {
-        let is_a_source =
-            source::in_the_cluster(self.reader()).await?.iter().any(|known| known.name == source);
-        let may_be_meant = |set| record::is_a_copy(set, source) || record::has_no_source(set);
-        if survey.sets.is_empty() || (is_a_source && !survey.sets.iter().any(may_be_meant)) {
-            return Ok(());
-        }
-        let names = message::list(survey.sets.iter().map(|set| &set.name));
-        Err(Error::new(format!(
-            "There is no MachineSet {name}. Cluster API has: {names}. Name the source, and the set with --name."
-        )))
-    }
-
-    /// Returns a view in which the set has none.
-    async fn remove_the_workers(&self, name: &str, follower: &mut Follower) -> Result<View, Error> {
-        loop {
-            let view = follower.look(self, name).await?;
-            let workers: Vec<_> = view.survey.members(name).collect();
-            let set = view.survey.set(name);
-            if self.kube.is_dry_run() {
-                safety::check_the_nodes(&workers)?;
-                for worker in workers {
-                    follower.say(&format!("Machine {} drained and deleted", worker.machine.name));
-                }
-                return Ok(view);
-            }
-            if workers.is_empty() && set.is_none_or(|set| set.replicas == 0) {
-                return Ok(view);
-            }
-            let is_safe = workers.is_empty() || self.would_drain(&workers, &view, follower).await?;
-            if let Some(set) = set.filter(|set| is_safe && set.replicas > 0) {
-                self.scale_to_zero(set, follower).await?;
-            }
+            cleanup::delete_found(context, &Query::named(NODE, &node.name), &node.uid, &waiter).await?;
         }
     }
+    cleanup::delete_templates(context, name, None, &waiter).await?;
+    if let Some(uid) = &deletion.uid {
+        cleanup::delete_one(context, &MACHINE_SET, name, uid, &waiter).await?;
+    }
+    let is_it = |set: &Set| Some(&set.uid) == deletion.uid.as_ref();
+    while !context.kube.is_dry_run() && inventory.sets.iter().any(is_it) {
+        inventory = waiter.look(context, name).await?.inventory;
+    }
+    if context.kube.is_dry_run() {
+        inventory.sets.retain(|set| !is_it(set));
+        inventory.workers.retain(|worker| worker.machine.set.as_ref() != Some(name));
+    }
+    remove_the_placeholder(context, inventory, name, &mut waiter).await?;
+    waiter.say(&if deletion.has_a_set() {
+        format!("MachineSet {name} is gone, with its workers")
+    } else {
+        format!("There is no MachineSet {name}")
+    });
+    Ok(())
+}
 
-    async fn scale_to_zero(&self, set: &Set, follower: &Follower) -> Result<(), Error> {
-        if self
-            .patch(&MACHINE_SET, &set.name, &set.resource_version, &json!({"spec": {"replicas": 0}}))
-            .await?
+/// Unless a worker still needs it.
+async fn remove_the_placeholder(
+    context: &Context<'_>,
+    mut inventory: Inventory,
+    set: &str,
+    waiter: &mut Waiter,
+) -> Result<(), Error> {
+    while let Some(placeholder) = inventory.placeholder.as_ref().filter(|_| !inventory.has_workers()) {
+        let query = context.query(&MACHINE, &placeholder.name).await?;
+        if context.kube.is_dry_run() {
+            // Its policy would refuse, since the annotation is not stored.
+            waiter.say(&format!("{query} deleted"));
+            break;
+        }
+        let release = json!({"metadata": {"annotations": {REMOVABLE: "true"}}});
+        if placeholder.annotation(REMOVABLE).is_some()
+            || context.patch(&MACHINE, &placeholder.name, &placeholder.resource_version, &release).await?
         {
-            follower.say(&format!("MachineSet {} scaled to 0, so Cluster API drains its workers", set.name));
+            return cleanup::delete_found(context, &query, &placeholder.uid, waiter).await;
         }
-        Ok(())
+        inventory = waiter.look(context, set).await?.inventory;
     }
+    Ok(())
+}
+
+/// A set that is gone may be one whose deletion was interrupted.
+async fn check_is_no_typo(
+    context: &Context<'_>,
+    source: &str,
+    name: &str,
+    inventory: &Inventory,
+) -> Result<(), Error> {
+    let is_a_source =
+        source::in_the_cluster(context.reader()).await?.iter().any(|known| known.name == source);
+    record::check_has_no_other_copy(source, name, &inventory.sets)?;
+    if inventory.sets.is_empty() || (is_a_source && !inventory.sets.iter().any(record::has_no_source)) {
+        return Ok(());
+    }
+    let names = message::list(inventory.sets.iter().map(|set| &set.name));
+    Err(Error::new(format!(
+        "There is no MachineSet {name}. Cluster API has: {names}. Name the source, and the set with --name."
+    )))
+}
+
+/// Returns a view in which the set has none.
+async fn remove_the_workers(
+    context: &Context<'_>,
+    deletion: &Deletion,
+    waiter: &mut Waiter,
+) -> Result<View, Error> {
+    let name = &deletion.set;
+    loop {
+        let view = waiter.look(context, name).await?;
+        let workers: Vec<_> = view.inventory.members(name).collect();
+        let set = view.inventory.set(name);
+        if set.is_some_and(|set| Some(&set.uid) != deletion.uid.as_ref()) {
+            return Err(Error::new(format!(
+                "Someone has made a new MachineSet {name} meanwhile, which stays."
+            )));
+        }
+        if context.kube.is_dry_run() {
+            for worker in workers {
+                waiter.say(&format!("Machine {} drained and deleted", worker.machine.name));
+            }
+            return Ok(view);
+        }
+        if workers.is_empty() && set.is_none_or(|set| set.replicas == 0) {
+            return Ok(view);
+        }
+        let is_safe = safety::prepare_the_drain(context, set, &workers, waiter).await?;
+        if let Some(set) = set.filter(|set| is_safe && set.replicas > 0) {
+            scale_to_zero(context, set, waiter).await?;
+        }
+    }
+}
+
+async fn scale_to_zero(context: &Context<'_>, set: &Set, waiter: &Waiter) -> Result<(), Error> {
+    if context
+        .patch(&MACHINE_SET, &set.name, &set.resource_version, &json!({"spec": {"replicas": 0}}))
+        .await?
+    {
+        waiter.say(&format!("MachineSet {} scaled to 0, so Cluster API drains its workers", set.name));
+    }
+    Ok(())
 }

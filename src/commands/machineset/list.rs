@@ -4,13 +4,13 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    Copier, record, roll,
+    Context, record,
     source::{self, Source},
 };
 use crate::{
-    cluster::workers::{set::Set, survey::Survey},
-    error::Error,
-    platform::workers::Conversion,
+    report::error::Error,
+    workers::copy::Conversion,
+    workers::{inventory::Inventory, set::Set, worker::Worker},
 };
 
 #[derive(Serialize)]
@@ -39,45 +39,49 @@ pub enum Freshness {
     Unknown,
 }
 
-impl Copier<'_> {
-    pub async fn list(&self) -> Result<Vec<Listed>, Error> {
-        let mut survey = Survey::of_the_machines(self.reader(), &self.snapshot.pair.cluster).await?;
-        if !survey.workers.is_empty() {
-            survey.add_servers(self.reader(), self.snapshot.platform).await?;
-        }
-        let sources = source::in_the_cluster(self.reader()).await?;
-        Ok(sources.into_iter().map(|source| self.listed(source, &survey)).collect())
+pub async fn list(context: &Context<'_>) -> Result<Vec<Listed>, Error> {
+    let mut inventory =
+        Inventory::read(context.reader(), &context.snapshot.pair.cluster.for_workers()).await?;
+    if !inventory.workers.is_empty() {
+        inventory.add_servers(context.reader(), context.snapshot.platform).await?;
     }
+    let sources = source::in_the_cluster(context.reader()).await?;
+    Ok(sources.into_iter().map(|source| listed(context, source, &inventory)).collect())
+}
 
-    fn listed(&self, source: Source, survey: &Survey) -> Listed {
-        let copies: Vec<_> = survey.sets.iter().filter(|set| record::is_a_copy(set, &source.name)).collect();
-        let Conversion { faults: mut obstacles, losses, .. } = self.convert(&source);
-        let earlier = copies.iter().flat_map(|set| record::ignored(set));
-        let ignore: Vec<_> = self.options.ignore.iter().cloned().chain(earlier).collect();
-        let refused = losses.iter().filter(|loss| !ignore.iter().any(|name| loss.is_named_by(name)));
-        obstacles.extend(refused.map(|loss| format!("{} {}.", loss.field, loss.why)));
-        let listed = |set: &Set| ListedCopy {
-            name: set.name.clone(),
-            replicas: set.replicas,
-            state: freshness(set, &source, survey),
-        };
-        Listed {
-            copies: copies.into_iter().map(listed).collect(),
-            replicas: source.object.pointer("/spec/replicas").and_then(Value::as_u64).unwrap_or(1),
-            name: source.name,
-            converts: obstacles.is_empty(),
-            obstacles,
-        }
+fn listed(context: &Context<'_>, source: Source, inventory: &Inventory) -> Listed {
+    let copies: Vec<_> = inventory.sets.iter().filter(|set| record::is_a_copy(set, &source.name)).collect();
+    let Conversion { faults: mut obstacles, losses, .. } = context.convert(&source);
+    let earlier = copies.iter().flat_map(|set| record::ignored(set));
+    let ignore: Vec<_> = context.options.ignore.iter().cloned().chain(earlier).collect();
+    let refused = losses.iter().filter(|loss| !ignore.iter().any(|name| loss.is_named_by(name)));
+    obstacles.extend(refused.map(|loss| format!("{} {}.", loss.field, loss.why)));
+    let listed = |set: &Set| ListedCopy {
+        name: set.name.clone(),
+        replicas: set.replicas,
+        state: freshness(set, &source, inventory),
+    };
+    Listed {
+        copies: copies.into_iter().map(listed).collect(),
+        replicas: source.object.pointer("/spec/replicas").and_then(Value::as_u64).unwrap_or(1),
+        name: source.name,
+        converts: obstacles.is_empty(),
+        obstacles,
     }
 }
 
-fn freshness(set: &Set, source: &Source, survey: &Survey) -> Freshness {
-    let is_unfinished =
-        set.is_surged() || survey.members(&set.name).any(|worker| roll::is_outdated(worker, &set.template));
+fn freshness(set: &Set, source: &Source, inventory: &Inventory) -> Freshness {
+    let is_unfinished = set.is_surged() || inventory.members(&set.name).any(|worker| is_due(worker, set));
     match record::has_source_changed(set, source) {
         _ if is_unfinished => Freshness::Stale,
         Some(true) => Freshness::Stale,
         Some(false) => Freshness::Current,
         None => Freshness::Unknown,
     }
+}
+
+fn is_due(Worker { machine, server, .. }: &Worker, set: &Set) -> bool {
+    server.template.as_ref() != Some(&set.template)
+        || machine.is_released()
+        || machine.annotation(set.api.delete_mark()).is_some()
 }

@@ -5,11 +5,13 @@ use serde_json::{Value, json};
 
 use super::source::Source;
 use crate::{
-    cluster::workers::set::Set,
-    error::Error,
-    message,
-    names::Labels,
-    rendered::{self, Rendered},
+    object::{
+        names::Labels,
+        rendered::{self, Rendered},
+    },
+    report::error::Error,
+    text::message,
+    workers::set::{Placement, Set},
 };
 
 const SOURCE: &str = "infracluster.openshift.io/source";
@@ -20,7 +22,9 @@ const COPIED_KEYS: &str = "infracluster.openshift.io/copied-keys";
 const FIRST_PLACEMENT: &str = "infracluster.openshift.io/first-placement";
 /// The template's API version, and whether it has the cloud's ids. Either changes its name, and not the server.
 const RENDERING: &str = "infracluster.openshift.io/rendering";
-pub const ALL: [&str; 6] = [RENDERING, SOURCE, SOURCE_HASH, IGNORE, COPIED_KEYS, FIRST_PLACEMENT];
+const FINGERPRINT: &str = "infracluster.openshift.io/server-fingerprint";
+pub const ALL: [&str; 7] =
+    [FINGERPRINT, RENDERING, SOURCE, SOURCE_HASH, IGNORE, COPIED_KEYS, FIRST_PLACEMENT];
 
 pub fn usual_name(source: &str) -> String {
     format!("{source}-capi")
@@ -31,7 +35,7 @@ pub fn is_a_copy(set: &Set, source: &str) -> bool {
     set.is_ours && set.annotations.get(SOURCE).map_or(set.name == usual_name(source), |own| own == source)
 }
 
-/// The name of the source's copy, where `--name` gives none.
+/// The name to print, where `--name` gives none.
 pub fn name_of_the_copy(source: &str, sets: &[Set]) -> Result<String, Error> {
     let usual = usual_name(source);
     let copies: Vec<_> = sets.iter().filter(|set| is_a_copy(set, source)).map(|set| &set.name).collect();
@@ -43,6 +47,17 @@ pub fn name_of_the_copy(source: &str, sets: &[Set]) -> Result<String, Error> {
             message::list(all)
         ))),
     }
+}
+
+/// For a set `name` that does not exist. Fails if the user may have meant another.
+pub fn check_has_no_other_copy(source: &str, name: &str, sets: &[Set]) -> Result<(), Error> {
+    let others: Vec<_> = sets.iter().filter(|set| is_a_copy(set, source)).map(|set| &set.name).collect();
+    Error::unless_none((!others.is_empty()).then(|| {
+        format!(
+            "There is no MachineSet {name}. {source} has these copies: {}. To reach one, name it with --name.",
+            message::list(others)
+        )
+    }))
 }
 
 /// Fails unless `machineset` made the set, and from this source as far as is known.
@@ -111,52 +126,111 @@ fn hash(source: &Source) -> String {
     rendered::hash(&json!(fields.map(|field| source.object.pointer(field))))
 }
 
+pub fn fingerprint(set: &Set) -> Option<&String> {
+    set.annotations.get(FINGERPRINT)
+}
+
+/// How a template names what is in the cloud.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lookup {
+    Ids,
+    Filters,
+}
+
+impl Lookup {
+    fn as_stored(self) -> &'static str {
+        match self {
+            Self::Ids => "ids",
+            Self::Filters => "filters",
+        }
+    }
+}
+
+/// The API version at which the set's template was written, and its lookup.
+pub fn rendering(set: &Set) -> Option<(&str, Lookup)> {
+    let (version, stored) = set.annotations.get(RENDERING)?.split_once(',')?;
+    Some((version, [Lookup::Ids, Lookup::Filters].into_iter().find(|lookup| lookup.as_stored() == stored)?))
+}
+
+/// Whether the set's template is the one that was rendered with that name.
+pub fn has_template(set: &Set, rendered: &str) -> bool {
+    set.template == rendered
+        || set.template == name_with_placement(&set.name, rendered, &set.placement.encoded())
+}
+
+fn name_with_placement(set: &str, template: &str, placement: &str) -> String {
+    format!("{set}-{}", rendered::hash(&json!([template, placement])))
+}
+
 pub struct Choices<'a> {
     pub source: &'a Source,
     pub ignored: &'a [String],
-    pub skip_cloud: bool,
+    pub lookup: Lookup,
+    pub fingerprint: String,
 }
 
 impl Choices<'_> {
-    /// Whether the set's template differs from `template` only in how it was written, and so may stay.
-    pub fn only_rewrite(&self, template: &Rendered, set: &Set) -> bool {
-        has_source_changed(set, self.source) == Some(false)
-            && set.annotations.get(RENDERING).is_some_and(|earlier| *earlier != self.rendering(template))
-    }
-
-    fn rendering(&self, template: &Rendered) -> String {
-        format!("{},{}", template.kind.version, if self.skip_cloud { "filters" } else { "ids" })
-    }
-
-    /// Writes the record into `set`. `kept` is the spec of the existing set's template, if that is to stay.
-    pub fn write(&self, [template, set]: &mut [Rendered; 2], existing: Option<&Set>, kept: Option<Value>) {
+    /// Writes the record into the set. `kept` is the spec of the existing set's template, if that is to stay.
+    pub fn write(&self, objects: &mut [Rendered; 2], existing: Option<&Set>, kept: Option<Value>) {
+        let [template, set] = &mut *objects;
         let record = [
             (SOURCE, self.source.name.clone()),
             (SOURCE_HASH, hash(self.source)),
             (IGNORE, self.ignored.join(",")),
             (COPIED_KEYS, metadata_keys(&set.content).join(",")),
-            (RENDERING, self.rendering(template)),
+            (RENDERING, format!("{},{}", template.kind.version, self.lookup.as_stored())),
+            (FINGERPRINT, self.fingerprint.clone()),
         ];
         let record = record.into_iter().filter(|(_, value)| !value.is_empty());
         set.annotations = record.map(|(key, value)| (key.into(), value)).collect::<Labels>();
         let Some(existing) = existing else { return };
 
-        // A worker is known to be outdated by its template's name. So the placement, which is not in the
-        // template, goes into that name once it differs from the set's first.
         let placement = Set::deserialize(&set.content).map(|set| set.placement).unwrap_or_default();
-        let first = existing.annotations.get(FIRST_PLACEMENT).unwrap_or(&existing.placement);
-        if placement != *first {
-            template.name = format!("{}-{}", set.name, rendered::hash(&json!([template.name, placement])));
-            set.annotations.insert(FIRST_PLACEMENT.into(), first.clone());
-        }
+        name_for_the_placement(objects, existing, &placement);
         if let Some(spec) = kept.filter(|_| placement == existing.placement) {
-            template.name.clone_from(&existing.template);
-            template.content = json!({"spec": spec});
-            set.annotations
-                .extend(existing.annotations.get(RENDERING).map(|old| (RENDERING.into(), old.clone())));
+            keep_the_template(objects, existing, &spec);
         }
+        let [template, set] = objects;
         let reference =
             json!({"spec": {"template": {"spec": {"infrastructureRef": {"name": template.name}}}}});
         json_patch::merge(&mut set.content, &reference);
+    }
+}
+
+/// A worker that was made from the set's template is up to date. So the placement, which is not in the template,
+/// goes into the template's name once it differs from the set's first.
+fn name_for_the_placement([template, set]: &mut [Rendered; 2], existing: &Set, placement: &Placement) {
+    let first =
+        existing.annotations.get(FIRST_PLACEMENT).cloned().unwrap_or_else(|| existing.placement.encoded());
+    if placement.encoded() != first {
+        template.name = name_with_placement(&set.name, &template.name, &placement.encoded());
+        set.annotations.insert(FIRST_PLACEMENT.into(), first);
+    }
+}
+
+fn keep_the_template([template, set]: &mut [Rendered; 2], existing: &Set, spec: &Value) {
+    template.name.clone_from(&existing.template);
+    template.content = json!({"spec": spec});
+    set.annotations.remove(RENDERING);
+    set.annotations.extend(existing.annotations.get(RENDERING).map(|old| (RENDERING.into(), old.clone())));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Sets in the field hold these values, and other ones would replace their workers.
+    #[test]
+    fn stored_hashes_and_template_names_never_change() {
+        let placement = Placement {
+            zone: "az1".into(),
+            user_data: "worker-user-data".into(),
+            first_taints: vec![("gpu".into(), String::new())],
+        };
+        assert_eq!(placement.encoded(), "az1, worker-user-data, gpu=");
+        assert_eq!(Placement::default().encoded(), ", ");
+        assert_eq!(name_with_placement("a-capi", "a-capi-d52dac8d", &placement.encoded()), "a-capi-7248ecc9");
+        let object = json!({"spec": {"minReadySeconds": 9, "template": {"spec": {"providerSpec": {"value": {"flavor": "a"}}}}}});
+        assert_eq!(hash(&Source { name: "a".into(), object }), "90abbac4");
     }
 }

@@ -1,73 +1,56 @@
 //! What must hold before a command lets Cluster API delete a worker.
 
-use super::{Copier, Follower, follow::View, record};
+use super::{Context, Waiter, record};
 use crate::{
+    NAME,
     api::{self, cluster::PAUSED},
-    cluster::workers::{
-        drain::Drain,
-        set::Set,
-        survey::{Survey, Worker},
-    },
-    error::Error,
-    k8s::Query,
-    shell,
+    commands::drain,
+    report::error::Error,
+    workers::{drain::Obstacle, inventory::Inventory, set::Set, worker::Worker},
 };
 
-impl Copier<'_> {
-    /// Returns whether Cluster API would now drain and remove these workers. A missing placeholder is created, for
-    /// the next look to find.
-    pub(super) async fn would_drain(
-        &self,
-        leaving: &[&Worker],
-        view: &View,
-        follower: &mut Follower,
-    ) -> Result<bool, Error> {
-        check_the_nodes(leaving)?;
-        if let Some(need) = view.needs.holding_up_a_removal() {
-            follower.held_up_by(need);
-            return Ok(false);
-        }
-        // The worker's own line tells of it.
-        if leaving.iter().any(|worker| worker.unknown_node().is_some() && worker.machine.deleted.is_none()) {
-            return Ok(false);
-        }
-        match view.survey.drain {
-            Drain::Enabled => return Ok(true),
-            Drain::Terminating => follower.held_up_by(
-                "The drain's placeholder is being deleted. See `infracluster-controller status`.",
-            ),
-            Drain::Missing => {
-                let machine = self.placeholder().await?;
-                let query = Query::of(&machine, api::NAMESPACE);
-                self.kube.create_if_absent(&query, &machine.json(Some(api::NAMESPACE))).await?;
-                follower.say(&format!("{query} created, so that Cluster API drains"));
-            }
-        }
-        Ok(false)
+/// Fails for each obstacle to the drain of the set's workers that will not pass by itself, and returns the others.
+pub(super) async fn check_the_drain(
+    context: &Context<'_>,
+    set: Option<&Set>,
+    workers: &[&Worker],
+) -> Result<Vec<Obstacle>, Error> {
+    let Some(set) = set.filter(|_| !workers.is_empty()) else { return Ok(Vec::new()) };
+    // Nothing that we do can hold a worker back whose deletion has begun.
+    let staying: Vec<_> = workers.iter().copied().filter(|worker| worker.machine.deleted.is_none()).collect();
+    if staying.iter().any(|worker| worker.machine.is_released()) {
+        let name = &set.name;
+        return Err(Error::new(format!(
+            "MachineSet {name} is in the middle of a roll. First run `{NAME} roll {name} --abort`."
+        )));
     }
+    drain::those_that_may_pass(
+        drain::obstacles(context.kube, Some(context.snapshot.platform), set, &staying).await?,
+    )
 }
 
-/// Fails for a Node that Cluster API would never drain.
-pub fn check_the_nodes(leaving: &[&Worker]) -> Result<(), Error> {
-    Error::unless_none(leaving.iter().filter_map(|worker| mismatch(worker)))
+/// Returns whether Cluster API would drain these workers now. A missing placeholder is created, for the next
+/// look to find.
+pub(super) async fn prepare_the_drain(
+    context: &Context<'_>,
+    set: Option<&Set>,
+    workers: &[&Worker],
+    waiter: &mut Waiter,
+) -> Result<bool, Error> {
+    let mut obstacles = check_the_drain(context, set, workers).await?;
+    let is_ready = obstacles.is_empty();
+    if obstacles.contains(&Obstacle::PlaceholderMissing) {
+        obstacles.retain(|obstacle| *obstacle != Obstacle::PlaceholderMissing);
+        let cluster = context.snapshot.pair.cluster.query.object_name();
+        let told = drain::create_the_placeholder(context.kube, context.snapshot.platform, cluster).await?;
+        told.inspect(|line| waiter.say(line));
+    }
+    waiter.held_up_by(obstacles);
+    Ok(is_ready)
 }
 
-fn mismatch(worker: &Worker) -> Option<String> {
-    let machine = &worker.machine;
-    let node = worker
-        .unknown_node()
-        .filter(|node| node.provider_id != machine.provider_id && machine.deleted.is_none())?;
-    Some(format!(
-        "Machine {} is to go now, but Cluster API cannot match it with its Node, and would not drain that. Run \
-         `oc adm drain {1} --ignore-daemonsets --delete-emptydir-data && oc delete node {1}`, and then the same \
-         command again.",
-        machine.name,
-        shell::quote(&node.name)
-    ))
-}
-
-pub fn check_is_no_mirror(name: &str, survey: &Survey) -> Result<(), Error> {
-    let is_a_mirror = survey.mirrors.iter().any(|mirror| mirror == name);
+pub fn check_is_no_mirror(name: &str, inventory: &Inventory) -> Result<(), Error> {
+    let is_a_mirror = inventory.mirrors.iter().any(|mirror| mirror == name);
     Error::unless_none(is_a_mirror.then(|| record::not_ours(name)))
 }
 

@@ -7,9 +7,9 @@ use serde_json::Value;
 use crate::{
     api::machine,
     commands::manifests,
-    error::Error,
     k8s::{Query, Reader},
-    message,
+    report::error::Error,
+    text::message,
 };
 
 pub struct Source {

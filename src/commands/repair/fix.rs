@@ -3,9 +3,9 @@
 use serde_json::{Map, Value};
 
 use crate::{
-    cluster::assess::{self, Assessment, Coverage, Remedy},
+    cluster::assess::{Assessment, Coverage, Remedy},
     platform::Comparison,
-    problem::Problem,
+    report::problem::Problem,
 };
 
 pub struct Fix {
@@ -33,7 +33,7 @@ pub fn of(
             Remedy::Replace { .. } => match compared.as_ref().and_then(Comparison::replacement) {
                 Ok(spec) => fix.replacement = Some(spec.clone()),
                 Err(problem) => {
-                    return Err(all_faults().chain([assess::about_an_existing_object(problem)]).collect());
+                    return Err(all_faults().chain([problem.about_an_existing_object()]).collect());
                 }
             },
         }

@@ -9,13 +9,13 @@ use serde_json::json;
 use super::creators::Creators;
 use crate::{
     api::{
-        Kind, Metadata,
+        Kind, Metadata, conditions,
         core::{POLICY, POLICY_BINDING},
     },
     cluster::{
         assess,
         eligibility::{self, PAUSE_ANNOTATION},
-        operator::{self, AVAILABLE},
+        operator::AVAILABLE,
         snapshot::Snapshot,
         steps,
     },
@@ -46,7 +46,7 @@ pub async fn obstacles(reader: Reader<'_>, snapshot: &Snapshot) -> Result<Vec<St
         ));
     }
     let has_a_manager = snapshot.operator.as_ref().is_some_and(|found| {
-        operator::find(&found.status.conditions, AVAILABLE).is_some() && !eligibility::is_paused(found)
+        conditions::find(&found.status.conditions, AVAILABLE).is_some() && !eligibility::is_paused(found)
     });
     if snapshot.platform.externally_managed && !has_a_manager {
         obstacles.push(

@@ -21,10 +21,9 @@ use crate::{
         Failure,
         credentials::{self, OwnCredentials},
     },
-    diagnostics::Diagnostics,
     k8s::Reader,
     platform::Choice,
-    problem::Problem,
+    report::{diagnostics::Diagnostics, problem::Problem},
 };
 use fix::Fix;
 use steps::Replacement;

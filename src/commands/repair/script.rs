@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::message;
+use crate::text::message;
 
 const FUNCTIONS: &str = r#"set -eu
 oc() { command oc --request-timeout=60s "$@"; }

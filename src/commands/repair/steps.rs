@@ -14,7 +14,8 @@ use crate::{
         snapshot::Snapshot,
     },
     commands::oc::{self, merge, named},
-    shell, yaml,
+    text::shell,
+    yaml,
 };
 
 pub struct Replacement<'a> {

@@ -2,18 +2,18 @@
 
 use serde_json::Value;
 
-use super::{Check, CheckContext, Level};
+use super::{Check, CheckContext, CheckName, Level, Topic};
 use crate::{
+    api,
     cluster::{
-        assess,
         companions::{self, Standing},
-        desired,
-        snapshot::Snapshot,
         targets::CompanionTarget,
     },
-    diagnostics::{Diagnostic, Diagnostics},
     platform::Comparison,
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::{Diagnostic, Diagnostics},
+        problem::{Problem, Reason},
+    },
 };
 
 pub enum Access {
@@ -28,6 +28,7 @@ pub struct Examined {
     pub checks: Vec<Check>,
     /// `None` if the cloud was not to be asked, or there is no InfraCluster to ask about.
     pub compared: Option<Result<Comparison, Problem>>,
+    pub diagnostics: Diagnostics,
 }
 
 /// Logs in once, for the InfraCluster that exists or else for the one that would be created.
@@ -39,7 +40,11 @@ pub(super) async fn examine(context: &CheckContext<'_>, access: Access) -> Exami
         Access::Skipped(why) => {
             // Only the cloud can pass a trial. Later, the manager's condition stands in.
             let skipped = |name| Check { by_choice: !context.is_trial, ..Check::not_checked(name, why) };
-            return Examined { checks: ["credentials", "cloud"].map(skipped).into(), compared: None };
+            return Examined {
+                checks: [CheckName::Credentials, CheckName::Cloud].map(skipped).into(),
+                compared: None,
+                diagnostics,
+            };
         }
         Access::Lacking(problem) => Err(problem),
         Access::Available if existing.is_some() => snapshot.compare(&mut diagnostics).await,
@@ -50,54 +55,61 @@ pub(super) async fn examine(context: &CheckContext<'_>, access: Access) -> Exami
     };
     let companions = snapshot.companions(&mut diagnostics);
     // Someone else's InfraCluster has credentials of its own.
-    let needs_companions = existing.is_some_and(|object| desired::is_ours(&object.metadata));
+    let needs_companions = existing.is_some_and(|object| api::is_ours(&object.metadata));
     let problem = match &answer {
         Err(problem) => Some(problem),
         Ok(comparison) => {
             companions.as_ref().err().filter(|_| needs_companions).or(comparison.desired.as_ref().err())
         }
     };
-    let mut checks = inputs(snapshot, problem, &diagnostics);
+    let mut checks = inputs(context, problem, &diagnostics);
     checks.extend(
         companions.iter().flatten().filter_map(|(target, object)| companion(context, target, object)),
     );
-    Examined { checks, compared: existing.map(|_| answer) }
+    Examined { checks, compared: existing.map(|_| answer), diagnostics }
 }
 
 /// The credentials, and what the platform made of them.
-fn inputs(snapshot: &Snapshot, problem: Option<&Problem>, diagnostics: &Diagnostics) -> Vec<Check> {
-    let exists = snapshot.pair.infra_cluster.object.is_some();
-    let credentials = credentials(snapshot, diagnostics);
+fn inputs(context: &CheckContext<'_>, problem: Option<&Problem>, diagnostics: &Diagnostics) -> Vec<Check> {
+    let exists = context.snapshot.pair.infra_cluster.object.is_some();
+    let credentials = credentials(context, diagnostics);
     let failed = |name, problem: &Problem| {
-        let check = Level::Fail.problem(name, problem);
+        let check = Level::Fail.problem(name, problem).telling_only(Topic::Found(problem.reason));
         // Where an object exists, most of these only keep us from judging it.
         if exists && !problem.reason.locks_the_provider_out() { check.unseen() } else { check }
     };
     let mut checks = match problem.map(|problem| (problem, problem.reason)) {
-        None => vec![credentials, Level::Ok.of("cloud", "every value of the spec was found")],
+        None => vec![credentials, Level::Ok.of(CheckName::Cloud, "every value of the spec was found")],
         Some((problem, reason)) if reason.is_about_credentials() || reason == Reason::UnsupportedAuthType => {
-            vec![failed("credentials", problem), Level::Skipped.of("cloud", "not reached")]
+            vec![failed(CheckName::Credentials, problem), Level::Skipped.of(CheckName::Cloud, "not reached")]
         }
         // Whether the object settles it is for the line `verified` to say.
         Some((problem, reason)) if exists && reason.is_settled_by_an_existing_object() => {
-            vec![credentials, Level::Warn.problem("cloud", &assess::about_an_existing_object(problem))]
+            vec![
+                credentials,
+                Level::Warn
+                    .problem(CheckName::Cloud, &problem.about_an_existing_object())
+                    .telling_only(Topic::Found(reason)),
+            ]
         }
-        Some((problem, _)) => vec![credentials, failed("cloud", problem)],
+        Some((problem, _)) => vec![credentials, failed(CheckName::Cloud, problem)],
     };
-    checks.extend(diagnostics.warnings().map(|warning| Level::Warn.of("configuration", warning)));
+    checks.extend(diagnostics.warnings().map(|warning| Level::Warn.of(CheckName::Configuration, warning)));
     checks
 }
 
-fn credentials(snapshot: &Snapshot, diagnostics: &Diagnostics) -> Check {
-    const NAME: &str = "credentials";
+fn credentials(context: &CheckContext<'_>, diagnostics: &Diagnostics) -> Check {
+    const NAME: CheckName = CheckName::Credentials;
     let read = diagnostics
         .0
         .iter()
         .find_map(|note| if let Diagnostic::Credentials(text) = note { Some(text) } else { None });
     match read {
         None => Level::Skipped.of(NAME, "not used"),
-        Some(text) if snapshot.uses_own_credentials() => {
-            Level::Warn.of(NAME, format!("{text}. The cluster's own credentials were not tested"))
+        Some(text) if context.snapshot.uses_own_credentials() => {
+            let check =
+                Level::Warn.of(NAME, format!("{text}. The cluster's own credentials were not tested"));
+            Check { could_not_look: context.is_trial, ..check }
         }
         Some(text) => Level::Ok.of(NAME, text),
     }
@@ -106,21 +118,23 @@ fn credentials(snapshot: &Snapshot, diagnostics: &Diagnostics) -> Check {
 fn companion(context: &CheckContext<'_>, target: &CompanionTarget, wanted: &Value) -> Option<Check> {
     let (snapshot, query) = (context.snapshot, &target.query);
     let is_needed =
-        snapshot.pair.infra_cluster.object.as_ref().is_none_or(|object| desired::is_ours(&object.metadata));
+        snapshot.pair.infra_cluster.object.as_ref().is_none_or(|object| api::is_ours(&object.metadata));
     Some(match companions::standing(target, wanted) {
-        Standing::Current => Level::Ok.of("companion", format!("{query} matches the credentials")),
+        Standing::Current => Level::Ok.of(CheckName::Companion, format!("{query} matches the credentials")),
         Standing::Missing if context.is_trial => {
-            Level::Skipped.of("companion", format!("{query} is not expected before TechPreview"))
+            Level::Skipped.of(CheckName::Companion, format!("{query} is not expected before TechPreview"))
         }
-        Standing::Missing if is_needed => Level::Fail.of("companion", format!("{query} does not exist")),
+        Standing::Missing if is_needed => {
+            Level::Fail.of(CheckName::Companion, format!("{query} does not exist"))
+        }
         Standing::Missing => return None,
         Standing::Stale if !companions::is_ours(target) => Level::Warn.of(
-            "companion",
+            CheckName::Companion,
             format!("{query} does not match the credentials. Someone else made it, so it is left as it is."),
         ),
         Standing::Stale if target.is_secret() => {
-            Level::Fail.of("companion", format!("{query} is behind its source"))
+            Level::Fail.of(CheckName::Companion, format!("{query} is behind its source"))
         }
-        Standing::Stale => Level::Fail.problem("companion", &companions::outdated(target)),
+        Standing::Stale => Level::Fail.problem(CheckName::Companion, &companions::outdated(target)),
     })
 }

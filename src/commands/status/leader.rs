@@ -6,26 +6,28 @@ use std::ops::RangeInclusive;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Check, CheckContext, Level};
+use super::{Check, CheckContext, CheckName, Level};
 use crate::{
     NAME,
     api::{self, Metadata, core::LEASE, lease::Lease},
     k8s::{self, Query, Raw, Reader},
-    message,
+    text::message,
 };
 
 pub async fn check(context: &CheckContext<'_>) -> Check {
     let own = Query::named(LEASE, NAME).within(api::NAMESPACE);
     match (leases(context.reader, &own).await, &context.period) {
         (Ok(leases), _) if leases.is_empty() && context.is_trial => {
-            Level::Skipped.of("leader", "no manager has run yet")
+            Level::Skipped.of(CheckName::Leader, "no manager has run yet")
         }
         (Ok(leases), _) if leases.is_empty() && context.reader.lacks(&own) => {
-            Check::not_gathered("leader", &own)
+            Check::not_gathered(CheckName::Leader, &own)
         }
         (Ok(leases), Some(period)) => judge(&leases, period),
-        (Ok(_), None) => Check::not_checked("leader", "the dump has no timestamp file to judge the Lease by"),
-        (Err(error), _) => Level::Fail.problem("leader", &error.into()).unseen(),
+        (Ok(_), None) => {
+            Check::not_checked(CheckName::Leader, "the dump has no timestamp file to judge the Lease by")
+        }
+        (Err(error), _) => Level::Fail.problem(CheckName::Leader, &error.into()).unseen(),
     }
 }
 
@@ -50,7 +52,7 @@ fn parse(raw: &Raw) -> Result<Lease, k8s::Error> {
 /// The Leases were read at some time in `period`.
 fn judge(leases: &[Lease], period: &RangeInclusive<Timestamp>) -> Check {
     if leases.is_empty() {
-        return Level::Warn.of("leader", "no Lease: no manager has run with an election");
+        return Level::Warn.of(CheckName::Leader, "no Lease: no manager has run with an election");
     }
     let mut held = Vec::new();
     let mut doubtful = Vec::new();
@@ -65,13 +67,13 @@ fn judge(leases: &[Lease], period: &RangeInclusive<Timestamp>) -> Check {
         }
     }
     if !held.is_empty() {
-        Level::Ok.of("leader", message::list(held))
+        Level::Ok.of(CheckName::Leader, message::list(held))
     } else if !doubtful.is_empty() {
         let claims = message::list(doubtful);
-        Level::Warn.of("leader", format!("{claims}. Check the clocks and the manager's pods."))
+        Level::Warn.of(CheckName::Leader, format!("{claims}. Check the clocks and the manager's pods."))
     } else {
         let names = message::list(leases.iter().map(|lease| lease.metadata.name()));
-        Level::Fail.of("leader", format!("nobody holds {names}. Check the manager's pods."))
+        Level::Fail.of(CheckName::Leader, format!("nobody holds {names}. Check the manager's pods."))
     }
 }
 

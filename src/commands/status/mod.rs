@@ -1,14 +1,14 @@
 //! The checklist that `status` prints. It judges with the manager's own `observe` and `assess`.
 
 mod cloud;
+mod doubts;
 mod leader;
-mod look;
 mod manager;
 mod objects;
 mod operator;
+mod options;
 mod platform;
 mod provider;
-mod report;
 pub mod verdict;
 mod workers;
 
@@ -22,11 +22,11 @@ use crate::{
         gate::GateState,
         snapshot::{self, Snapshot},
     },
+    commands::checklist::{self, Check, CheckName, Level, Report, Topic},
     k8s::Reader,
 };
 use cloud::Access;
-pub use look::{Options, Scope};
-pub use report::{Check, Level, Report, Verdict};
+pub use options::Options;
 
 /// What every check looks at.
 pub struct CheckContext<'a> {
@@ -70,14 +70,18 @@ impl<'a> CheckContext<'a> {
         let assessment = self.snapshot.assess(self.reader, cloud.compared.as_ref()).await;
 
         let mut checks = platform::checks(self);
+        checks.extend(provider::untested_release(self));
         checks.extend(provider.into_iter().chain([operator::check(self, is_maintained), manager, leader]));
-        checks.extend(
-            cloud.checks.into_iter().chain(objects).chain([self.verified(&assessment, is_maintained)]),
-        );
+        checks.extend(cloud.checks.into_iter().chain(doubts::checks(
+            self,
+            &cloud.diagnostics,
+            is_maintained,
+        )));
+        checks.extend(objects.into_iter().chain([self.verified(&assessment, is_maintained)]));
         checks.extend(verdict::drift(&assessment).into_iter().chain(workers));
         let mut report = Report::new(checks, self.now(), self.is_trial);
         report.drift = assessment.differences.unwrap_or_default();
-        report.cluster = Some(report::Cluster {
+        report.cluster = Some(checklist::Cluster {
             name: self.snapshot.infrastructure.status.infrastructure_name.clone(),
             platform: self.snapshot.platform.name,
             release: self.snapshot.release_version.clone(),
@@ -88,7 +92,7 @@ impl<'a> CheckContext<'a> {
     fn verified(&self, assessment: &Assessment, is_maintained: bool) -> Check {
         let target = &self.snapshot.pair.infra_cluster;
         if self.is_trial || (!target.is_live() && !self.reader.lacks(&target.query)) {
-            return Level::Skipped.of(verdict::NAME, "there is no InfraCluster to verify");
+            return Level::Skipped.of(CheckName::Verified, "there is no InfraCluster to verify");
         }
         let stand_in = verdict::StandIn {
             reported: self.snapshot.reported(),

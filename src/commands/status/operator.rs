@@ -2,10 +2,11 @@
 //!
 //! A condition that nobody maintains is no evidence of health.
 
-use super::{Check, CheckContext, Level};
+use super::{Check, CheckContext, CheckName, Level, Topic};
 use crate::{
-    api::config::Condition,
+    api::{conditions, config::Condition},
     cluster::{
+        assess,
         eligibility::{self, PAUSE_ANNOTATION},
         operator::{self, AVAILABLE, DEGRADED, PROGRESSING, READY, VERIFIED},
     },
@@ -13,7 +14,7 @@ use crate::{
 
 /// What the manager itself last said, which may differ from what a workstation sees.
 pub fn check(context: &CheckContext<'_>, is_maintained: bool) -> Check {
-    const NAME: &str = "operator";
+    const NAME: CheckName = CheckName::Operator;
     let query = operator::query();
     if context.is_trial {
         return Level::Skipped.of(NAME, "the manager reports once the gate is on");
@@ -51,13 +52,21 @@ pub fn check(context: &CheckContext<'_>, is_maintained: bool) -> Check {
 
 fn stored<'a>(context: &CheckContext<'a>, kind: &str, status: &str) -> Option<&'a Condition> {
     let all = &context.snapshot.operator.as_ref()?.status.conditions;
-    operator::find(all, kind).filter(|condition| condition.status == status)
+    conditions::with_status(all, kind, status)
 }
 
-fn quote(level: Level, name: &'static str, condition: &Condition) -> Check {
+fn quote(level: Level, name: CheckName, condition: &Condition) -> Check {
     let message = format!("{} ({})", condition.message.as_deref().unwrap_or_default(), condition.r#type);
-    Check {
+    let check = Check {
         reason: condition.reason.as_ref().map(|reason| reason.replace('\n', " ")),
         ..level.of(name, message)
+    };
+    if condition.r#type != VERIFIED {
+        return check;
+    }
+    match assess::stored_problems(condition).as_slice() {
+        [] => check,
+        [only] => check.telling_only(Topic::Reported(only.reason)),
+        [first, ..] => check.telling_more_than(Topic::Reported(first.reason)),
     }
 }

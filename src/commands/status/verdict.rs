@@ -1,17 +1,17 @@
 //! The checklist's lines on whether the objects are right: `assess`, rendered.
 
-use super::{Check, Level};
+use super::{Check, CheckName, Level, Topic};
 use crate::{
     api::config::Condition,
     cluster::{
-        assess::{self, Assessment, Certainty, Coverage, Fault},
+        assess::{self, Assessment, Certainty, Coverage, Fault, Remedy},
         operator::VERIFIED,
         targets::Pair,
     },
-    problem::Reason,
+    report::problem::Reason,
 };
 
-pub const NAME: &str = "verified";
+const NAME: CheckName = CheckName::Verified;
 
 /// What stands in where the cloud was not asked.
 #[derive(Clone, Copy)]
@@ -31,17 +31,31 @@ pub fn verified(assessment: &Assessment, pair: &Pair, stand_in: StandIn<'_>) -> 
             Certainty::Reported => format!("{} ({VERIFIED})", fault.problem.message),
         };
         let messages: Vec<_> = assessment.faults.iter().map(told).collect();
-        return Check {
-            reason: Some(first.problem.reason.to_string()),
-            ..Level::Fail.of(NAME, messages.join(" "))
+        let reason = first.problem.reason;
+        let check = Check { reason: Some(reason.to_string()), ..Level::Fail.of(NAME, messages.join(" ")) };
+        let topic = match first.certainty {
+            Certainty::Seen => Topic::Found(reason),
+            Certainty::Reported => Topic::Reported(reason),
         };
+        let is_all = assessment.faults.len() == 1 && first.remedy == Remedy::InTheMessage;
+        return if is_all { check.telling_only(topic) } else { check.telling_more_than(topic) };
     }
     match &assessment.coverage {
         Coverage::Complete => {
             Level::Ok.of(NAME, format!("{} is right for this cluster", pair.infra_cluster.query))
         }
-        Coverage::Settled(problem) => Level::Warn.problem(NAME, problem),
-        Coverage::Incomplete(problem) => Level::Fail.problem(NAME, problem).unseen(),
+        Coverage::Settled(problem) => {
+            Level::Warn.problem(NAME, problem).telling_only(Topic::Found(problem.reason))
+        }
+        Coverage::Incomplete(problem) => {
+            let (check, topic) = (Level::Fail.problem(NAME, problem).unseen(), Topic::Found(problem.reason));
+            // For these, it adds how to vouch for the object.
+            if problem.reason.is_settled_by_an_existing_object() {
+                check.telling_more_than(topic)
+            } else {
+                check.telling_only(topic)
+            }
+        }
         Coverage::NotAsked => as_reported(pair, stand_in),
     }
 }
@@ -67,7 +81,7 @@ fn as_reported(pair: &Pair, StandIn { reported, is_maintained, is_by_choice }: S
 }
 
 pub fn drift(assessment: &Assessment) -> Vec<Check> {
-    const NAME: &str = "drift";
+    const NAME: CheckName = CheckName::Drift;
     let Some(differences) = &assessment.differences else {
         return vec![Level::Skipped.of(NAME, "nothing to compare")];
     };

@@ -1,25 +1,31 @@
 //! The checklist's lines on Cluster API's controllers, its workers and their drain.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use super::{Check, CheckContext, Level};
+use super::{Check, CheckContext, CheckName, Level};
 use crate::{
     api::{
         self, Versioned,
         cluster::{MACHINE, MACHINE_SET},
     },
-    cluster::workers::{
-        controllers::{self, Controller},
-        drain::{Drain, PLACEHOLDER},
-        needs::{Needs, Stage},
-        progress::{self, Judge, State},
-        survey::{Survey, Worker},
-    },
     k8s::{Error, Query, Reader},
-    platform::workers::USUAL_USER_DATA,
+    platform::{Platform, workers::USUAL_USER_DATA},
+    workers::{
+        baseline::{DryRun, Surroundings},
+        cause::Cause,
+        controllers::{self, Controller},
+        drain::{self, Facts, Obstacle},
+        inventory::{self, Inventory},
+        needs::Needs,
+        outdated::Freshness,
+        progress::{self, Group, Judge, State},
+        rights::{self, Unchecked},
+        stranded::{self, Stranded},
+        worker::{self, Worker},
+    },
 };
 
-const NAME: &str = "workers";
+const NAME: CheckName = CheckName::Workers;
 /// Beyond these, sets are summed up and causes are counted.
 const LINES_SHOWN: usize = 8;
 
@@ -37,7 +43,7 @@ pub async fn checks(context: &CheckContext<'_>) -> Vec<Check> {
 }
 
 async fn controller_checks(context: &CheckContext<'_>) -> Vec<Check> {
-    const NAME: &str = "controllers";
+    const NAME: CheckName = CheckName::Controllers;
     let (reader, platform) = (context.reader, context.snapshot.platform);
     if let Some(query) = controllers::queries(platform).iter().find(|query| reader.lacks(query)) {
         return vec![Check::not_gathered(NAME, query)];
@@ -48,9 +54,11 @@ async fn controller_checks(context: &CheckContext<'_>) -> Vec<Check> {
             let [cluster_api, provider] = both.map(|controller| controller.deployment);
             vec![Level::Ok.of(NAME, format!("{cluster_api} and {provider} are ready"))]
         }
-        Ok(both) => {
-            both.iter().filter_map(Controller::why_down).map(|why| Level::Fail.of(NAME, why)).collect()
-        }
+        Ok(both) => both
+            .iter()
+            .filter(|each| !each.is_up())
+            .map(|down| Level::Fail.of(NAME, down.to_string()))
+            .collect(),
     }
 }
 
@@ -61,55 +69,105 @@ async fn examine(context: &CheckContext<'_>) -> Result<Vec<Check>, Error> {
     if let Some(query) = needed.iter().find(|query| reader.lacks(query)) {
         return Ok(vec![Check::not_gathered(NAME, query)]);
     }
-    let survey = survey(context).await?;
-    if !survey.has_workers() {
-        return Ok(Vec::from_iter(without_workers(context).await?));
+    let inventory = inventory(context).await?;
+    let stranded =
+        stranded::find(reader, &inventory, snapshot.pair.cluster.query.object_name(), context.now()).await?;
+    let stranded = stranded.iter().take(LINES_SHOWN).map(|each| match each {
+        Stranded::DeploymentWithoutSet { is_new: true, .. } => {
+            Level::Warn.of(NAME, each.to_string()).under_way()
+        }
+        _ => Level::Fail.of(NAME, each.to_string()),
+    });
+    if !inventory.has_workers() {
+        let mut checks: Vec<_> = stranded.collect();
+        if checks.is_empty() {
+            checks.extend(without_workers(context).await?);
+        }
+        return Ok(checks);
     }
-    let of_sets = survey.sets.iter().map(|set| &set.user_data);
-    let user_data = of_sets.chain(survey.workers.iter().map(|worker| &worker.machine.user_data));
+    let of_sets = inventory.sets.iter().map(|set| &set.user_data);
+    let user_data = of_sets.chain(inventory.workers.iter().map(|worker| &worker.machine.user_data));
     let needs = Needs::read(
         reader,
         snapshot.platform,
-        &snapshot.pair.cluster,
+        &snapshot.pair.cluster.for_workers(),
         user_data.filter_map(Option::as_deref),
     )
     .await?;
 
-    let mut checks = vec![drain(&survey, &needs)];
-    checks.extend(counts(&survey));
-    checks.extend(causes(&survey, Judge { platform: snapshot.platform, needs: &needs, now: context.now() }));
-    for set in survey.sets.iter().filter(|set| set.is_surged()) {
-        let advice = "If the roll has stopped, correct its cause, and run `machineset` with that set's source and --roll again";
-        checks.push(
-            Level::Warn.of(NAME, format!("MachineSet {} has extra workers for a roll. {advice}.", set.name)),
-        );
+    let obstacles = drain_obstacles(context, &inventory, &needs).await?;
+    let groups =
+        groups(&inventory, Judge { rules: snapshot.platform.machines, needs: &needs, now: context.now() });
+    let mut checks = drain(&obstacles);
+    checks.extend(counts(&inventory).into_iter().chain(stranded).chain(causes(&groups, snapshot.platform)));
+    checks.extend(unfinished_rolls(context, &inventory).await?);
+    for set in inventory.sets.iter().filter(|set| set.is_paused()) {
+        let name = &set.name;
+        checks.push(Level::Warn.of(NAME, format!("MachineSet {name} is paused, so it replaces no worker.")));
     }
-    for need in survey.sets.iter().flat_map(|set| needs.unmet(set.user_data.as_deref())) {
-        if !checks.iter().any(|check| check.message.contains(need.message.trim_end_matches('.'))) {
-            checks.push(Level::Warn.of(NAME, format!("No worker can be added: {}", need.message)));
+    let unmet: BTreeSet<_> =
+        inventory.sets.iter().flat_map(|set| needs.unmet(set.user_data.as_deref())).collect();
+    for need in unmet {
+        let is_told = obstacles.contains(&Obstacle::Unmet(need.clone()))
+            || groups.iter().any(|group| group.first.cause == Some(Cause::Unmet(need.clone())));
+        if !is_told {
+            checks.push(Level::Warn.of(NAME, format!("No worker can be added: {need}")));
         }
     }
     Ok(checks)
 }
 
 /// Reads no more than the verdict needs, since each kind can have thousands of objects.
-async fn survey(context: &CheckContext<'_>) -> Result<Survey, Error> {
+async fn inventory(context: &CheckContext<'_>) -> Result<Inventory, Error> {
     let &CheckContext { reader, snapshot, .. } = context;
-    let mut survey = Survey::of_the_machines(reader, &snapshot.pair.cluster).await?;
-    let are_ready = |survey: &Survey| survey.workers.iter().all(Worker::is_ready);
+    let mut inventory = Inventory::read(reader, &snapshot.pair.cluster.for_workers()).await?;
+    let are_ready = |inventory: &Inventory| inventory.workers.iter().all(Worker::is_ready);
     // YAML is slow to read, so in a dump the Machines' word on a healthy Node is taken.
     let needs_no_nodes =
-        survey.workers.is_empty() || (matches!(reader, Reader::Dump(_)) && are_ready(&survey));
+        inventory.workers.is_empty() || (matches!(reader, Reader::Dump(_)) && are_ready(&inventory));
     if !needs_no_nodes {
-        survey.add_nodes(reader).await?;
+        inventory.add_nodes(reader).await?;
     }
-    if !are_ready(&survey) {
-        survey.add_servers(reader, snapshot.platform).await?;
+    if !inventory.workers.is_empty() {
+        inventory.add_servers(reader, snapshot.platform).await?;
         if let Ok(inputs) = snapshot.inputs() {
-            survey.add_cloud_faults(snapshot.platform, inputs).await;
+            worker::add_cloud_faults(&mut inventory.workers, snapshot.platform, inputs).await;
         }
     }
-    Ok(survey)
+    Ok(inventory)
+}
+
+/// Their workers run, so each is only a warning.
+async fn unfinished_rolls(context: &CheckContext<'_>, inventory: &Inventory) -> Result<Vec<Check>, Error> {
+    let mut surroundings = Surroundings::on(Some(context.snapshot.platform));
+    surroundings.read_templates(context.reader).await?;
+    let (mut members, mut checks) = (by_set(inventory), Vec::new());
+    for set in &inventory.sets {
+        let mut workers = members.remove(&Some(set.name.as_str())).unwrap_or_default();
+        workers.retain(|worker| worker.machine.deleted.is_none());
+        let comparisons = surroundings.compare(context.reader, set, &workers, &mut DryRun::default()).await;
+        let outdated =
+            comparisons.iter().filter(|comparison| comparison.freshness() == Freshness::Outdated).count();
+        let state = if outdated > 0 {
+            format!("has {outdated} of {} workers that are outdated", workers.len())
+        } else if set.is_surged() || workers.iter().any(|worker| worker.machine.is_released()) {
+            "has extra workers for a roll".into()
+        } else {
+            continue;
+        };
+        let (name, command) = (&set.name, crate::NAME);
+        checks.push(Level::Warn.of(NAME, format!("MachineSet {name} {state}. `{command} workers {name}` shows why, and whether a roll is running.")));
+    }
+    checks.truncate(LINES_SHOWN);
+    Ok(checks)
+}
+
+fn by_set(inventory: &Inventory) -> HashMap<Option<&str>, Vec<&Worker>> {
+    let mut members: HashMap<_, Vec<_>> = HashMap::new();
+    for worker in &inventory.workers {
+        members.entry(worker.machine.set.as_deref()).or_default().push(worker);
+    }
+    members
 }
 
 async fn without_workers(context: &CheckContext<'_>) -> Result<Option<Check>, Error> {
@@ -117,8 +175,10 @@ async fn without_workers(context: &CheckContext<'_>) -> Result<Option<Check>, Er
         return Ok(None);
     }
     let &CheckContext { reader, snapshot, .. } = context;
-    let needs = Needs::read(reader, snapshot.platform, &snapshot.pair.cluster, [USUAL_USER_DATA]).await?;
-    let unmet: Vec<_> = needs.unmet(Some(USUAL_USER_DATA)).map(|need| need.message.as_str()).collect();
+    let needs =
+        Needs::read(reader, snapshot.platform, &snapshot.pair.cluster.for_workers(), [USUAL_USER_DATA])
+            .await?;
+    let unmet: Vec<_> = needs.unmet(Some(USUAL_USER_DATA)).map(ToString::to_string).collect();
     Ok(Some(if unmet.is_empty() {
         Level::Ok
             .of(NAME, "there is no Cluster API MachineSet yet, and everything for a first worker is in place")
@@ -128,35 +188,50 @@ async fn without_workers(context: &CheckContext<'_>) -> Result<Option<Check>, Er
     }))
 }
 
-fn drain(survey: &Survey, needs: &Needs) -> Check {
-    const NAME: &str = "drain";
-    const LOSS: &str = "A worker that is removed now would lose its server under its running Pods";
-    let why = match (survey.drain, needs.holding_up(Stage::Drain, None)) {
-        (Drain::Enabled, None) => {
-            return Level::Ok.of(NAME, "Cluster API drains a worker before it deletes the server");
-        }
-        (Drain::Enabled, Some(need)) => format!("No worker can be drained: {need}"),
-        (Drain::Missing, _) => format!(
-            "{LOSS}, because the Machine {PLACEHOLDER} does not exist. The manager creates it, so install, upgrade or \
-             resume the manager. It overlooks only Machines whose set is paused or gone."
-        ),
-        (Drain::Terminating, _) => format!(
-            "{LOSS}, because the Machine {PLACEHOLDER} is being deleted. The manager creates it again once it is gone. \
-             If it stays, run `oc -n {} annotate machines.cluster.x-k8s.io {PLACEHOLDER} cluster.x-k8s.io/paused-`.",
-            api::NAMESPACE
-        ),
+async fn drain_obstacles(
+    context: &CheckContext<'_>,
+    inventory: &Inventory,
+    needs: &Needs,
+) -> Result<Vec<Obstacle>, Error> {
+    let (reader, cluster) = (context.reader, &context.snapshot.pair.cluster);
+    let facts = Facts {
+        placeholder: inventory.standing,
+        rights: &rights::of_the_kubeconfig(reader, cluster.query.object_name()).await,
+        needs,
+        skip_rules: &inventory::skip_rules(reader, &cluster.for_workers()).await?,
+        now: context.now(),
     };
-    Level::Fail.of(NAME, why)
+    Ok(drain::obstacles(&facts, &Vec::from_iter(&inventory.sets), &Vec::from_iter(&inventory.workers)))
+}
+
+fn drain(obstacles: &[Obstacle]) -> Vec<Check> {
+    const NAME: CheckName = CheckName::Drain;
+    let line = |obstacle: &Obstacle| match obstacle {
+        Obstacle::RightsNotChecked(why @ Unchecked::InADump) => Check::not_checked(NAME, why).by_choice(),
+        Obstacle::RightsNotChecked(why) => Check::not_checked(NAME, why),
+        Obstacle::NodeUnnoticed { .. } => Level::Warn.of(NAME, obstacle.to_string()).under_way(),
+        _ => Level::Fail.of(NAME, obstacle.to_string()),
+    };
+    let mut checks: Vec<_> = obstacles.iter().map(line).collect();
+    checks.sort_by_key(|check| check.level != Level::Fail);
+    if let Some(level) = checks.get(LINES_SHOWN).map(|check| check.level) {
+        let hidden = checks.split_off(LINES_SHOWN).len();
+        checks.push(level.of(NAME, format!("There are {hidden} more obstacles to the drain.")));
+    }
+    if checks.is_empty() {
+        checks.push(Level::Ok.of(NAME, "Cluster API drains a worker before it deletes the server"));
+    }
+    checks
 }
 
 /// How many workers are Ready, by set or in sum.
-fn counts(survey: &Survey) -> Vec<Check> {
+fn counts(inventory: &Inventory) -> Vec<Check> {
     let mut ready: HashMap<Option<&str>, usize> = HashMap::new();
-    for worker in survey.workers.iter().filter(|worker| worker.is_ready()) {
+    for worker in inventory.workers.iter().filter(|worker| worker.is_ready()) {
         *ready.entry(worker.machine.set.as_deref()).or_default() += 1;
     }
     let count = |subject: String, set, wanted| (subject, ready.get(&set).copied().unwrap_or(0), wanted);
-    let of_sets = survey
+    let of_sets = inventory
         .sets
         .iter()
         .map(|set| count(format!("MachineSet {}", set.name), Some(set.name.as_str()), set.replicas));
@@ -166,7 +241,7 @@ fn counts(survey: &Survey) -> Vec<Check> {
         let wanted = counts.iter().map(|(.., wanted)| wanted).sum();
         counts = vec![(format!("{} MachineSets", counts.len()), ready, wanted)];
     }
-    let of_no_set = survey.workers.iter().filter(|worker| worker.machine.set.is_none()).count();
+    let of_no_set = inventory.workers.iter().filter(|worker| worker.machine.set.is_none()).count();
     counts.extend((of_no_set > 0).then(|| count("Machines of no set".into(), None, of_no_set)));
     let line = |(subject, ready, wanted): (String, usize, usize)| {
         let level = if ready >= wanted { Level::Ok } else { Level::Warn };
@@ -175,25 +250,29 @@ fn counts(survey: &Survey) -> Vec<Check> {
     counts.into_iter().map(line).collect()
 }
 
-fn causes(survey: &Survey, judge: Judge<'_>) -> Vec<Check> {
-    let mut members: HashMap<Option<&str>, Vec<&Worker>> = HashMap::new();
-    for worker in &survey.workers {
-        members.entry(worker.machine.set.as_deref()).or_default().push(worker);
-    }
-    let of_sets = survey
+fn groups(inventory: &Inventory, judge: Judge<'_>) -> Vec<Group> {
+    let mut members = by_set(inventory);
+    let of_sets = inventory
         .sets
         .iter()
         .filter_map(|set| judge.resizing(set, &members.remove(&Some(set.name.as_str())).unwrap_or_default()));
-    let mut groups =
-        progress::grouped(survey.workers.iter().map(|worker| judge.worker(worker)).chain(of_sets));
-    if let Some(&(state, _)) = groups.get(LINES_SHOWN) {
-        let hidden = groups.split_off(LINES_SHOWN).len();
-        let list = format!("oc -n {} get machines.cluster.x-k8s.io", api::NAMESPACE);
-        groups.push((state, format!("Workers are held up by {hidden} more causes. List them with `{list}`")));
-    }
-    let line = |(state, text)| match state {
+    progress::grouped(inventory.workers.iter().map(|worker| judge.worker(worker)).chain(of_sets))
+}
+
+fn causes(groups: &[Group], platform: &Platform) -> Vec<Check> {
+    let line = |group: &Group, text| match group.first.state {
         State::Failed | State::Stuck => Level::Fail.of(NAME, text),
         State::UnderWay | State::Ready => Level::Warn.of(NAME, text).under_way(),
     };
-    groups.into_iter().map(line).collect()
+    let mut checks: Vec<_> =
+        groups.iter().take(LINES_SHOWN).map(|group| line(group, group.describe(Some(platform)))).collect();
+    if let Some(next) = groups.get(LINES_SHOWN) {
+        let hidden = groups.len() - LINES_SHOWN;
+        let list = format!("oc -n {} get machines.cluster.x-k8s.io", api::NAMESPACE);
+        checks.push(line(
+            next,
+            format!("Workers are held up by {hidden} more causes. List them with `{list}`"),
+        ));
+    }
+    checks
 }

@@ -6,17 +6,20 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
-    backoff::GRACE,
     controller::{
-        decision::{Action, Change, Decision, Now, Step, Streak, Write},
-        discovery::{DiscoveryRequest, Failure, Progress},
+        background::{BackgroundCheck, Finished, Keys},
+        decision::{Action, Change, Decision, Now, Since, Step, Write},
+        discovery::DiscoveryRequest,
         memory::Memory,
         verification::VerificationRequest,
     },
     k8s::{Cause, Error, Verb},
+    net::backoff::GRACE,
     platform::Comparison,
-    problem::Problem,
+    report::problem::Problem,
 };
+
+const CENSUS_RETRY: Duration = Duration::from_secs(3);
 
 pub struct DecisionBuilder<'a> {
     memory: &'a Memory,
@@ -52,25 +55,35 @@ impl<'a> DecisionBuilder<'a> {
         has_come
     }
 
-    /// Notes that `streak` goes on, and returns when it began.
-    pub fn continue_streak(&mut self, streak: Streak) -> Instant {
-        let began = self.memory.began(streak).unwrap_or(self.now.instant);
-        self.decision.ongoing.streaks.insert(streak, began);
+    /// Notes that `state` goes on, and returns when it began.
+    pub fn note_ongoing(&mut self, state: Since) -> Instant {
+        let began = self.memory.began(state).unwrap_or(self.now.instant);
+        self.decision.ongoing.since.insert(state, began);
         began
     }
 
-    /// Continues `streak`, and returns whether it has lasted the grace. If not, it requeues for then.
-    pub fn wait_out_grace(&mut self, streak: Streak) -> bool {
-        let began = self.continue_streak(streak);
+    /// Continues `state`, and returns whether it has lasted the grace. If not, it requeues for then.
+    pub fn wait_out_grace(&mut self, state: Since) -> bool {
+        let began = self.note_ongoing(state);
         self.wait_until(began + GRACE)
     }
 
     /// For a watch or a live read.
     pub fn add_read_error(&mut self, error: &Error) {
-        let began = self.continue_streak(Streak::ReadsFail);
+        self.tell_of_a_failed_read(error);
+        self.decision.ongoing.is_partial = true;
+    }
+
+    /// It holds up no other step. If only the live read failed, no watch will tell when to try again.
+    pub fn add_summary_error(&mut self, error: &Error) {
+        self.tell_of_a_failed_read(error);
+        self.requeue_at(self.now.instant + CENSUS_RETRY);
+    }
+
+    fn tell_of_a_failed_read(&mut self, error: &Error) {
+        let began = self.note_ongoing(Since::ReadsFail);
         self.wait_until(began + GRACE);
         self.add_api_error(error, self.now.instant - began);
-        self.decision.ongoing.is_partial = true;
     }
 
     /// Makes `write` an action, unless its last try is still being waited out.
@@ -80,7 +93,7 @@ impl<'a> DecisionBuilder<'a> {
         if let Some(attempt) = self.memory.last_attempt(&write) {
             if let Some(failure) = &attempt.failure {
                 self.add_api_error(&failure.error, failure.lasted);
-            } else if self.wait_out_grace(Streak::WriteNotKept(key)) {
+            } else if self.wait_out_grace(Since::WriteNotKept(key)) {
                 // Before that, it is only a watch that lags behind our own write.
                 self.add_problem(not_kept(&write));
             }
@@ -98,38 +111,33 @@ impl<'a> DecisionBuilder<'a> {
     /// The spec, if discovery has found it for these very inputs. Else discovery is started when due.
     pub fn discover(&mut self, request: DiscoveryRequest) -> Option<&'a Value> {
         self.decision.ongoing.discovery = true;
-        let is_due = match self.memory.discovery.progress(&request, self.now.instant) {
-            Progress::Found(found) => {
-                self.decision.report.diagnostics.extend(&found.diagnostics);
-                return Some(&found.spec);
-            }
-            Progress::NotStarted => true,
-            Progress::Running { previous: None } => false,
-            Progress::Running { previous: Some(failure) } => {
-                self.add_failure(failure);
-                false
-            }
-            Progress::Failed(failure) => {
-                self.add_failure(failure);
-                self.wait_until(failure.due)
-            }
-        };
-        if is_due {
+        let (check, keys) = (&self.memory.discovery, request.keys());
+        let last = check.result(keys);
+        if let Some(Finished { result: Ok(spec), diagnostics, due, .. }) = last
+            && self.now.instant < *due
+        {
+            self.decision.report.diagnostics.extend(diagnostics);
+            return Some(spec);
+        }
+        if self.is_due(check, keys) {
             self.decision.actions.push(Action::Discover(Box::new(request)));
+        }
+        if let Some(Finished { result: Err(problem), diagnostics, .. }) = last {
+            self.decision.report.diagnostics.extend(diagnostics);
+            self.add_problem(problem.clone());
         }
         None
     }
 
     /// The last result for these very inputs and this spec, if any. The next check is started when due.
     pub fn verify(&mut self, request: VerificationRequest) -> Option<&'a Result<Comparison, Problem>> {
-        let verification = &self.memory.verification;
-        let done = verification.result(&request);
-        if !verification.is_running_for(&request) && done.is_none_or(|done| self.wait_until(done.due)) {
+        let (check, keys) = (&self.memory.verification, request.keys());
+        if self.is_due(check, keys) {
             self.decision.actions.push(Action::Verify(Box::new(request)));
         }
-        let answer = &done?.answer;
-        self.decision.report.diagnostics.extend(&answer.diagnostics);
-        Some(&answer.result)
+        let last = check.result(keys)?;
+        self.decision.report.diagnostics.extend(&last.diagnostics);
+        Some(&last.result)
     }
 
     /// Whether any step is wanted, be it due, under way or waiting for its next try.
@@ -146,9 +154,9 @@ impl<'a> DecisionBuilder<'a> {
         }
     }
 
-    fn add_failure(&mut self, failure: &Failure) {
-        self.decision.report.diagnostics.extend(&failure.diagnostics);
-        self.add_problem(failure.problem.clone());
+    /// Whether to start `check` now. If that is only a matter of time, it requeues for then.
+    fn is_due<T>(&mut self, check: &BackgroundCheck<T>, keys: Keys) -> bool {
+        !check.is_running_for(keys) && check.result(keys).is_none_or(|last| self.wait_until(last.due))
     }
 }
 

@@ -9,9 +9,8 @@ use crate::{
         targets::{CompanionTarget, Pair},
     },
     controller::decision::{Change, Step, Write},
-    diagnostics::Diagnostics,
     platform::Inputs,
-    problem::Problem,
+    report::{diagnostics::Diagnostics, problem::Problem},
 };
 
 pub fn next_write(

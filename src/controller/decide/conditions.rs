@@ -5,13 +5,16 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::{
-    api::config::Condition,
+    api::{
+        conditions::{find, with_status},
+        config::Condition,
+    },
     cluster::{
         eligibility::PAUSE_ANNOTATION,
-        operator::{AVAILABLE, ConditionState, DEGRADED, PROGRESSING, READY, VERIFIED, find, true_condition},
+        operator::{AVAILABLE, ConditionState, DEGRADED, PROGRESSING, READY, VERIFIED},
     },
     controller::decision::{Outcome, Presence},
-    problem::Problem,
+    report::problem::Problem,
 };
 
 /// How long a problem that may pass is given before it is Degraded, as in library-go.
@@ -19,8 +22,8 @@ pub const INERTIA: Duration = Duration::from_mins(2);
 
 /// For how long the stored conditions have told of a problem that may pass.
 pub fn progressing_for(stored: &[Condition], now: Timestamp) -> Duration {
-    let since =
-        true_condition(stored, PROGRESSING).and_then(|condition| condition.last_transition_time.as_ref());
+    let since = with_status(stored, PROGRESSING, "True")
+        .and_then(|condition| condition.last_transition_time.as_ref());
     let since: Option<Timestamp> = since.and_then(|since| since.parse().ok());
     since.and_then(|since| now.duration_since(since).try_into().ok()).unwrap_or_default()
 }
@@ -77,7 +80,7 @@ pub fn taken_back(stored: &[Condition], problem: &Problem) -> Vec<Condition> {
 
 /// A known fault stays until evidence clears it, and a failed read is none.
 pub fn tells_of_a_fault(stored: &[Condition]) -> bool {
-    find(stored, VERIFIED).is_some_and(|condition| condition.status == "False")
+    with_status(stored, VERIFIED, "False").is_some()
 }
 
 /// A condition has one reason, so the other problems follow in its message, a line each.

@@ -9,32 +9,34 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{
-    decision::{Change, Decision, Now, Outcome, Presence, Sight, Step, Streak, Write},
+    decision::{Change, Decision, Now, Outcome, Presence, Readiness, Since, Step, Write},
     discovery::DiscoveryRequest,
     memory::Memory,
     verification::VerificationRequest,
 };
 use crate::{
-    api::{self, Metadata, config::Condition},
-    backoff::GRACE,
+    api::{
+        self, Metadata,
+        conditions::{find, with_status},
+        config::Condition,
+    },
     cluster::{
-        assess::{Answer, Facts, assess},
+        assess::{CloudComparison, Facts, assess},
         companions, desired,
         eligibility::{self, Context, Eligibility},
         health,
         operator::{self, ConditionState},
         status_patches,
         steps::{self, Next},
+        summary,
         targets::{Pair, Target},
-        workers::{
-            census,
-            drain::{self, Drain},
-        },
         world::{Role, World},
     },
     k8s::Query,
+    net::backoff::GRACE,
     platform::{Comparison, Inputs},
-    problem::{Problem, Reason},
+    report::problem::{Problem, Reason},
+    workers::placeholder::{self, PLACEHOLDER, Standing},
 };
 use builder::DecisionBuilder;
 use conditions::INERTIA;
@@ -46,6 +48,8 @@ pub fn decide(world: &World, memory: &Memory, now: Now) -> Decision {
     let failed_live_read = memory.failed_live_read(now.instant);
     if let Some(error) = world.error().or(failed_live_read.map(|(error, _)| error)) {
         builder.add_read_error(error);
+    } else if let Some(error) = world.summary.error() {
+        builder.add_summary_error(error);
     }
 
     builder.decision.report.outcome = match eligibility::of(world) {
@@ -54,7 +58,8 @@ pub fn decide(world: &World, memory: &Memory, now: Now) -> Decision {
         Eligibility::Standby => Outcome::Standby,
         Eligibility::Unreadable => {
             let is_denied = builder.problems().iter().any(|problem| problem.reason == Reason::AccessDenied);
-            builder.decision.report.sight = if is_denied { Sight::Denied } else { Sight::Failing };
+            builder.decision.report.readiness =
+                if is_denied { Readiness::Denied } else { Readiness::Failing };
             wait(&mut builder, world)
         }
         Eligibility::Waiting(problem) => {
@@ -170,14 +175,31 @@ fn sync_companions(
 
 /// Whatever else is in the way: workers can be deleted at any time.
 fn enable_the_drain(builder: &mut DecisionBuilder<'_>, world: &World, context: &Context<'_>) {
-    let (Some(pair), Some(census)) = (world.pair.value(), world.census.value()) else { return };
-    builder.decision.report.census = Some(census.clone());
+    let (Some(pair), Some(summary)) = (world.pair.value(), world.summary.value()) else { return };
+    builder.decision.report.summary = Some(summary.clone());
     // The provider keeps a deleted InfraCluster while any Machine exists.
-    let is_in_the_way = pair.infra_cluster.is_terminating() && census.has_only_empty_sets;
-    if context.is_paused || is_in_the_way || !census.has_workers || census.drain != Drain::Missing {
+    let is_in_the_way = pair.infra_cluster.is_terminating() && summary.has_only_empty_sets;
+    if context.is_paused || is_in_the_way || !summary.has_workers {
         return;
     }
-    match drain::placeholder(census::machine_kind(&pair.cluster), pair) {
+    let kind = summary::machine_kind(&pair.cluster);
+    if let Some(existing) = &summary.placeholder
+        && let Some(patch) = placeholder::exemption(existing)
+    {
+        builder.queue(Write {
+            step: Step::ExemptPlaceholder,
+            query: Query::named(kind.clone(), PLACEHOLDER).within(api::NAMESPACE),
+            change: Change::Patch {
+                uid: existing.uid.clone(),
+                resource_version: existing.resource_version.clone(),
+                patch,
+            },
+        });
+    }
+    if summary.standing != Standing::Missing {
+        return;
+    }
+    match placeholder::render(kind, &pair.infra_cluster.query.kind, pair.cluster.query.object_name()) {
         Ok(machine) => builder.queue(Write {
             step: Step::CreatePlaceholder,
             query: Query::of(&machine, api::NAMESPACE),
@@ -193,7 +215,7 @@ fn keep_watch(builder: &mut DecisionBuilder<'_>, world: &World, context: &Contex
     let pair = world.pair.value();
     let ready = pair.map(|pair| health::ready(context.platform, pair)).or(unread.clone());
     let verified = match (context.verify_interval, pair) {
-        (None, _) => operator::find(stored_conditions(world), operator::VERIFIED).map(|_| {
+        (None, _) => find(stored_conditions(world), operator::VERIFIED).map(|_| {
             ConditionState::Unknown(
                 Reason::NotVerifying.because("The manager runs without --verify-interval."),
             )
@@ -235,7 +257,7 @@ fn verify(
     let pending = Err(Reason::StillWorking.because("The manager is waiting for the cloud's answer."));
     let state = verdict(world, context, pair, checked.unwrap_or(&pending));
     let can_wait = checked.is_none() && matches!(state, ConditionState::Unknown(_));
-    (!can_wait || builder.wait_out_grace(Streak::Verifying)).then_some(state)
+    (!can_wait || builder.wait_out_grace(Since::Verifying)).then_some(state)
 }
 
 fn verdict(
@@ -248,10 +270,10 @@ fn verdict(
         platform: context.platform,
         infrastructure: &context.infrastructure.status,
         pair,
-        reported: operator::find(stored_conditions(world), operator::VERIFIED),
+        reported: find(stored_conditions(world), operator::VERIFIED),
         schemas: [None, None],
     };
-    assess(&facts, Answer::Given(compared)).state()
+    assess(&facts, CloudComparison::Given(compared)).state()
 }
 
 /// Judges where the job stands, and queues conditions that say so.
@@ -261,7 +283,7 @@ fn conclude(builder: &mut DecisionBuilder<'_>, world: &World, context: &Context<
             return Outcome::Retrying;
         }
         if builder.has_work() {
-            if !builder.wait_out_grace(Streak::Working) {
+            if !builder.wait_out_grace(Since::Working) {
                 return Outcome::Working;
             }
             // The conditions must not go on saying what was true before the work began.
@@ -281,12 +303,12 @@ fn judge(builder: &mut DecisionBuilder<'_>, world: &World, context: &Context<'_>
         return if context.is_paused { Outcome::Paused } else { Outcome::Done };
     }
     let stored = stored_conditions(world);
-    let began = builder.continue_streak(Streak::Problems);
+    let began = builder.note_ongoing(Since::Problems);
     // A new leader takes over the time that the problems have lasted.
     let lasted = (builder.now.instant - began).max(conditions::progressing_for(stored, builder.now.wall));
     let needs_a_person = builder.problems().iter().any(|problem| problem.reason.needs_a_person());
     // One problem giving way to another is no recovery.
-    let was_degraded = operator::true_condition(stored, operator::DEGRADED).is_some();
+    let was_degraded = with_status(stored, operator::DEGRADED, "True").is_some();
     if needs_a_person || was_degraded || lasted >= INERTIA {
         return Outcome::Degraded;
     }
@@ -297,11 +319,11 @@ fn judge(builder: &mut DecisionBuilder<'_>, world: &World, context: &Context<'_>
 /// Nobody knows whether the cluster is ours, so it gets no conditions. But those that it has tell of
 /// health that we no longer see, and are taken back.
 fn wait(builder: &mut DecisionBuilder<'_>, world: &World) -> Outcome {
-    let has_lasted = builder.wait_out_grace(Streak::Waiting);
+    let has_lasted = builder.wait_out_grace(Since::Waiting);
     let Some(problem) = builder.problems().first() else { return Outcome::Retrying };
     // The Go original writes Degraded too, so Available is what shows that a manager of ours has been here.
     let stored = stored_conditions(world);
-    if has_lasted && operator::find(stored, operator::AVAILABLE).is_some() {
+    if has_lasted && find(stored, operator::AVAILABLE).is_some() {
         queue_conditions(builder, world, conditions::taken_back(stored, problem));
     }
     Outcome::Waiting

@@ -24,18 +24,18 @@ use super::{
     client::List,
     reader::{first, none_if_not_served},
 };
-use crate::{backoff, last_reported::LastReported};
+use crate::{net::backoff, report::last_reported::LastReported};
 
 const WATCH_SECONDS: u32 = 290;
 /// A watch that lasted this long worked, and its end is no failure.
 const HEALTHY_AFTER: Duration = DEADLINE.saturating_mul(2);
 
-pub(super) type Answer = Result<Vec<Raw>, Error>;
+pub(super) type Listing = Result<Vec<Raw>, Error>;
 
 pub struct Watch {
     query: Query,
     /// `None` until the first list has returned.
-    answer: watch::Receiver<Option<Answer>>,
+    answer: watch::Receiver<Option<Listing>>,
     last_error: LastReported<Error>,
     _task: JoinSet<()>,
 }
@@ -52,14 +52,14 @@ impl Watch {
         listed: Option<Result<List, Error>>,
         changed: Arc<Notify>,
     ) -> Self {
-        let (sender, answer) = watch::channel(listed.as_ref().map(answer_of));
+        let (sender, answer) = watch::channel(listed.as_ref().map(listing_of));
         let mut task = JoinSet::new();
         task.spawn(WatchTask { kube: kube.clone(), query: query.clone(), sender, changed }.run(listed));
         Self { query, answer, last_error: LastReported::default(), _task: task }
     }
 
     /// The latest answer. Only the first call waits, for one list.
-    pub(super) fn answer(&self) -> impl Future<Output = Answer> + use<> {
+    pub(super) fn answer(&self) -> impl Future<Output = Listing> + use<> {
         let (mut answer, query) = (self.answer.clone(), self.query.clone());
         async move {
             let answer = answer.wait_for(Option::is_some).await.ok().and_then(|answer| answer.clone());
@@ -67,7 +67,7 @@ impl Watch {
         }
     }
 
-    pub(super) fn has(&self, answer: &Answer) -> bool {
+    pub(super) fn has(&self, answer: &Listing) -> bool {
         self.answer.borrow().as_ref() == Some(answer)
     }
 
@@ -91,14 +91,14 @@ impl Watch {
     }
 }
 
-pub(super) fn answer_of(listed: &Result<List, Error>) -> Answer {
+pub(super) fn listing_of(listed: &Result<List, Error>) -> Listing {
     listed.as_ref().map(|list| list.items.clone()).map_err(Clone::clone)
 }
 
 struct WatchTask {
     kube: Kube,
     query: Query,
-    sender: watch::Sender<Option<Answer>>,
+    sender: watch::Sender<Option<Listing>>,
     changed: Arc<Notify>,
 }
 
@@ -111,7 +111,7 @@ impl WatchTask {
                 Some(listed) => listed,
                 None => self.kube.list_versioned(&self.query).await,
             };
-            self.publish(answer_of(&listed));
+            self.publish(listing_of(&listed));
             if let Ok(list) = listed {
                 let began = Instant::now();
                 let limit = Duration::from_secs(WATCH_SECONDS.into()) + DEADLINE;
@@ -159,7 +159,7 @@ impl WatchTask {
         Ok(())
     }
 
-    fn publish(&self, answer: Answer) {
+    fn publish(&self, answer: Listing) {
         if self.sender.borrow().as_ref() != Some(&answer) {
             self.sender.send_replace(Some(answer));
             self.changed.notify_one();

@@ -84,7 +84,9 @@ async fn only_the_api_server_can_say_that_a_custom_kind_has_no_objects() {
         (SECRET, Fault::Status(404), "error"),
     ] {
         let (server, query) = (Server::new(), Query::named(kind, "any"));
-        server.inject(move |_| Some(fault));
+        // A live read then asks for the CRD, and finds none.
+        let plural = query.kind.plural;
+        server.inject(move |call| (call.plural == plural).then_some(fault));
         let (kube, cache) = (server.kube(), Cache::new(server.kube()));
         for reader in [Reader::Live(&kube), Reader::Cached(&cache), Reader::Refreshing(&cache)] {
             assert_eq!(read(reader, &query).await, expected, "{query} {fault:?}");

@@ -22,10 +22,9 @@ use crate::{
         core::LEASE,
         lease::{Lease, LeaseSpec},
     },
-    backoff,
     k8s::{Error, Event, Fence, Kube, Publisher, Query, Reader, Watch},
-    last_reported::LastReported,
-    metrics,
+    net::backoff,
+    report::{last_reported::LastReported, metrics},
 };
 use candidate::{Candidate, Move};
 pub use candidate::{Lost, Timings};

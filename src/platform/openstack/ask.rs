@@ -8,7 +8,7 @@ use super::{
     bastion,
     compare::Inspection,
     connection::Connection,
-    discover::Discovery,
+    discover::{Discovery, Layout},
     hints::Hints,
     identity::IdentityRef,
     keystone::Session,
@@ -19,10 +19,12 @@ use super::{
     spec::{self, Names},
 };
 use crate::{
-    api::openstack::Version,
-    diagnostics::Diagnostics,
+    api::{openstack::Version, release::Release},
     platform::{Comparison, Inputs},
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
 };
 
 /// Each call has its own deadline. This one bounds a cloud that is slow on every page.
@@ -32,21 +34,9 @@ pub async fn plan(inputs: &Inputs, version: &str, diagnostics: &mut Diagnostics)
     let task = Task::new(inputs, version, diagnostics)?;
     let servers = servers::find(inputs, diagnostics)?;
     within_deadline(async {
-        let mut logins = Logins::default();
-        loop {
-            let session = task.connection.log_in().await?;
-            let service = task.neutron(&session, &servers, diagnostics)?;
-            let discovery = Discovery {
-                neutron: Neutron::new(&service, &session),
-                servers: &servers,
-                hints: &task.hints,
-            };
-            let layout = looks::confirmed(&discovery, diagnostics).await;
-            if layout.is_ok() || !logins.is_another_due(&service) {
-                let spec = spec::render(task.version, task.names(), &task.hints, layout?, diagnostics)?;
-                return task.check_that_creating_is_safe(&session, diagnostics).await.map(|()| spec);
-            }
-        }
+        let (layout, session) = task.run(&Locate { servers: &servers }, diagnostics).await?;
+        let spec = spec::render(task.version, task.names(), &task.hints, layout, diagnostics)?;
+        task.check_that_creating_is_safe(&session, diagnostics).await.map(|()| spec)
     })
     .await
 }
@@ -67,29 +57,13 @@ pub async fn compare(
     let task = Task::new(&inputs, version, diagnostics)?;
     let servers = servers::find(&inputs, diagnostics);
     within_deadline(async {
-        let mut logins = Logins::default();
-        loop {
-            let session = task.connection.log_in().await?;
-            let service = task.neutron(&session, servers.as_deref().unwrap_or_default(), diagnostics)?;
-            let neutron = Neutron::new(&service, &session);
-            let inspection = Inspection {
-                neutron,
-                servers: &servers,
-                hints: &task.hints,
-                spec,
-                version: task.version,
-                release: inputs.release,
-            };
-            let compared = Box::pin(inspection.compare(task.names(), diagnostics)).await;
-            if compared.is_ok() || !logins.is_another_due(&service) {
-                let mut comparison = compared?;
-                if let Err(problem) = task.check_that_creating_is_safe(&session, diagnostics).await {
-                    diagnostics.warn(&problem.message);
-                    comparison.obstacle = Some(problem);
-                }
-                return Ok(comparison);
-            }
+        let errand = Inspect { servers: &servers, spec, release: inputs.release };
+        let (mut comparison, session) = task.run(&errand, diagnostics).await?;
+        if let Err(problem) = task.check_that_creating_is_safe(&session, diagnostics).await {
+            diagnostics.warn(&problem.message);
+            comparison.obstacle = Some(problem);
         }
+        Ok(comparison)
     })
     .await
 }
@@ -116,15 +90,24 @@ impl<'a> Task<'a> {
         Names { infrastructure: self.cluster, cloud: self.connection.cloud_name() }
     }
 
-    fn neutron(
+    /// The token may expire midway, so it logs in again once. A second refusal has another cause.
+    async fn run<E: Errand>(
         &self,
-        session: &Session<'_>,
-        servers: &[Server],
+        errand: &E,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Service<'_>, Problem> {
-        let service = self.connection.service(&NEUTRON, session, diagnostics)?;
-        servers::check_region(servers, &service.region, diagnostics);
-        Ok(service)
+    ) -> Result<(E::Output, Session<'_>), Problem> {
+        let mut is_the_first_login = true;
+        loop {
+            let session = self.connection.log_in().await?;
+            let service = self.connection.service(&NEUTRON, &session, diagnostics)?;
+            self.connection.note_the_way_to(&NOVA, &session, diagnostics);
+            servers::check_region(errand.servers(), &service.region, diagnostics);
+            let result = errand.ask(self, Neutron::new(&service, &session), diagnostics).await;
+            match result {
+                Err(_) if is_the_first_login && service.refused_the_token() => is_the_first_login = false,
+                result => return Ok((result?, session)),
+            }
+        }
     }
 
     async fn check_that_creating_is_safe(
@@ -141,15 +124,64 @@ impl<'a> Task<'a> {
     }
 }
 
-#[derive(Default)]
-struct Logins {
-    has_repeated: bool,
+/// What is asked of Neutron with one token.
+trait Errand {
+    type Output;
+
+    fn servers(&self) -> &[Server];
+
+    async fn ask(
+        &self,
+        task: &Task<'_>,
+        neutron: Neutron<'_, Service<'_>>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Self::Output, Problem>;
 }
 
-impl Logins {
-    /// The token may have expired midway. A second refusal has another cause.
-    fn is_another_due(&mut self, service: &Service<'_>) -> bool {
-        service.refused_the_token() && !std::mem::replace(&mut self.has_repeated, true)
+struct Locate<'a> {
+    servers: &'a [Server],
+}
+
+impl Errand for Locate<'_> {
+    type Output = Layout;
+
+    fn servers(&self) -> &[Server] {
+        self.servers
+    }
+
+    async fn ask(
+        &self,
+        task: &Task<'_>,
+        neutron: Neutron<'_, Service<'_>>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Layout, Problem> {
+        looks::confirmed(&Discovery { neutron, servers: self.servers, hints: &task.hints }, diagnostics).await
+    }
+}
+
+struct Inspect<'a> {
+    servers: &'a Result<Vec<Server>, Problem>,
+    spec: &'a Value,
+    release: Option<Release>,
+}
+
+impl Errand for Inspect<'_> {
+    type Output = Comparison;
+
+    fn servers(&self) -> &[Server] {
+        self.servers.as_deref().unwrap_or_default()
+    }
+
+    async fn ask(
+        &self,
+        task: &Task<'_>,
+        neutron: Neutron<'_, Service<'_>>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Comparison, Problem> {
+        let Self { servers, spec, release } = *self;
+        let inspection =
+            Inspection { neutron, servers, hints: &task.hints, spec, version: task.version, release };
+        Box::pin(inspection.compare(task.names(), diagnostics)).await
     }
 }
 

@@ -8,9 +8,11 @@ use super::{
     service::{self, Get, ListError},
 };
 use crate::{
-    diagnostics::Diagnostics,
-    problem::{Problem, Reason},
-    shell,
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
+    text::shell,
 };
 
 #[derive(PartialEq, Deserialize)]
@@ -39,10 +41,10 @@ pub async fn check(nova: &impl Get, cluster: &str, diagnostics: &mut Diagnostics
 
 impl<S: Get> Question for Search<'_, S> {
     const ASKS: &'static str = "Nova";
-    type Answer = Option<Server>;
+    type Output = Option<Server>;
 
     /// Nova takes the name as a regular expression, and whatever matches CAPO's is at risk.
-    async fn look(&self, _: &mut Diagnostics) -> Result<(Option<Server>, Basis), Problem> {
+    async fn ask(&self, _: &mut Diagnostics) -> Result<(Option<Server>, Basis), Problem> {
         let query = form_urlencoded::Serializer::new(String::new())
             .append_pair("name", &format!("^{}$", self.name))
             .finish();

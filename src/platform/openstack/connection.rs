@@ -6,7 +6,10 @@ use super::{
     service::{Service, ServiceType},
     transport::Transport,
 };
-use crate::{diagnostics::Diagnostics, platform::Inputs, problem::Problem};
+use crate::{
+    platform::Inputs,
+    report::{diagnostics::Diagnostics, problem::Problem},
+};
 
 pub struct Connection {
     cloud: Cloud,
@@ -20,6 +23,7 @@ impl Connection {
         let transport = Transport::new(inputs, &cloud, diagnostics)?;
         let Cloud { name, origin, login, auth_url, .. } = &cloud;
         diagnostics.credentials(format!("cloud {name:?} of {origin}, {} at {auth_url}", login.method()));
+        transport.note_the_way_to(auth_url, diagnostics);
         Ok(Self { cloud, transport })
     }
 
@@ -30,6 +34,13 @@ impl Connection {
 
     pub async fn log_in(&self) -> Result<Session<'_>, Problem> {
         keystone::log_in(&self.transport, &self.cloud).await
+    }
+
+    /// Of a service that the provider needs, and that is not asked here.
+    pub fn note_the_way_to(&self, kind: &ServiceType, session: &Session<'_>, diagnostics: &mut Diagnostics) {
+        if let Ok(endpoint) = session.endpoint(kind.in_catalog, &mut Diagnostics::default()) {
+            self.transport.note_the_way_to(&endpoint.url, diagnostics);
+        }
     }
 
     pub fn service(

@@ -19,9 +19,11 @@ use super::{
     service::Get,
 };
 use crate::{
-    diagnostics::Diagnostics,
-    message,
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
+    text::message,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,9 +52,9 @@ struct Attached {
 
 impl<S: Get> Question for Discovery<'_, S> {
     const ASKS: &'static str = "Neutron";
-    type Answer = Layout;
+    type Output = Layout;
 
-    async fn look(&self, diagnostics: &mut Diagnostics) -> Result<(Layout, Basis), Problem> {
+    async fn ask(&self, diagnostics: &mut Diagnostics) -> Result<(Layout, Basis), Problem> {
         self.locate(diagnostics).await.map_err(|undecided| undecided.problem)
     }
 }

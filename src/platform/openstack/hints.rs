@@ -7,9 +7,11 @@ use ipnet::IpNet;
 use super::{first_nic::FirstNic, origin::Origin};
 use crate::{
     api::{Endpoint, config::API_PORT},
-    diagnostics::Diagnostics,
     platform::{Choice, Inputs, internal_endpoint},
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
 };
 
 #[derive(Clone, Debug)]

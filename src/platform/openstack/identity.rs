@@ -7,15 +7,19 @@ use std::{
 
 use serde_json::Value;
 
-use super::{CREDENTIALS, cloud_name, clouds::OwnEntry};
+use super::{
+    CREDENTIALS, cloud_name,
+    clouds::{OwnEntry, SECURE_YAML},
+};
 use crate::{
-    file, message,
     platform::{Identity, Inputs, SecretData},
-    problem::{Problem, Reason},
+    report::problem::{Problem, Reason},
+    text::{file, message},
 };
 
 /// What a Secret can hold.
 const FILE_LIMIT: usize = 1 << 20;
+const USUAL_FOLDERS: [&str; 3] = [".", "~/.config/openstack", "/etc/openstack"];
 
 /// The credentials that a spec names.
 pub struct IdentityRef {
@@ -72,7 +76,8 @@ pub fn named_by(spec: &Value, inputs: &Inputs) -> Option<(String, Identity)> {
 
 pub fn own(file: Option<&Path>, entry: Option<&str>) -> Result<Identity, Problem> {
     let path = file.map(PathBuf::from).map_or_else(find_clouds_yaml, Ok)?;
-    let origin = path.display().to_string();
+    let secure = find_secure_yaml(&path, file.is_none());
+    let mut origin = path.display().to_string();
     let file = file::read(&path, FILE_LIMIT).map_err(|error| {
         Reason::CredentialsMissing
             .because(format!("{origin} cannot be read: {error}. Correct --clouds-yaml."))
@@ -89,17 +94,38 @@ pub fn own(file: Option<&Path>, entry: Option<&str>) -> Result<Identity, Problem
         })?;
         data.insert("cacert".into(), pem);
     }
+    if let Some(path) = secure {
+        let shown = path.display().to_string();
+        let secure = file::read(&path, FILE_LIMIT).map_err(|error| {
+            Reason::CredentialsMissing
+                .because(format!("{shown} cannot be read: {error}. Correct or remove it."))
+        })?;
+        if OwnEntry::is_in(&secure, &shown, &name)? {
+            origin = format!("{origin} with {shown}");
+            data.insert(SECURE_YAML.into(), secure);
+        }
+    }
     Ok(Identity { origin, is_file: true, data: Some(data), cloud_name: Some(name), region: None })
 }
 
 /// Looks where the `openstack` command does.
 fn find_clouds_yaml() -> Result<PathBuf, Problem> {
     let named = env::var_os("OS_CLIENT_CONFIG_FILE").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let usual = ["./clouds.yaml", "~/.config/openstack/clouds.yaml", "/etc/openstack/clouds.yaml"];
-    named.or_else(|| usual.into_iter().map(expand_home).find(|path| path.exists())).ok_or_else(|| {
+    let usual = USUAL_FOLDERS.map(|folder| format!("{folder}/clouds.yaml"));
+    named.or_else(|| usual.iter().map(|path| expand_home(path)).find(|path| path.exists())).ok_or_else(|| {
         Reason::CredentialsMissing
-            .because(format!("None of {} exists. Pass --clouds-yaml FILE.", message::list(usual)))
+            .because(format!("None of {} exists. Pass --clouds-yaml FILE.", message::list(&usual)))
     })
+}
+
+/// A file that was named by hand may be another cloud's, so it gets no password from the usual folders.
+fn find_secure_yaml(clouds_yaml: &Path, was_searched_for: bool) -> Option<PathBuf> {
+    let named = env::var_os("OS_CLIENT_SECURE_FILE").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let mut candidates = vec![clouds_yaml.with_file_name(SECURE_YAML)];
+    if was_searched_for {
+        candidates.splice(..0, USUAL_FOLDERS.map(|folder| expand_home(folder).join(SECURE_YAML)));
+    }
+    named.into_iter().chain(candidates).find(|path| path.exists())
 }
 
 fn expand_home(path: &str) -> PathBuf {

@@ -10,9 +10,9 @@ use super::{
     transport::{Call, Reply, Transport},
 };
 use crate::{
-    message,
     platform::Diagnostics,
-    problem::{Problem, Reason},
+    report::problem::{Problem, Reason},
+    text::message,
 };
 
 pub struct Session<'a> {

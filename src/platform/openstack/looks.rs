@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use crate::{
+use crate::report::{
     diagnostics::Diagnostics,
     problem::{Problem, Reason},
 };
@@ -26,16 +26,16 @@ pub enum Basis {
 pub trait Question {
     /// The service that is asked.
     const ASKS: &'static str;
-    type Answer: PartialEq;
+    type Output: PartialEq;
 
-    async fn look(&self, diagnostics: &mut Diagnostics) -> Result<(Self::Answer, Basis), Problem>;
+    async fn ask(&self, diagnostics: &mut Diagnostics) -> Result<(Self::Output, Basis), Problem>;
 }
 
 /// `diagnostics` get the evidence of the last look only.
 pub async fn confirmed<Q: Question>(
     question: &Q,
     diagnostics: &mut Diagnostics,
-) -> Result<Q::Answer, Problem> {
+) -> Result<Q::Output, Problem> {
     let before = diagnostics.clone();
     let mut previous = None;
     for look in 1..=LOOKS {
@@ -43,7 +43,7 @@ pub async fn confirmed<Q: Question>(
             tokio::time::sleep(BETWEEN_LOOKS).await;
             diagnostics.clone_from(&before);
         }
-        match question.look(diagnostics).await {
+        match question.ask(diagnostics).await {
             Ok((answer, Basis::Presence)) => return Ok(answer),
             Ok((answer, Basis::Absence)) if previous.as_ref() == Some(&answer) => {
                 diagnostics

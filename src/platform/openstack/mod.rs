@@ -6,7 +6,6 @@
 mod ask;
 mod bastion;
 mod choose;
-pub mod class;
 mod client;
 mod clouds;
 mod compare;
@@ -30,6 +29,7 @@ mod workers;
 
 use serde_json::json;
 
+use super::machines::{Defaulting, Rules, provider_kind};
 use super::{CloudNeed, Compare, Identities, Needs, Platform, Render, SecretName};
 use crate::api::{
     self,
@@ -39,9 +39,11 @@ use clouds::cloud_name;
 use connection::Connection;
 use keystone::Session;
 use neutron::NEUTRON;
+#[cfg(feature = "tenant")]
 pub use workers::cloud::tenant;
 
 pub static PLATFORM: Platform = Platform {
+    machines: &MACHINES,
     name: "OpenStack",
     infra_cluster: &OPENSTACK_CLUSTER,
     first_release: super::OLDEST_RELEASE,
@@ -66,6 +68,39 @@ pub static PLATFORM: Platform = Platform {
     creating_can_harm: |version| version.parse() == Ok(Version::V1Alpha7),
     keeps_its_identity: true,
     workers: Some(&workers::SUPPORT),
+};
+
+static MACHINES: Rules = Rules {
+    spec_kind: "OpenstackProviderSpec",
+    kinds: Some([
+        provider_kind("OpenStackMachine", "openstackmachines"),
+        provider_kind("OpenStackMachineTemplate", "openstackmachinetemplates"),
+    ]),
+    running: &["ACTIVE"],
+    dead: &["ERROR", "DELETED"],
+    size: &[("flavor", ""), ("flavor.filter.name", "")],
+    zone: &["availabilityZone"],
+    defaults: Defaulting::None,
+    set_by_presence: &[
+        "networks.portSecurity",
+        "ports.portSecurity",
+        "ports.disablePortSecurity",
+        "ports.enablePortSecurity",
+        "ports.adminStateUp",
+        "ports.trunk",
+    ],
+    maps: &["serverMetadata", "networks.profile", "ports.profile"],
+    unordered: &[
+        "tags",
+        "securityGroups",
+        "serverMetadata",
+        "networks.portTags",
+        "networks.subnets.portTags",
+        "ports.tags",
+        "ports.securityGroups",
+        "ports.allowedAddressPairs",
+    ],
+    ..Rules::USUAL
 };
 
 pub const CREDENTIALS: SecretName =

@@ -18,7 +18,7 @@ use super::{
     service::{self, Get, ListError, Service, ServiceType},
     transport::Reply,
 };
-use crate::problem::{Problem, Reason};
+use crate::report::problem::{Problem, Reason};
 
 pub const NEUTRON: ServiceType = ServiceType { name: "Neutron", in_catalog: &["network"], version: "/v2.0" };
 /// Legacy, HA and DVR. Other ports can hold the gateway's address without being a router.

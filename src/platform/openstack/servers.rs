@@ -7,9 +7,11 @@ use std::{
 };
 
 use crate::{
-    diagnostics::Diagnostics,
     platform::{Host, Inputs},
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
 };
 
 /// With this many Nodes, a control plane is whole.

@@ -15,9 +15,11 @@ use super::{
     transport::{self, Call, Reply, Transport},
 };
 use crate::{
-    diagnostics::Diagnostics,
     net,
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
 };
 
 pub const NOVA: ServiceType = ServiceType { name: "Nova", in_catalog: &["compute"], version: "/v2.1" };
@@ -64,11 +66,12 @@ impl<'a> Service<'a> {
         })?;
         let url = format!("{}{}", net::origin(&uri), versioned(uri.path(), version));
         if name == NEUTRON.name && uri.path().trim_end_matches('/').ends_with(version) {
-            diagnostics.warn(format!(
+            diagnostics.warn_of_the_provider(format!(
                 "The catalog's network endpoint ends in {version}, and CAPO adds that again, so its calls fail. \
                  Have the cloud's administrator remove it from the catalog."
             ));
         }
+        transport.note_the_way_to(&url, diagnostics);
         let region = endpoint.region().to_owned();
         diagnostics
             .evidence(format!("{name} {url}: the {} endpoint in region {region:?}", endpoint.interface));

@@ -9,9 +9,9 @@ use crate::{
         openstack::{ApiServer, ById, Common, IdentityRef, V1Alpha7, V1Beta1, V1Beta2, Version},
         to_json,
     },
-    message,
     platform::{Danger, DangerKind, Diagnostics},
-    problem::{Problem, Reason},
+    report::problem::{Problem, Reason},
+    text::message,
 };
 
 #[derive(Clone, Copy)]
@@ -77,11 +77,13 @@ fn check_v1alpha7(layout: &Layout, diagnostics: &mut Diagnostics) -> Result<(), 
     }
     if layout.route.external_network.is_none() {
         if layout.external_networks.len() > 1 {
-            return Err(Reason::ExternalNetworkRequired.because(format!(
-                "{LIMIT} No router leads to any of {}. Name one with `infracluster-controller plan \
-                 --external-network ID | oc create -f -`.",
-                message::list(&layout.external_networks)
-            )));
+            return Err(Reason::ExternalNetworkRequired.settled_by(
+                format!(
+                    "{LIMIT} No router leads to any of {}. Name one with",
+                    message::list(&layout.external_networks)
+                ),
+                "--external-network ID",
+            ));
         }
         diagnostics.warn(format!("{LIMIT} It has at most one today."));
     }

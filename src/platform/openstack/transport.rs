@@ -12,10 +12,15 @@ use tracing::debug;
 
 use super::{client::Client, clouds::Cloud, origin::Origin, trust::Trust};
 use crate::{
-    USER_AGENT, message, metrics,
+    USER_AGENT,
     net::{self, Proxies},
-    platform::{Diagnostics, Inputs},
-    problem::{Problem, Reason},
+    platform::{Diagnostics, Inputs, Way},
+    report::{
+        diagnostics::Doubt,
+        metrics,
+        problem::{Problem, Reason},
+    },
+    text::message,
 };
 
 const DEADLINE: Duration = Duration::from_secs(20);
@@ -25,6 +30,9 @@ const REDIRECT_LIMIT: usize = 5;
 pub struct Transport {
     client: Client,
     proxies: Proxies,
+    /// Those of Proxy cluster, whichever this process uses.
+    of_the_cluster: Proxies,
+    way: Way,
     origin: Origin,
     if_untrusted: String,
     /// Names the keys by which a person may have meant to choose another route.
@@ -50,23 +58,40 @@ pub struct Reply {
 
 impl Transport {
     pub fn new(inputs: &Inputs, cloud: &Cloud, diagnostics: &mut Diagnostics) -> Result<Self, Problem> {
-        let proxies = proxies(inputs)?;
+        let proxies = match inputs.way {
+            Way::Any => proxies(inputs)?,
+            Way::OfTheProvider => Proxies::default(),
+        };
         let trust = Trust::new(inputs, cloud, diagnostics)?;
         let if_untrusted = trust.remedy.clone();
         Ok(Self {
             client: Client::new(trust, proxies.clone()),
             proxies,
+            of_the_cluster: of_the_cluster(inputs),
+            way: inputs.way,
             origin: cloud.origin.clone(),
             if_untrusted,
             ignored_keys: cloud.ignored.route.sentence(),
         })
     }
 
+    /// CAPO takes a proxy only from its environment, and no release puts one there.
+    pub fn note_the_way_to(&self, url: &str, diagnostics: &mut Diagnostics) {
+        let Some(uri) = net::parse_url(url) else { return };
+        if self.of_the_cluster.route(&uri).is_some() {
+            diagnostics.doubt(Doubt::BehindTheProxy(net::origin(&uri)));
+        }
+        if self.proxies.route(&uri).is_some() {
+            diagnostics.doubt(Doubt::AskedThroughAProxy);
+        }
+    }
+
     /// Any reply but a redirect is returned, whatever its status.
     pub async fn send(&self, call: Call<'_>) -> Result<Reply, Problem> {
         let reply = self.follow_redirects(call).await;
-        reply
-            .map_err(|Problem { reason, message }| reason.because(format!("{message} {}", self.ignored_keys)))
+        reply.map_err(|Problem { reason, message, .. }| {
+            reason.because(format!("{message} {}", self.ignored_keys))
+        })
     }
 
     async fn follow_redirects(&self, call: Call<'_>) -> Result<Reply, Problem> {
@@ -116,7 +141,9 @@ impl Transport {
 
         let via =
             self.proxies.route(uri).map(|proxy| format!(" through the proxy {}", net::origin(proxy.uri())));
-        let from = format!("{from}{}", via.unwrap_or_default());
+        let is_bypassed = self.way == Way::OfTheProvider && self.of_the_cluster.route(uri).is_some();
+        let direct = if is_bypassed { " (without the cluster's proxy, which CAPO is not given)" } else { "" };
+        let from = format!("{from}{}{direct}", via.unwrap_or_default());
         match result {
             Ok(reply) => reply.map_err(|error| failed(&from, &*error, &self.if_untrusted)),
             Err(_) => Err(Reason::CloudTimeout
@@ -189,14 +216,21 @@ pub fn too_large(from: &str) -> Problem {
     ))
 }
 
+fn of_the_cluster(Inputs { proxy, .. }: &Inputs) -> Proxies {
+    Proxies {
+        http: proxy.http_proxy.clone(),
+        https: proxy.https_proxy.clone(),
+        no_proxy: proxy.no_proxy.clone(),
+    }
+}
+
 fn proxies(inputs: &Inputs) -> Result<Proxies, Problem> {
-    let cluster = &inputs.proxy;
+    let cluster = of_the_cluster(inputs);
     let (proxies, source) = match Proxies::from_env() {
         proxies if !proxies.is_empty() => (proxies, "HTTP_PROXY or HTTPS_PROXY"),
         // A workstation may not reach the cluster's proxy, so its NO_PROXY counts too.
         Proxies { no_proxy, .. } => {
-            let (http, https) = (cluster.http_proxy.clone(), cluster.https_proxy.clone());
-            (Proxies { http, https, no_proxy: format!("{no_proxy},{}", cluster.no_proxy) }, "Proxy cluster")
+            (Proxies { no_proxy: format!("{no_proxy},{}", cluster.no_proxy), ..cluster }, "Proxy cluster")
         }
     };
     if proxies.have_schemes(&["http", "https"]) {

@@ -1,15 +1,20 @@
 //! Which CA vouches for the cloud, and where a person corrects it.
 
-use openssl::x509::{X509, X509VerifyResult};
+use openssl::x509::X509;
 
 use super::{CREDENTIALS, clouds::Cloud, origin::Origin};
 use crate::{
-    file,
+    api::release::Release,
     net::Bundle,
     platform::{Diagnostics, Inputs},
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::Doubt,
+        problem::{Problem, Reason},
+    },
+    text::file,
 };
 
+const FIRST_TO_COPY_THE_CA: Release = Release::new(4, 19);
 const CA_CONFIG_MAP: &str = "ca-bundle.pem of ConfigMap openshift-config/cloud-provider-config";
 
 pub struct Trust {
@@ -46,6 +51,10 @@ impl Trust {
                      if it needs that CA."
                 ));
             }
+            // The root Secret only stands in for a copy, which newer releases give the CA.
+            if is_copy || inputs.release.is_none_or(|release| release < FIRST_TO_COPY_THE_CA) {
+                diagnostics.doubt(Doubt::ReadOtherwise);
+            }
             let or_own = if is_copy { String::new() } else { format!(", or set {cacert}") };
             let remedy = format!("The CA in use is {CA_CONFIG_MAP}. Put the cloud's CA into it{or_own}.");
             (parse(inputs.cloud_ca.trim_start_matches('\u{feff}'), CA_CONFIG_MAP, "")?, remedy)
@@ -53,13 +62,6 @@ impl Trust {
             (Vec::new(), format!("The system's CAs are in use. Set {cacert} to the cloud's CA.{copied}"))
         };
         Ok(Self { bundle: Bundle { certificates: roots, broken: 0 }, verify: true, remedy })
-    }
-
-    /// Whether the bundle has a certificate without the one that issued it.
-    pub fn has_an_anchor_below_a_root(&self) -> bool {
-        let all = &self.bundle.certificates;
-        let has_its_issuer = |one: &X509| all.iter().any(|issuer| issuer.issued(one) == X509VerifyResult::OK);
-        !all.iter().all(has_its_issuer)
     }
 }
 

@@ -4,8 +4,8 @@ use configparser::ini::Ini;
 use serde_json::Value;
 
 use crate::{
-    release::Release,
-    shell,
+    api::release::Release,
+    text::shell,
     yaml::{Lenient, Limits},
 };
 

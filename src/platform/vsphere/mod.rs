@@ -6,23 +6,26 @@ use std::{collections::BTreeSet, future::ready};
 
 use serde_json::Value;
 
+use super::machines::{Rules, provider_kind};
 use super::{
     CloudNeed, Companion, Compare, Comparison, Diagnostics, Inputs, Needs, Platform, Render, SecretData,
-    SecretName, Source,
+    SecretName, SpecHolder,
     comparison::{WrongField, text_at},
     provider_spec,
 };
 use crate::{
     api::{
-        NAMESPACE, Reference, machine, to_json,
+        NAMESPACE, Reference, machine,
+        release::Release,
+        to_json,
         vsphere::{Spec, VSPHERE_CLUSTER, Version},
     },
-    message,
-    problem::{Problem, Reason},
-    release::Release,
+    report::problem::{Problem, Reason},
+    text::message,
 };
 
 pub static PLATFORM: Platform = Platform {
+    machines: &MACHINES,
     first_release: Release::new(4, 16),
     stand_ins: &[
         SecretName { namespace: machine::NAMESPACE, name: "vsphere-cloud-credentials" },
@@ -41,6 +44,19 @@ pub static PLATFORM: Platform = Platform {
         Needs { secrets: &[SCOPED], cloud: CloudNeed::Config, ..Needs::PROVIDER_SPEC },
         Render::Pure(spec),
     )
+};
+
+static MACHINES: Rules = Rules {
+    spec_kind: "VSphereMachineProviderSpec",
+    kinds: Some([
+        provider_kind("VSphereMachine", "vspheremachines"),
+        provider_kind("VSphereMachineTemplate", "vspheremachinetemplates"),
+    ]),
+    running: &["poweredOn"],
+    size: &[("numCPUs", " CPUs"), ("memoryMiB", " MiB")],
+    boot_image: &["template"],
+    unordered: &["tagIDs"],
+    ..Rules::USUAL
 };
 
 const SCOPED: SecretName = SecretName { namespace: NAMESPACE, name: "capv-manager-bootstrap-credentials" };
@@ -78,11 +94,12 @@ fn thumbprint<'a>(inputs: &'a Inputs, server: &str) -> Result<Option<&'a str>, P
     if chosen.is_some() || !certificate::is_verified(&inputs.cloud_config, server, inputs.release) {
         return Ok(chosen);
     }
-    Err(Reason::ThumbprintRequired.because(format!(
+    let lead = format!(
         "This cluster verifies the certificate of {server}, and the provider does that only with a thumbprint. On a \
-         machine that trusts that vCenter's CA, run `infracluster-controller plan --thumbprint \"$({})\" | oc create -f -`.",
-        certificate::thumbprint_command(server)
-    )))
+         machine that trusts that vCenter's CA, run"
+    );
+    let flag = format!("--thumbprint \"$({})\"", certificate::thumbprint_command(server));
+    Err(Reason::ThumbprintRequired.settled_by(lead, flag))
 }
 
 /// A worker can be on any of the cluster's vCenters, whichever the control plane is on.
@@ -190,7 +207,7 @@ fn used_servers<'a>(
         }
         diagnostics.evidence(format!("server {server}: {WORKSPACE} of {}", machine.source));
         used.insert(server);
-        if machine.source == Source::ControlPlaneMachineSet {
+        if machine.source == SpecHolder::ControlPlaneMachineSet {
             break;
         }
     }

@@ -7,7 +7,10 @@ use super::{
     evidence::{Candidate, Support},
     few,
 };
-use crate::{diagnostics::Diagnostics, message, problem::Reason};
+use crate::{
+    report::{diagnostics::Diagnostics, problem::Reason},
+    text::message,
+};
 
 /// The candidates that are still in the running.
 pub type Field<'a> = Vec<&'a Candidate<'a>>;
@@ -100,11 +103,10 @@ impl Level {
             Self::Network => Reason::AmbiguousNetwork,
             Self::Subnet => Reason::AmbiguousSubnet,
         };
-        let problem = reason.because(format!(
-            "The control plane could be on any of the {noun}s {}. Choose one with `infracluster-controller plan \
-             --{noun} ID | oc create -f -`.",
-            few(described)
-        ));
+        let problem = reason.settled_by(
+            format!("The control plane could be on any of the {noun}s {}. Choose one with", few(described)),
+            format!("--{noun} ID"),
+        );
         let candidates = field.iter().map(|subnet| (subnet.id.into(), subnet.network.into())).collect();
         Undecided { problem, candidates }
     }

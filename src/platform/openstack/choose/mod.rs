@@ -20,14 +20,16 @@ use super::{
     servers::Server,
 };
 use crate::{
-    diagnostics::Diagnostics,
-    message,
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
+    text::message,
 };
 use evidence::{Candidate, Support};
 use field::{Field, Level, prefer};
 
-const NAME_A_NETWORK: &str = "`infracluster-controller plan --network ID | oc create -f -`";
+const NAME_A_NETWORK: &str = "--network ID";
 
 #[derive(Debug, Default)]
 pub struct Fetched {
@@ -205,11 +207,11 @@ impl<'a> Chooser<'a> {
         if unknown.is_empty() {
             return Err(Level::Network.tie(&[&self.on_ports, network].concat()));
         }
-        Err(Reason::ControlPlaneIncomplete.because(format!(
+        Err(Reason::ControlPlaneIncomplete.settled_by(format!(
             "No port is known for {}, and no API VIP shows the network, so the other servers cannot decide it. \
-             Wait for the providerIDs, delete what is stale, or name the network with {NAME_A_NETWORK}.",
+             Wait for the providerIDs, delete what is stale, or name the network with",
             few(unknown)
-        )).into())
+        ), NAME_A_NETWORK).into())
     }
 
     /// The order of a Node's addresses is weak evidence, and a storage network has no router.
@@ -244,12 +246,12 @@ impl<'a> Chooser<'a> {
                 lacks.or_else(objection).unwrap_or_default()
             )
         });
-        Reason::NetworkContradicted.because(format!(
+        Reason::NetworkContradicted.settled_by(format!(
             "The cluster contradicts every network that the control plane's ports show: {}. No other network that \
              these credentials can read fits. Correct Infrastructure cluster, share the nodes' network with the \
-             cluster's project, or name a network with {NAME_A_NETWORK}.",
+             cluster's project, or name a network with",
             few(objections)
-        ))
+        ), NAME_A_NETWORK)
     }
 
     /// An administrator's word stands, and what speaks against it becomes a warning.

@@ -6,12 +6,14 @@ use std::collections::BTreeSet;
 
 use super::{Basis, NAME_A_NETWORK, not_offered};
 use crate::{
-    diagnostics::Diagnostics,
     platform::{
         Choice,
         openstack::neutron::{Listed, Port, ROUTER_INTERFACES, Router, Subnet},
     },
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
 };
 
 /// What was fetched about routers.
@@ -146,9 +148,10 @@ impl Routing {
             diagnostics.warn(format!("{disagreement} It is left out."));
             return Ok(());
         }
-        Err(Reason::CloudRepliesDisagree.because(format!(
-            "{disagreement} Check Neutron. If its policy hides routers, go without one: {NAME_A_NETWORK}."
-        )))
+        Err(Reason::CloudRepliesDisagree.settled_by(
+            format!("{disagreement} Check Neutron. If its policy hides routers, go without one:"),
+            NAME_A_NETWORK,
+        ))
     }
 }
 

@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use super::{Login, Named, at, is_set};
-use crate::message;
+use crate::text::message;
 
 /// The `openstack` command honours these, or they are a slip for a key that it does.
 const LOGIN_KEYS: &[&str] = &[

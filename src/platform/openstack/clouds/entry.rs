@@ -4,9 +4,11 @@ use serde_json::Value;
 
 use super::{Login, Named, Origin, at, capo, invalid, is_set};
 use crate::{
-    diagnostics::Diagnostics,
     net,
-    problem::{Problem, Reason},
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
     yaml::Lenient,
 };
 
@@ -14,6 +16,8 @@ pub struct Entry<'a> {
     pub origin: &'a Origin,
     pub name: &'a str,
     pub document: &'a Lenient,
+    /// The secure.yaml, whose values win.
+    pub secure: Option<&'a Lenient>,
     /// The entry, with the types that CAPO sees.
     pub node: &'a Value,
     pub diagnostics: &'a mut Diagnostics,
@@ -23,7 +27,7 @@ impl Entry<'_> {
     /// CAPO never sees an administrator's own file.
     fn warn_of_capo(&mut self, text: impl AsRef<str>) {
         if !matches!(self.origin, Origin::File(_)) {
-            self.diagnostics.warn(text);
+            self.diagnostics.warn_of_the_provider(text);
         }
     }
 
@@ -37,7 +41,7 @@ impl Entry<'_> {
             return Ok(None);
         }
         let keys: Vec<_> = ["clouds", self.name].into_iter().chain(path.split('.')).collect();
-        let typed = self.document.as_typed(&keys);
+        let typed = self.secure.into_iter().chain([self.document]).find_map(|file| file.as_typed(&keys));
         if typed.as_ref().is_some_and(|typed| changes_in_go(typed, resolved)) {
             self.warn_of_capo(format!(
                 "CAPO reads {path} in clouds.yaml as a number or boolean, which changes it. Put it in quotes."

@@ -12,11 +12,10 @@ use serde_json::Value;
 
 use super::{CREDENTIALS, origin::Origin};
 use crate::{
-    file,
-    json::at,
-    message,
+    object::json::at,
     platform::{Diagnostics, Inputs},
-    problem::{Problem, Reason},
+    report::problem::{Problem, Reason},
+    text::{file, message},
     yaml::{self, Lenient, Limits},
 };
 use capo::Ignored;
@@ -24,6 +23,8 @@ use entry::Entry;
 
 /// The name that the installer and the credential operator give the cloud.
 const DEFAULT_NAME: &str = "openstack";
+/// Its values are laid over those of an administrator's own clouds.yaml. CAPO reads no such key of a Secret.
+pub const SECURE_YAML: &str = "secure.yaml";
 const SIZE_LIMIT: usize = 256 << 10;
 const LIMITS: Limits = Limits { depth: 32, nodes: 20_000, bytes: 1 << 20 };
 
@@ -86,13 +87,14 @@ struct Wanted<'a> {
     names: Vec<&'a str>,
     /// In place of the entry's own.
     region: Option<&'a str>,
+    secure_yaml: Option<&'a [u8]>,
 }
 
 impl<'a> Wanted<'a> {
     fn usual(origin: Origin, preferred: &'a str) -> Self {
         let mut names = vec![cloud_name(preferred), DEFAULT_NAME];
         names.dedup();
-        Self { origin, names, region: None }
+        Self { origin, names, region: None, secure_yaml: None }
     }
 
     fn name_in(&self, clouds: &Value) -> Result<&'a str, Problem> {
@@ -123,6 +125,7 @@ fn is_set(value: &Value) -> bool {
 }
 
 /// The names of the clouds in a file, or none if it cannot be read.
+#[cfg(feature = "tenant")]
 pub fn names_in(file: &[u8]) -> Vec<String> {
     let document = document(file, &Origin::File(String::new()));
     document.iter().flat_map(|document| entries(at(&document.value, "clouds"))).map(Into::into).collect()
@@ -152,6 +155,11 @@ pub struct OwnEntry {
 }
 
 impl OwnEntry {
+    pub fn is_in(file: &[u8], path: &str, name: &str) -> Result<bool, Problem> {
+        let document = document(file, &Origin::File(path.into()))?;
+        Ok(entries(at(&document.value, "clouds")).contains(&name))
+    }
+
     /// The entry `chosen`, else the only one, else the usual one.
     pub fn find(file: &[u8], path: &str, chosen: Option<&str>) -> Result<Self, Problem> {
         let origin = Origin::File(path.into());
@@ -159,7 +167,7 @@ impl OwnEntry {
         let clouds = at(&document.value, "clouds");
         let only = if let [only] = *entries(clouds) { Some(only) } else { None };
         let names = vec![chosen.or(only).unwrap_or(DEFAULT_NAME)];
-        let name = Wanted { origin, names, region: None }.name_in(clouds)?;
+        let name = Wanted { origin, names, region: None, secure_yaml: None }.name_in(clouds)?;
         Ok(Self {
             name: name.into(),
             cacert: document.as_typed(&["clouds", name, "cacert"]).filter(|path| !path.is_empty()),
@@ -186,6 +194,7 @@ impl Cloud {
                 wanted.names = vec![name];
             }
             wanted.region = identity.region.as_deref().filter(|region| !region.is_empty());
+            wanted.secure_yaml = data.get(SECURE_YAML).filter(|_| identity.is_file).map(Vec::as_slice);
         }
         let mut cloud = Self::parse(file, &wanted, diagnostics)?;
         if let Origin::File(_) = cloud.origin {
@@ -197,6 +206,7 @@ impl Cloud {
 
     fn parse(file: &[u8], wanted: &Wanted<'_>, diagnostics: &mut Diagnostics) -> Result<Self, Problem> {
         let origin = &wanted.origin;
+        let secure = wanted.secure_yaml.map(|file| document(file, origin)).transpose()?;
         let document = document(file, origin)?;
         if let Some(line) = document.repeat {
             diagnostics
@@ -204,14 +214,19 @@ impl Cloud {
         }
         let clouds = at(&document.value, "clouds");
         let name = wanted.name_in(clouds)?;
-        let node = clouds.get(name).unwrap_or(&Value::Null);
+        let mut node = clouds.get(name).cloned().unwrap_or_default();
+        if let Some(overlay) = secure.as_ref().and_then(|secure| at(&secure.value, "clouds").get(name)) {
+            json_patch::merge(&mut node, overlay);
+        }
+        let node = &node;
         let ignored = Ignored::of(node);
         for sentence in [ignored.login.sentence(), ignored.route.sentence()] {
             if !sentence.is_empty() {
                 diagnostics.warn(sentence);
             }
         }
-        let mut entry = Entry { origin, name, document: &document, node, diagnostics };
+        let mut entry =
+            Entry { origin, name, document: &document, secure: secure.as_ref(), node, diagnostics };
         Ok(Self {
             origin: origin.clone(),
             name: name.into(),

@@ -5,17 +5,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Answers, resolve::Matches};
+use super::{Inspected, resolve::Matches};
 use crate::{
     api::openstack::Version,
-    message,
     platform::{comparison::WrongField, openstack::hints::Family},
-    problem::Reason,
+    report::problem::Reason,
+    text::message,
 };
 
 /// `labels` only add to the messages.
 pub fn wrong_fields(
-    answers: &Answers,
+    answers: &Inspected,
     version: Version,
     labels: &BTreeMap<String, String>,
 ) -> Vec<WrongField> {
@@ -26,7 +26,7 @@ pub fn wrong_fields(
 }
 
 struct Judge<'a> {
-    answers: &'a Answers,
+    answers: &'a Inspected,
     /// That CAPO takes one subnet, and spells two fields otherwise.
     is_oldest: bool,
     labels: &'a BTreeMap<String, String>,

@@ -20,11 +20,12 @@ use super::{
     spec,
 };
 use crate::{
-    api::openstack::Version,
-    diagnostics::Diagnostics,
+    api::{openstack::Version, release::Release},
     platform::Comparison,
-    problem::{Problem, Reason},
-    release::Release,
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
 };
 use resolve::{Resolved, Resolver};
 
@@ -40,7 +41,7 @@ pub struct Inspection<'a, S> {
 
 /// One look at the cloud.
 #[derive(PartialEq)]
-pub struct Answers {
+pub struct Inspected {
     /// Where the control plane is.
     layout: Result<Layout, Undecided>,
     resolved: Resolved,
@@ -48,9 +49,9 @@ pub struct Answers {
 
 impl<S: Get> Question for Inspection<'_, S> {
     const ASKS: &'static str = "Neutron";
-    type Answer = Answers;
+    type Output = Inspected;
 
-    async fn look(&self, diagnostics: &mut Diagnostics) -> Result<(Answers, Basis), Problem> {
+    async fn ask(&self, diagnostics: &mut Diagnostics) -> Result<(Inspected, Basis), Problem> {
         let located = match self.servers {
             Ok(servers) => {
                 Discovery { neutron: self.neutron, servers, hints: self.hints }.locate(diagnostics).await
@@ -64,7 +65,7 @@ impl<S: Get> Question for Inspection<'_, S> {
         };
         let resolver = Resolver { neutron: self.neutron.service, layout: layout.as_ref().ok() };
         let answers =
-            Answers { resolved: resolver.resolve(self.spec, self.version, self.release).await?, layout };
+            Inspected { resolved: resolver.resolve(self.spec, self.version, self.release).await?, layout };
         // Whatever it rests on, "wrong" leads to a deletion, and so always takes a second look.
         let is_sure = answers.resolved.basis == Basis::Presence
             && judge::wrong_fields(&answers, self.version, &BTreeMap::new()).is_empty();

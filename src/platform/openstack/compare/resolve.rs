@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::openstack::Version,
+    api::{openstack::Version, release::Release},
     platform::{
         comparison::at,
         openstack::{
@@ -17,8 +17,7 @@ use crate::{
             service::{self, Get},
         },
     },
-    problem::Problem,
-    release::Release,
+    report::problem::Problem,
 };
 
 /// Before, CAPO looks at the router only of a network that it makes itself.

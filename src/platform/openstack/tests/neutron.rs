@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     platform::openstack::{service::Get, transport::Reply},
-    problem::Problem,
+    report::problem::Problem,
 };
 
 pub const LATENCY: Duration = Duration::from_millis(10);

@@ -11,20 +11,20 @@ use super::{
     world::{World, world},
 };
 use crate::{
-    api::{Kind, NAMESPACE, Object, cluster::CLUSTER, crd::Crd},
+    api::{Kind, NAMESPACE, Object, cluster::CLUSTER, crd::Crd, release::Release},
     cluster::{
-        assess::{Answer, Coverage, Facts, assess},
+        assess::{CloudComparison, Coverage, Facts, assess},
         operator::ConditionState,
         targets::{Pair, Target},
     },
     commands::{
+        checklist::{Report, Verdict},
         repair::fix,
-        status::{Report, Verdict, verdict},
+        status::verdict,
     },
     k8s::{Query, crd::Served},
     platform::{Comparison, openstack::PLATFORM},
-    problem::Problem,
-    release::Release,
+    report::problem::Problem,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,7 +52,7 @@ fn tell(world: &World, spec: &Value, compared: &Result<Comparison, Problem>) -> 
     let infrastructure = &world.inputs.infrastructure;
     let facts =
         Facts { platform: &PLATFORM, infrastructure, pair: &pair, reported: None, schemas: [None, None] };
-    let assessment = assess(&facts, Answer::Given(compared));
+    let assessment = assess(&facts, CloudComparison::Given(compared));
 
     let stand_in = verdict::StandIn { reported: None, is_maintained: true, is_by_choice: false };
     let mut checks = verdict::drift(&assessment);

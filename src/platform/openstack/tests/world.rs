@@ -14,7 +14,6 @@ use crate::{
         config::{LoadBalancer, OpenStackStatus},
         openstack::Version,
     },
-    diagnostics::{Diagnostic, Diagnostics},
     platform::{
         Comparison, Host, Inputs,
         openstack::{
@@ -27,7 +26,10 @@ use crate::{
             spec::Names,
         },
     },
-    problem::Problem,
+    report::{
+        diagnostics::{Diagnostic, Diagnostics},
+        problem::Problem,
+    },
 };
 
 pub const ALL: &[usize] = &[0, 1, 2];

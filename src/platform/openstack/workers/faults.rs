@@ -4,8 +4,6 @@ use http::StatusCode;
 use serde_json::Value;
 
 use crate::{
-    diagnostics::Diagnostics,
-    message,
     platform::{
         Inputs,
         openstack::{
@@ -14,7 +12,8 @@ use crate::{
         },
         workers::Faults,
     },
-    problem::Problem,
+    report::{diagnostics::Diagnostics, problem::Problem},
+    text::message,
 };
 
 pub async fn of(

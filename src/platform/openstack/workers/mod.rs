@@ -1,13 +1,11 @@
-//! Workers for the Cluster: a Machine API MachineSet, made into a Cluster API one that boots the same
-//! server.
+//! A Machine API providerSpec, made into a CAPO template that boots the same server.
 //!
-//! `convert` reads the source into a [`Worker`], `cloud` checks and resolves what that names, and
-//! `render` writes it at the cluster's API versions.
+//! `convert` reads it into a [`Worker`], `cloud` checks and resolves what that names, and `render` writes it at the
+//! cluster's API version.
 
 pub(super) mod cloud;
 mod convert;
 mod faults;
-mod fields;
 mod render;
 mod support;
 #[cfg(test)]
@@ -15,28 +13,15 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use crate::names::Labels;
+use crate::object::names::Labels;
+use crate::platform::fields::{Switch, distinct};
 pub use support::SUPPORT;
 
-/// What a MachineSet asks for, in neither API's spelling.
+/// What a providerSpec asks for, in neither API's spelling.
 #[derive(Clone, Debug, Default)]
 pub struct Worker {
     pub server: Server,
     pub zone: Option<String>,
-    pub user_data_secret: String,
-    /// Of each Machine.
-    pub labels: Labels,
-    pub annotations: Labels,
-    pub taints: Vec<Taint>,
-    pub delete_policy: Option<String>,
-    pub min_ready_seconds: Option<u32>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Taint {
-    pub key: String,
-    pub value: Option<String>,
-    pub effect: String,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -76,12 +61,6 @@ pub struct Port {
     pub vnic_type: Option<String>,
     pub ovs_hardware_offload: bool,
     pub trusted_vf: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Switch {
-    On,
-    Off,
 }
 
 #[derive(Clone, Debug)]
@@ -203,10 +182,4 @@ impl std::fmt::Display for Reference {
             }
         }
     }
-}
-
-/// Without repeats, in the order of first mention.
-fn distinct<T: Ord + Clone>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut seen = std::collections::BTreeSet::new();
-    items.into_iter().filter(|item| seen.insert(item.clone())).collect()
 }

@@ -1,84 +1,18 @@
-//! The OpenStackMachineTemplate and the MachineSet of a [`Worker`], at each API version.
+//! The spec of a [`Worker`]'s OpenStackMachineTemplate, at each API version.
 
 use serde_json::{Value, json};
 
-use super::{BlockDevice, Criterion, Labels, Port, Reference, Switch, Taint, Volume, Worker, distinct};
+use super::{BlockDevice, Criterion, Port, Reference, Switch, Volume, Worker, distinct};
 use crate::{
-    api::{
-        self,
-        cluster::{self, NAME_LABEL, SET_NAME_LABEL},
-        openstack::Version,
-        to_json,
-    },
-    error::Error,
-    platform::{openstack::CREDENTIALS, workers::SetRequest},
-    rendered::Rendered,
+    api::{openstack::Version, to_json},
+    object::json::{joined, unless_empty},
+    platform::openstack::CREDENTIALS,
+    report::error::Error,
 };
 
-pub struct Renderer<'a> {
-    pub set: &'a SetRequest,
-    /// The entry of clouds.yaml.
-    pub cloud_name: &'a str,
-}
-
-impl Renderer<'_> {
-    /// The template, and then the MachineSet.
-    pub fn render(&self, worker: &Worker) -> Result<[Rendered; 2], Error> {
-        let spec =
-            Template { version: self.set.template_kind.version.parse()?, worker }.spec(self.cloud_name)?;
-        let template = Rendered::template(self.set.template_kind.clone(), &self.set.name, &spec);
-        let set =
-            Rendered::new(self.set.set_kind.clone(), &self.set.name, self.machine_set(worker, &template)?);
-        let labels = Labels::from([(NAME_LABEL.into(), self.set.cluster_name.clone())]);
-        Ok([template, set].map(|object| Rendered { labels: labels.clone(), ..object }))
-    }
-
-    fn machine_set(&self, worker: &Worker, template: &Rendered) -> Result<Value, Error> {
-        let selector = Labels::from([
-            (NAME_LABEL.into(), self.set.cluster_name.clone()),
-            (SET_NAME_LABEL.into(), self.set.name.clone()),
-        ]);
-        let mut labels = worker.labels.clone();
-        labels.extend(selector.clone());
-        let Rendered { kind, name, .. } = template;
-        let (of_set, of_machine) = match self.set.set_kind.version.parse()? {
-            cluster::Version::V1Beta1 => (
-                json!({"deletePolicy": worker.delete_policy, "minReadySeconds": worker.min_ready_seconds}),
-                json!({"infrastructureRef": {
-                    "apiVersion": kind.api_version(), "kind": kind.name, "name": name, "namespace": api::NAMESPACE,
-                }}),
-            ),
-            cluster::Version::V1Beta2 => (
-                json!({"deletion": worker.delete_policy.as_ref().map(|order| json!({"order": order}))}),
-                json!({
-                    "infrastructureRef": {"apiGroup": kind.group, "kind": kind.name, "name": name},
-                    "minReadySeconds": worker.min_ready_seconds,
-                }),
-            ),
-        };
-        // The Machine API, too, puts a taint back when someone removes it. But on Nodes that exist, NoExecute
-        // would evict every Pod at once, past its budget.
-        let taint = |Taint { key, value, effect }: &Taint| {
-            let propagation = if effect == "NoExecute" { "OnInitialization" } else { "Always" };
-            json!({"key": key, "value": value, "effect": effect, "propagation": propagation})
-        };
-        let machine = json!({
-            "taints": unless_empty(worker.taints.iter().map(taint).collect()),
-            "clusterName": self.set.cluster_name,
-            "bootstrap": {"dataSecretName": worker.user_data_secret},
-            "failureDomain": worker.zone,
-        });
-        let set = json!({
-            "clusterName": self.set.cluster_name,
-            "replicas": self.set.replicas,
-            "selector": {"matchLabels": selector},
-            "template": {
-                "metadata": {"labels": labels, "annotations": unless_empty(json!(worker.annotations))},
-                "spec": joined(machine, of_machine),
-            },
-        });
-        Ok(to_json(json!({"spec": joined(set, of_set)})))
-    }
+/// `cloud_name` is the entry of clouds.yaml.
+pub fn template_spec(worker: &Worker, version: &str, cloud_name: &str) -> Result<Value, Error> {
+    Template { version: version.parse()?, worker }.spec(cloud_name)
 }
 
 struct Template<'a> {
@@ -235,19 +169,4 @@ fn list_or_scalar(criterion: Criterion, value: &str) -> Value {
         }
         _ => scalar(criterion, value),
     }
-}
-
-/// The fields of two objects.
-fn joined(mut object: Value, more: Value) -> Value {
-    if let (Some(fields), Value::Object(more)) = (object.as_object_mut(), more) {
-        fields.extend(more);
-    }
-    object
-}
-
-/// CAPO refuses some empty objects, and drops empty lists.
-fn unless_empty(value: Value) -> Value {
-    let is_empty = value.as_array().is_some_and(Vec::is_empty)
-        || value.as_object().is_some_and(serde_json::Map::is_empty);
-    if is_empty { Value::Null } else { value }
 }

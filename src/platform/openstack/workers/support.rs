@@ -6,23 +6,18 @@ use serde_json::Value;
 use super::{
     Worker, cloud,
     convert::{self, Context},
-    faults,
-    render::Renderer,
+    faults, render,
 };
 use crate::{
     api::openstack::{OPENSTACK_MACHINE, OPENSTACK_MACHINE_TEMPLATE, OPENSTACK_SERVER},
-    diagnostics::Diagnostics,
-    error::Error,
-    message,
     platform::{
         Identity, Inputs,
+        fields::Field,
         openstack::{CREDENTIALS, cloud_name},
-        workers::{self, ClusterFacts, Conversion, SetRequest, Support},
+        workers::{ClusterFacts, Ledger, ServerPlan, Support},
     },
-    problem::Problem,
-    release::Release,
-    rendered::Rendered,
-    shell,
+    report::{diagnostics::Diagnostics, error::Error, problem::Problem},
+    text::{message, shell},
 };
 
 pub static SUPPORT: Support = Support {
@@ -43,7 +38,12 @@ struct WorkerInCluster {
     cluster_tags: Vec<String>,
 }
 
-fn convert(source: &Value, cluster: &ClusterFacts<'_>) -> Conversion {
+fn convert(
+    provider: &Field<'_>,
+    labelled_for: &str,
+    cluster: &ClusterFacts<'_>,
+    ledger: &mut Ledger,
+) -> Box<dyn ServerPlan> {
     let spec = cluster.spec;
     let openstack = cluster.infrastructure.platform_status.openstack.clone().unwrap_or_default();
     // The template names the usual Secret, which need not have the entries of another.
@@ -52,24 +52,22 @@ fn convert(source: &Value, cluster: &ClusterFacts<'_>) -> Conversion {
     let in_use = in_use.and_then(Value::as_str).filter(|_| is_usual);
     let context = Context {
         cloud_name: in_use.unwrap_or(cloud_name(&openstack.cloud_name)).into(),
-        cluster_name: cluster.infrastructure.infrastructure_name.clone(),
+        cluster_name: labelled_for.into(),
         openstack,
-        release: cluster.release.and_then(Release::of),
     };
-    let Conversion { worker, faults, losses, diagnostics } = convert::convert(source, &context);
+    let worker = convert::convert(provider, &context, ledger);
     let tags = spec.get("tags").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
-    let worker = WorkerInCluster {
+    Box::new(WorkerInCluster {
         worker,
         cloud_name: context.cloud_name,
         is_a_chosen_entry: in_use.is_some(),
         cluster_tags: tags.map(Into::into).collect(),
-    };
-    Conversion { worker: Box::new(worker), faults, losses, diagnostics }
+    })
 }
 
-impl workers::Worker for WorkerInCluster {
-    fn user_data_secret(&self) -> &str {
-        &self.worker.user_data_secret
+impl ServerPlan for WorkerInCluster {
+    fn zone(&self) -> Option<&str> {
+        self.worker.zone.as_deref()
     }
 
     fn check<'a>(
@@ -107,7 +105,7 @@ impl workers::Worker for WorkerInCluster {
         }
     }
 
-    fn render(&self, set: &SetRequest, diagnostics: &mut Diagnostics) -> Result<[Rendered; 2], Error> {
+    fn template_spec(&self, version: &str, diagnostics: &mut Diagnostics) -> Result<Value, Error> {
         let added: Vec<_> =
             self.cluster_tags.iter().filter(|tag| !self.worker.server.tags.contains(tag)).collect();
         if !added.is_empty() {
@@ -116,6 +114,6 @@ impl workers::Worker for WorkerInCluster {
                 message::list(added)
             ));
         }
-        Renderer { set, cloud_name: &self.cloud_name }.render(&self.worker)
+        render::template_spec(&self.worker, version, &self.cloud_name)
     }
 }

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{
-    Worker,
-    convert::{Context, convert},
-    render::Renderer,
-};
+use super::SUPPORT;
 use crate::{
-    api::{NAMESPACE, cluster::MACHINE_SET, openstack::OPENSTACK_MACHINE_TEMPLATE},
-    platform::workers::{Conversion, SetRequest},
-    release::Release,
+    api::{
+        NAMESPACE, cluster::MACHINE_SET, config::InfrastructureStatus, openstack::OPENSTACK_MACHINE_TEMPLATE,
+        release::Release,
+    },
+    platform::workers::ClusterFacts,
+    report::diagnostics::Diagnostics,
+    workers::copy::{self, Conversion, SetRequest},
     yaml,
 };
 
@@ -24,24 +24,30 @@ fn path(file: &str) -> PathBuf {
 
 fn source(name: &str) -> Value {
     let text = std::fs::read_to_string(path(&format!("{name}.source.yaml"))).unwrap();
-    yaml::documents(&text, yaml::Limits { depth: 32, nodes: 10_000, bytes: 1 << 20 }).unwrap().remove(0).value
+    yaml::documents(&text, &mut yaml::Meter::new(yaml::Limits { depth: 32, nodes: 10_000, bytes: 1 << 20 }))
+        .unwrap()
+        .remove(0)
+        .value
 }
 
-fn context(release: &str, load_balancer: &str) -> Context {
-    let status = json!({"apiServerInternalIPs": ["10.0.0.5"], "ingressIPs": ["10.0.0.7"], "loadBalancer": {"type": load_balancer}});
-    Context {
-        cluster_name: "demo".into(),
-        cloud_name: "openstack".into(),
-        openstack: serde_json::from_value(status).unwrap(),
-        release: Release::of(release),
-    }
+fn convert(source: &Value, release: &str, load_balancer: &str) -> Conversion {
+    let openstack = json!({"apiServerInternalIPs": ["10.0.0.5"], "ingressIPs": ["10.0.0.7"], "loadBalancer": {"type": load_balancer}});
+    let status = json!({"infrastructureName": "demo", "platformStatus": {"openstack": openstack}});
+    let infrastructure: InfrastructureStatus = serde_json::from_value(status).unwrap();
+    let cluster =
+        ClusterFacts { infrastructure: &infrastructure, spec: &Value::Null, release: Release::of(release) };
+    copy::convert(source, &SUPPORT, &cluster)
 }
 
-fn usual(source: &Value) -> Conversion<Worker> {
-    convert(source, &context("4.20.0", "OpenShiftManagedDefault"))
+fn usual(source: &Value) -> Conversion {
+    convert(source, "4.20.0", "OpenShiftManagedDefault")
 }
 
-fn objects(conversion: &Conversion<Worker>, template_version: &str, set_version: &str) -> [Value; 2] {
+fn server(conversion: &Conversion) -> Value {
+    conversion.blueprint.server.template_spec("v1alpha7", &mut Diagnostics::default()).unwrap()
+}
+
+fn objects(conversion: &Conversion, template_version: &str, set_version: &str) -> [Value; 2] {
     let request = SetRequest {
         name: "demo-capi".into(),
         replicas: 1,
@@ -49,13 +55,14 @@ fn objects(conversion: &Conversion<Worker>, template_version: &str, set_version:
         template_kind: OPENSTACK_MACHINE_TEMPLATE.kind.at(template_version),
         set_kind: MACHINE_SET.kind.at(set_version),
     };
-    Renderer { set: &request, cloud_name: "openstack" }
-        .render(&conversion.worker)
+    conversion
+        .blueprint
+        .render(&request, &mut Diagnostics::default())
         .unwrap()
         .map(|object| object.json(Some(NAMESPACE)))
 }
 
-fn lost(conversion: &Conversion<Worker>) -> Vec<&str> {
+fn lost(conversion: &Conversion) -> Vec<&str> {
     conversion.losses.iter().map(|loss| loss.field.as_str()).collect()
 }
 
@@ -172,14 +179,15 @@ fn what_the_machine_api_ignores_is_told_and_changes_nothing() {
 
 #[test]
 fn a_user_managed_load_balancer_means_no_address_pairs_at_all() {
-    let conversion = convert(&source("everything"), &context("4.20.0", "UserManaged"));
-    assert!(conversion.worker.server.ports.iter().all(|port| port.address_pairs.is_empty()));
+    let conversion = convert(&source("everything"), "4.20.0", "UserManaged");
+    let has_pairs = |conversion: &Conversion| server(conversion).to_string().contains("allowedAddressPairs");
+    assert!(!has_pairs(&conversion) && has_pairs(&usual(&source("everything"))));
 }
 
 #[test]
 fn node_labels_outside_cluster_apis_domains_need_a_release_that_copies_them() {
     for (release, expected) in [("4.18.9", 1), ("4.9.0", 1), ("unknown", 1), ("4.19.0", 0), ("5.0.0", 0)] {
-        let conversion = convert(&source("everything"), &context(release, ""));
+        let conversion = convert(&source("everything"), release, "");
         assert_eq!(conversion.losses.len(), expected, "{release}");
         assert!(conversion.losses.iter().all(|loss| loss.why.ends_with(": example.com/sriov")));
     }
@@ -207,12 +215,13 @@ fn a_provider_spec_is_read_as_loosely_as_the_machine_api_reads_it() {
     let provider = source.pointer_mut(PROVIDER).unwrap();
     provider["networks"] = json!([{"subnets": [{"UUID": "a"}]}, {"UUID": "b"}]);
     provider["serverMetadata"] = json!({"tier": 2, "Tier": true, "load": 0.1});
+    provider["serverGroupName"] = json!("");
     provider["FLAVOR"] = json!("loses to the other spelling");
     let conversion = usual(&source);
     assert_eq!((conversion.faults.len(), lost(&conversion)), (0, vec!["providerSpec.FLAVOR"]));
-    let server = conversion.worker.server;
-    assert_eq!(server.ports.len(), 2);
-    assert_eq!(json!(server.metadata), json!({"tier": "2", "Tier": "true", "load": "0.1"}));
+    let server = server(&conversion);
+    assert_eq!(server["ports"].as_array().unwrap().len(), 2);
+    assert_eq!(server["serverMetadata"], json!({"tier": "2", "Tier": "true", "load": "0.1"}));
 
     source["spec"]["DeletePolicy"] = json!("Oldest");
     assert!(lost(&usual(&source)).contains(&"spec.DeletePolicy"));
@@ -234,8 +243,8 @@ fn the_node_gets_what_the_machine_api_would_give_it_and_no_more() {
         ("4.23.0", json!({}), json!({"rack": "7"}), 0, &taints),
         ("5.0.0", json!({}), json!({"rack": "7"}), 0, &taints),
     ] {
-        let conversion = convert(&source, &context(release, ""));
-        let worker = &conversion.worker;
+        let conversion = convert(&source, release, "");
+        let worker = &conversion.blueprint;
         assert_eq!((json!(worker.labels), json!(worker.annotations)), (labels, annotations), "{release}");
         assert_eq!(conversion.losses.len(), losses, "{release}");
         assert!(conversion.diagnostics.warnings().any(|warning| warning.contains("realtime is left out")));

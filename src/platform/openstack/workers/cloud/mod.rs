@@ -3,14 +3,13 @@
 //!
 //! Networks, subnets and the server group become ids on the way.
 
+#[cfg(feature = "tenant")]
 pub mod tenant;
 
 use serde::Deserialize;
 
 use super::{Criterion, Port, Reference, Switch, Worker, distinct};
 use crate::{
-    diagnostics::Diagnostics,
-    message,
     platform::{
         Inputs,
         openstack::{
@@ -18,8 +17,11 @@ use crate::{
             service::{self, ListError, NOVA, Service, ServiceType},
         },
     },
-    problem::{Problem, Reason},
-    shell,
+    report::{
+        diagnostics::Diagnostics,
+        problem::{Problem, Reason},
+    },
+    text::{message, shell},
 };
 
 const GLANCE: ServiceType = ServiceType { name: "Glance", in_catalog: &["image"], version: "/v2" };

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::Converter;
-use crate::platform::openstack::workers::{
-    AddressPair, Criterion, FixedIp, Port, Reference, Switch, distinct, fields::Field,
+use crate::platform::{
+    fields::Field,
+    openstack::workers::{AddressPair, Criterion, FixedIp, Port, Reference, Switch, distinct},
 };
 
 /// Any filter may have these, and none is passed on to Neutron.
@@ -32,7 +33,7 @@ impl Converter<'_> {
             .as_ref()
             .is_some_and(|balancer| balancer.r#type == "UserManaged");
         if is_user_managed {
-            self.diagnostics.evidence("no allowed address pairs: the load balancer is user-managed");
+            self.ledger.diagnostics.evidence("no allowed address pairs: the load balancer is user-managed");
         }
         for port in &mut ports {
             // CAPO would add a server's groups to a port's own, where the Machine API lets the port's replace them.
@@ -47,8 +48,10 @@ impl Converter<'_> {
             }
             port.tags = distinct(port.tags.iter().filter(|tag| !server_tags.contains(tag)).cloned());
             if !port.address_pairs.is_empty() {
-                let addresses = crate::message::list(port.address_pairs.iter().map(|pair| &pair.ip_address));
-                self.diagnostics
+                let addresses =
+                    crate::text::message::list(port.address_pairs.iter().map(|pair| &pair.ip_address));
+                self.ledger
+                    .diagnostics
                     .evidence(format!("allowed address pairs on the port of {}: {addresses}", port.origin));
             }
         }
@@ -56,9 +59,9 @@ impl Converter<'_> {
     }
 
     fn of_network(&mut self, field: &Field<'_>) -> Vec<Port> {
-        self.no_effect(field, &["fixedIp"]);
+        self.ledger.no_effect(field, &["fixedIp"]);
         let filter = field.get("filter");
-        self.no_effect(&filter, &["status", "adminStateUp", "shared"]);
+        self.ledger.no_effect(&filter, &["status", "adminStateUp", "shared"]);
         let network = self.reference(field, &[]);
         let status = &self.context.openstack;
         let vips = status.api_server_internal_ips.iter().chain(&status.ingress_ips);
@@ -95,8 +98,8 @@ impl Converter<'_> {
     }
 
     fn subnet(&mut self, field: &Field<'_>) -> Option<FixedIp> {
-        self.no_effect(field, &["portSecurity"]);
-        self.no_effect(&field.get("filter"), &["networkId", "subnetpoolId", "enableDhcp"]);
+        self.ledger.no_effect(field, &["portSecurity"]);
+        self.ledger.no_effect(&field.get("filter"), &["networkId", "subnetpoolId", "enableDhcp"]);
         let subnet = self.reference(field, Criterion::SUBNET_ONLY);
         if subnet.is_none() {
             field.fault("has no uuid and no filter, so it would match any subnet");
@@ -105,7 +108,7 @@ impl Converter<'_> {
     }
 
     fn of_port(&mut self, field: &Field<'_>) -> Port {
-        self.no_effect(field, &["tenantID", "projectID", "hostID"]);
+        self.ledger.no_effect(field, &["tenantID", "projectID", "hostID"]);
         let fixed_ip = |field: &Field<'_>| FixedIp {
             subnet: Reference::Id(field.get("subnetID").required_text()),
             address: field.get("ipAddress").text(),
@@ -133,7 +136,7 @@ impl Converter<'_> {
             field.fault("has no networkID and no fixedIPs");
         }
         if port.mac_address.is_some() || port.fixed_ips.iter().any(|fixed| fixed.address.is_some()) {
-            self.diagnostics.warn(format!(
+            self.ledger.diagnostics.warn(format!(
                 "{} has a fixed address, which only one server at a time can have.",
                 port.origin
             ));
@@ -153,7 +156,7 @@ impl Converter<'_> {
             trusted_vf: settings.remove("trusted").is_some_and(|value| value == "true"),
             ..Port::default()
         };
-        self.no_effect(&profile, &settings.keys().map(String::as_str).collect::<Vec<_>>());
+        self.ledger.no_effect(&profile, &settings.keys().map(String::as_str).collect::<Vec<_>>());
         port
     }
 
@@ -175,7 +178,7 @@ impl Converter<'_> {
     /// From `uuid` and `filter`. An id wins over the rest of the filter.
     fn reference(&mut self, field: &Field<'_>, more: &[Criterion]) -> Option<Reference> {
         let filter = field.get("filter");
-        self.no_effect(&filter, PAGING);
+        self.ledger.no_effect(&filter, PAGING);
         let mut criteria = BTreeMap::new();
         criteria.extend(filter.get("tenantId").text().map(|project| (Criterion::Project, project)));
         for &criterion in Criterion::COMMON.iter().chain(more) {
