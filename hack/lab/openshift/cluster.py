@@ -13,7 +13,7 @@ from ..process import Process, eventually, free_port, repeating
 from ..proxy import HttpProxy
 from ..site import MACHINE_API, SECRET, Site, grant
 from ..workers import Tenant
-from . import payload
+from . import machine_api, payload
 from .operators import Operators
 from .pods import RESTART_SECONDS, Pods
 
@@ -52,7 +52,8 @@ class OpenShift:
         serving = Certificate(folder / "service", "service", service_ca, (f"*.{NAMESPACE}.svc", *LOOPBACK))
         services = HttpProxy(lambda address: self.pods.webhook_behind(address), tls=serving.serve())
         (folder / "plane").mkdir()
-        self.plane = ControlPlane(stack, folder / "plane", through(stack.enter_context(services), service_ca, folder))
+        egress = through(stack.enter_context(services), service_ca, folder)
+        self.plane = ControlPlane(stack, folder / "plane", egress, "--feature-gates=ImageVolume=true")
         self.plane.use_crds(platform_crds(home, release))
         self.site = Site(stack, folder, self.plane, next(iter(images.values())), tenant.cloud)
         self.install(tenant)
@@ -82,11 +83,7 @@ class OpenShift:
         kube.create("ClusterVersion", "version", spec={"clusterID": "00000000-0000-4000-8000-000000000000"})
         for kind in ("Network", "APIServer"):
             kube.create(kind, "cluster", spec={})
-        site.machines()
-        for machine in kube.items("Machine", MACHINE_API):
-            kube.patch("Machine", machine["metadata"]["name"], MACHINE_API, status={"authoritativeAPI": "MachineAPI"})
-        workers.add_source(site, tenant.spec)
-        kube.patch("MachineSet", workers.SOURCE, MACHINE_API, status={"replicas": 0, "authoritativeAPI": "MachineAPI"})
+        machine_api.install(site, tenant)
         # CAPO writes to the cloud, so this goes round the proxy.
         site.front = site.cloud_front()
         site.secret(SECRET, {"clouds.yaml": site.clouds_yaml({"auth_url": f"{tenant.cloud.keystone}/v3"})}, MACHINE_API)
@@ -119,7 +116,9 @@ class OpenShift:
             self.version_operator = self.start_the_version_operator()
 
     def logs(self) -> dict[str, str]:
-        found = {path.parent.name: path.read_text(errors="replace") for path in self.folder.glob("pods/*/log")}
+        """By DEPLOYMENT/CONTAINER."""
+        pods = self.pods.folder
+        found = {str(log.parent.relative_to(pods)): log.read_text(errors="replace") for log in pods.glob("*/*/log")}
         return found | {VERSION_OPERATOR: self.version_operator.log}
 
 

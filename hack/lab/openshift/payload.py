@@ -12,14 +12,13 @@ from ..proxy import Call, HttpProxy
 from ..web import Reply
 
 PLACEHOLDER_VERSION = "0.0.1-snapshot"
-MANIFESTS = {
-    "cluster-capi-operator/manifests": "0000_30_*",
-    "cluster-machine-approver/manifests": "0[01]-*",
-    "capi/openshift/manifests": "0000_*",
-    "capo/openshift/manifests": "0000_*",
-}
-APPROVER = "cluster-machine-approver/manifests/04-deployment-capi.yaml"
-# From 4.22, cluster-capi-operator pulls these images to read this folder of each.
+MANIFESTS = (
+    "cluster-capi-operator/manifests/0000_*_cluster-api*",
+    "cluster-machine-approver/manifests/0[01]-*",
+    "cluster-machine-approver/manifests/04-deployment-capi.yaml",
+    "cap[io]/openshift/manifests/0000_*",
+)
+# cluster-capi-operator reads this folder of each image. On 4.22 it pulls them, and after that its Pod mounts them.
 IMAGE_FOLDERS = {
     "cluster-capi-controllers": "capi/openshift/capi-operator-manifests",
     "openstack-cluster-api-controllers": "capo/openshift/capi-operator-manifests",
@@ -50,8 +49,8 @@ class Registry(HttpProxy):
     def manifest(self, name: str) -> bytes:
         layer = io.BytesIO()
         with tarfile.open(fileobj=layer, mode="w") as tar:
-            if name in IMAGE_FOLDERS and (self.home / IMAGE_FOLDERS[name]).exists():
-                tar.add(self.home / IMAGE_FOLDERS[name], "capi-operator-manifests")
+            if source := manifests_in(self.home, name):
+                tar.add(source, source.name)
         config = {"os": "linux", "rootfs": {"type": "layers", "diff_ids": [digest(layer.getvalue())]}}
         manifest = {
             "schemaVersion": 2,
@@ -66,6 +65,14 @@ class Registry(HttpProxy):
         return {"mediaType": f"{OCI}.{kind}", "digest": digest(blob), "size": len(blob)}
 
 
+def manifests_in(home: Path, image: str) -> Path | None:
+    return home / IMAGE_FOLDERS[image] if image in IMAGE_FOLDERS and (home / IMAGE_FOLDERS[image]).exists() else None
+
+
+def name_of(pull_spec: str) -> str:
+    return pull_spec.partition("@")[0].rpartition("/")[2]
+
+
 def digest(blob: bytes) -> str:
     return f"sha256:{hashlib.sha256(blob).hexdigest()}"
 
@@ -75,12 +82,13 @@ def write(home: Path, version: str, registry: Registry, folder: Path) -> None:
     (folder / "manifests").mkdir(parents=True)
     target = folder / "release-manifests"
     target.mkdir()
-    files = [file for source, pattern in MANIFESTS.items() for file in (home / source).glob(pattern)]
-    for file in [*files, home / APPROVER]:
+    for file in (file for pattern in MANIFESTS for file in home.glob(pattern)):
         name = file.name if file.name.startswith("0000_") else f"0000_50_cluster-machine-approver_{file.name}"
         text = file.read_text().replace(PLACEHOLDER_VERSION, version)
         if "images.json:" in text:
             text = re.sub(r'"([\w-]+)": "[^"]+"', lambda found: f'"{found[1]}": "{registry.pull_spec(found[1])}"', text)
+        elif "name: capi-installer-images" in text:
+            text = re.sub(r"([\w-]+): \S+:\1\n", lambda found: f"{found[1]}: {registry.pull_spec(found[1])}\n", text)
         (target / name).write_text(text)
     (target / "release-metadata").write_text(json.dumps({"kind": "cincinnati-metadata-v0", "version": version}))
     stream = {"apiVersion": "image.openshift.io/v1", "kind": "ImageStream", "metadata": {"name": version}}

@@ -1,8 +1,10 @@
-"""The control plane's kubelet. It runs each Pod whose program it knows as a process on loopback."""
+"""The control plane's kubelet. It runs each container whose program it knows as a process on loopback."""
 
 import contextlib
+import json
+import shutil
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..control_plane import ControlPlane
@@ -10,37 +12,39 @@ from ..kube import racing
 from ..kubelets import READY
 from ..process import Process, free_port
 from ..web import Json, fetch
+from . import payload
+from .programs import LEFT_OUT, OURS, PROGRAMS, Program
 
-# Later flags win over the Pod's own, some of which would bind every interface.
-MANAGER = ("--kubeconfig={kubeconfig}", "--leader-elect=false", "--health-addr={health}", "--diagnostics-address=0")
-WEBHOOK = ("--webhook-port={webhook}", "--webhook-cert-dir={certificate}")
-IMAGES = "--images-json={folder}/images.json"
-OURS = ("--kubeconfig={kubeconfig}", "--health-probe-bind-address={health}", "--metrics-bind-address=127.0.0.1:0")
-APPROVER = ("--management-cluster-kubeconfig={kubeconfig}", "--workload-cluster-kubeconfig={kubeconfig}")
-# The binary and its flags, by the Deployment's name.
-PROGRAMS = {
-    "cluster-capi-operator": ("cluster-capi-operator-manager", *MANAGER, *WEBHOOK, IMAGES),
-    "capi-operator": ("capi-operator", *MANAGER, IMAGES),
-    "capi-controllers": ("capi-controllers", *MANAGER, *WEBHOOK),
-    "capi-controller-manager": ("capi-manager", *MANAGER, *WEBHOOK),
-    "capo-controller-manager": ("capo-manager", *MANAGER, *WEBHOOK),
-    "capo-infracluster-controller": ("go-original", *OURS, "--leader-elect=false"),
-    "machine-approver-capi": ("machine-approver", *APPROVER, "--leader-elect=false"),
-}
 RESTART_SECONDS = 3
 
 
 @dataclass
-class Running:
-    pod: Json
+class Container:
     process: Process
     health: str | None
-    webhook: int
+    webhook: int | None
+
+    def is_ready(self) -> bool:
+        with contextlib.suppress(OSError):
+            return self.process.alive and (not self.health or fetch(f"http://{self.health}/readyz").status == 200)
+        return False
+
+    def is_due_for_a_restart(self) -> bool:
+        return not self.process.alive and time.time() > self.process.started + RESTART_SECONDS
+
+
+@dataclass
+class Running:
+    labels: dict[str, str]
+    containers: dict[str, Container] = field(default_factory=dict)
     is_ready: bool = False
+
+    def alive(self) -> list[Process]:
+        return [each.process for each in self.containers.values() if each.process.alive]
 
 
 class Pods:
-    """`images` has our own binaries, by the image's name."""
+    """`images` has our own binaries, by the image's name. A container's files are in `folder`/DEPLOYMENT/CONTAINER."""
 
     def __init__(
         self, plane: ControlPlane, home: Path, folder: Path, certificate: Path, images: dict[str, Path]
@@ -57,62 +61,98 @@ class Pods:
 
     def stop(self) -> None:
         for running in self.running.values():
-            running.process.kill()
+            for process in running.alive():
+                process.kill()
 
     def sync(self, pod: Json) -> None:
         name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
-        path, running = self.kube.path("Pod", name, namespace), self.running.get(name)
+        path = self.kube.path("Pod", name, namespace)
+        running = self.running.setdefault(name, Running(pod["metadata"]["labels"]))
         if "deletionTimestamp" in pod["metadata"]:
-            if running and running.process.alive:
-                running.process.popen.terminate()
-            else:
-                self.running.pop(name, None)
+            for process in running.alive():
+                process.popen.terminate()
+            if not running.alive():
+                del self.running[name]
                 self.kube.call("DELETE", f"{path}?gracePeriodSeconds=0")
         elif "nodeName" not in pod["spec"]:
             self.kube.call("POST", f"{path}/binding", {"metadata": {"name": name}, "target": {"name": "master-0"}})
-        elif not running or (not running.process.alive and time.time() > running.process.started + RESTART_SECONDS):
-            self.start(pod)
-        elif not running.is_ready and is_ready(running):
+        else:
+            self.keep_running(pod, running)
+
+    def keep_running(self, pod: Json, running: Running) -> None:
+        name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
+        wanted = [each for each in pod["spec"]["containers"] if each["name"] not in LEFT_OUT]
+        for container in wanted:
+            started = running.containers.get(container["name"])
+            if not (program := self.program_of(pod, container)):
+                self.cannot_pull(pod, container)
+                return
+            if not started or started.is_due_for_a_restart():
+                running.containers[container["name"]] = self.start(pod, container, program)
+                running.is_ready = False
+        if not running.is_ready and all(each.is_ready() for each in running.containers.values()):
             self.kube.patch("Pod", name, namespace, status={"phase": "Running", **READY})
             running.is_ready = True
 
-    def start(self, pod: Json) -> None:
-        name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
-        deployment = name.rsplit("-", 2)[0]
-        container = next(each for each in pod["spec"]["containers"] if each["name"] != "kube-rbac-proxy")
-        if deployment in PROGRAMS:
-            binary, flags = self.home / PROGRAMS[deployment][0], PROGRAMS[deployment][1:]
-        elif container["image"] in self.images:
-            binary, flags = self.images[container["image"]], (*OURS, "--metrics-cert-dir={folder}")
-        else:
-            waiting = {"reason": "ImagePullBackOff", "message": "The lab has no such image"}
-            state = {"name": container["name"], "image": "", "imageID": "", "ready": False, "restartCount": 0}
-            self.kube.patch(
-                "Pod", name, namespace, status={"containerStatuses": [state | {"state": {"waiting": waiting}}]}
-            )
-            return
-        folder = self.folder / deployment
-        folder.mkdir(parents=True, exist_ok=True)
-        if IMAGES in flags:
-            images = self.kube.get("ConfigMap", "cluster-capi-operator-images", namespace)
-            if not images:
-                return
-            (folder / "images.json").write_text(images["data"]["images.json"])
-        token = self.kube.token_for(pod["spec"]["serviceAccountName"], namespace)
+    def program_of(self, pod: Json, container: Json) -> Program | None:
+        if container["image"] in self.images:
+            return Program(str(self.images[container["image"]]), OURS)
+        return PROGRAMS.get((deployment_of(pod), container["name"]))
+
+    def cannot_pull(self, pod: Json, container: Json) -> None:
+        waiting = {"reason": "ImagePullBackOff", "message": "The lab has no such image"}
+        state = {"name": container["name"], "image": "", "imageID": "", "ready": False, "restartCount": 0}
+        status = {"containerStatuses": [state | {"state": {"waiting": waiting}}]}
+        self.kube.patch("Pod", pod["metadata"]["name"], pod["metadata"]["namespace"], status=status)
+
+    def start(self, pod: Json, container: Json, program: Program) -> Container:
+        root = self.folder / deployment_of(pod) / container["name"]
+        root.mkdir(parents=True, exist_ok=True)
+        args = container.get("args", [])
+        for mounted in self.mount(pod, container, root):
+            args = [arg.replace(f"={mounted}", f"={root}{mounted}") for arg in args]
+        kubeconfig = self.kubeconfig(pod, root)
         health, webhook = f"127.0.0.1:{free_port()}", free_port()
-        values = {"health": health, "webhook": webhook, "certificate": self.certificate, "folder": folder}
-        values["kubeconfig"] = self.plane.kubeconfig(folder / f"{name}.kubeconfig", {"token": token})
-        env = {each["name"]: each["value"] for each in container.get("env", []) if "value" in each}
-        env |= {
+        flags = [
+            flag.format(health=health, webhook=webhook, certificate=self.certificate, root=root, kubeconfig=kubeconfig)
+            for flag in program.flags
+        ]
+        env = variables(pod, container) | {
+            "KUBECONFIG": str(kubeconfig),
             "METRICS_PORT": str(free_port()),
             "METRICS_BIND_ADDRESS": "127.0.0.1",
-            "PROVIDER_IMAGE_DIR": str(folder),
+            "PROVIDER_IMAGE_DIR": str(root),
         }
-        command = [binary, *container.get("args", []), *(flag.format(**values) for flag in flags)]
-        has_health = any("{health}" in flag for flag in flags)
-        self.running[name] = Running(
-            pod, Process(command, folder / "log", env), health if has_health else None, webhook
-        )
+        process = Process([self.home / program.binary, *args, *flags], root / "log", env)
+        asked = " ".join(program.flags)
+        return Container(process, health if "{health}" in asked else None, webhook if "{webhook}" in asked else None)
+
+    def kubeconfig(self, pod: Json, root: Path) -> Path:
+        """With the CA in a file, as in a Pod. Cluster API uses that file once it has found its own Pod."""
+        token = self.kube.token_for(pod["spec"]["serviceAccountName"], pod["metadata"]["namespace"])
+        path = self.plane.kubeconfig(root / f"{pod['metadata']['name']}.kubeconfig", {"token": token})
+        config = json.loads(path.read_text())
+        config["clusters"][0]["cluster"] = {"server": self.plane.url, "certificate-authority": str(self.plane.ca.crt)}
+        path.write_text(json.dumps(config))
+        return path
+
+    def mount(self, pod: Json, container: Json, root: Path) -> list[str]:
+        """Puts the container's images and required ConfigMaps under `root`, and returns their paths within it."""
+        volumes, mounted = {each["name"]: each for each in pod["spec"].get("volumes", [])}, []
+        for mount in container.get("volumeMounts", []):
+            volume, target = volumes[mount["name"]], root / mount["mountPath"].lstrip("/")
+            if "image" in volume:
+                if source := payload.manifests_in(self.home, payload.name_of(volume["image"]["reference"])):
+                    shutil.copytree(source, target / source.name, dirs_exist_ok=True)
+            elif "configMap" in volume and not volume["configMap"].get("optional"):
+                path = self.kube.path("ConfigMap", volume["configMap"]["name"], pod["metadata"]["namespace"])
+                target.mkdir(parents=True, exist_ok=True)
+                for key, text in self.kube.call("GET", path).get("data", {}).items():
+                    (target / key).write_text(text)
+            else:
+                continue
+            mounted.append(mount["mountPath"])
+        return mounted
 
     def webhook_behind(self, address: str) -> str:
         """For a Service's address, at which the API server calls a webhook."""
@@ -120,12 +160,23 @@ class Pods:
             each for each in self.kube.items("Service", "") if address.startswith(f"{each['spec']['clusterIP']}:")
         )
         for running in list(self.running.values()):
-            if running.is_ready and service["spec"]["selector"].items() <= running.pod["metadata"]["labels"].items():
-                return f"127.0.0.1:{running.webhook}"
+            if running.is_ready and service["spec"]["selector"].items() <= running.labels.items():
+                [port] = (each.webhook for each in running.containers.values() if each.webhook)
+                return f"127.0.0.1:{port}"
         raise OSError(f"{service['metadata']['name']} has no endpoint")
 
 
-def is_ready(running: Running) -> bool:
-    with contextlib.suppress(OSError):
-        return running.process.alive and (not running.health or fetch(f"http://{running.health}/readyz").status == 200)
-    return False
+def deployment_of(pod: Json) -> str:
+    return str(pod["metadata"]["name"]).rsplit("-", 2)[0]
+
+
+def variables(pod: Json, container: Json) -> dict[str, str]:
+    """Those with a value, and those that name a field of the Pod's metadata."""
+    result = {}
+    for each in container.get("env", []):
+        path = each.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath", "")
+        if "value" in each:
+            result[each["name"]] = each["value"]
+        elif path.startswith("metadata."):
+            result[each["name"]] = pod["metadata"][path.removeprefix("metadata.")]
+    return result
