@@ -16,7 +16,7 @@ from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
 from urllib.parse import parse_qs, urlsplit
 
-from . import fleet, load, tools, workers
+from . import bench_roll, fleet, load, machine_api, tools, workers
 from .kube import CAPI_MACHINE
 from .lab import lab, release_binary
 from .manager import Manager
@@ -185,22 +185,39 @@ class Bench:
         fleet.dump(site, site.folder / "dump")
         for _ in range(rounds):
             for source, flag in (("live", "--skip-cloud"), ("from a dump", "--must-gather=dump")):
-                seconds, kibibytes = self.status(flag)
+                seconds, kibibytes = self.cost(f"{FLEET} of {FLEET} workers are Ready", "status", flag)
                 self.samples[f"CPU of status with {many}, {source}, ms"]["ours"].append(seconds * 1000)
                 self.samples[f"Its peak RSS, {source}, MiB"]["ours"].append(kibibytes / 1024)
+            self.workers_table(many, '"ready": 10')
 
-    def status(self, flag: str) -> tuple[float, int]:
+    def machine_api_workers(self, rounds: int) -> None:
+        site = self.site
+        machine_api.without_tech_preview(site)
+        fleet.add_outdated(site, FLEET)
+        for _ in range(rounds):
+            self.workers_table(f"{FLEET:,} outdated Machine API workers", '"new": "m7i.xlarge"')
+        front = site.api_front()
+        kubeconfig = site.plane.kubeconfig(site.folder / "front", {"token": site.kube.token}, front.url)
+        site.command("workers", env={"KUBECONFIG": str(kubeconfig)})
+        self.samples["Its dry runs"]["ours"].append(sum("dryRun" in call.path for call in front.calls))
+
+    def workers_table(self, many: str, expected: str) -> None:
+        seconds, kibibytes = self.cost(expected, "workers", "-ojson")
+        self.samples[f"CPU of workers with {many}, ms"]["ours"].append(seconds * 1000)
+        self.samples[f"Peak RSS of workers with {many}, MiB"]["ours"].append(kibibytes / 1024)
+
+    def cost(self, expected: str, *args: str) -> tuple[float, int]:
         """A child's peak in getrusage starts at its parent's size, so this reads /proc."""
         env, peak = {"KUBECONFIG": str(self.site.plane.admin_kubeconfig)}, 0
         before = getrusage(RUSAGE_CHILDREN)
-        with Process([self.site.binary, "status", flag], self.site.folder / "status.log", env) as command:
+        with Process([self.site.binary, *args], self.site.folder / "command.log", env) as command:
             while command.popen.poll() is None:
                 found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{command.popen.pid}/status").read_text())
                 peak = int(found[1]) if found else peak
                 time.sleep(0.005)
         after = getrusage(RUSAGE_CHILDREN)
-        if f"{FLEET} of {FLEET} workers are Ready" not in command.log:
-            raise tools.LabError(f"status did not judge the workers:\n{command.log}")
+        if expected not in command.log:
+            raise tools.LabError(f"{args[0]} did not judge the workers:\n{command.log[-3000:]}")
         return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, peak
 
     def many_ports(self) -> None:
@@ -306,7 +323,15 @@ def main() -> None:
         "--rounds", type=int, default=9, choices=range(1, 100), metavar="N", help="samples for each median"
     )
     parser.add_argument("--quick", action="store_true", help="leave out idling and the workers")
+    parser.add_argument("--roll", metavar="RELEASE", help="measure only `roll`, under that release's Machine API")
+    parser.add_argument("--peers", type=Path, metavar="DIR", help="for --roll, as for hack/test")
+    parser.add_argument("--releases", type=Path, metavar="DIR", help="for --roll, as for hack/test")
     args = parser.parse_args()
+    if args.roll:
+        if not (args.peers and args.releases):
+            parser.error("--roll needs --peers and --releases")
+        bench_roll.main(args.peers.resolve() / args.roll, args.releases.resolve() / args.roll)
+        return
     if args.peer and not args.peer.is_file():
         parser.error(f"{args.peer} is not a file")
     binaries = {"ours": release_binary()} | ({"peer": args.peer.resolve()} if args.peer else {})
@@ -341,7 +366,10 @@ def main() -> None:
             tools.say(f"With {FLEET} Cluster API workers")
             site.kube.call("DELETE", site.kube.path("Node"))
             bench.cluster_api_workers(min(args.rounds, 3))
-        bench.report()
+    if not args.quick:
+        with lab(binaries["ours"], with_cloud=False) as bench.site:
+            bench.machine_api_workers(min(args.rounds, 3))
+    bench.report()
 
 
 if __name__ == "__main__":

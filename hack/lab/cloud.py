@@ -41,9 +41,13 @@ class Cloud:
         return Session(self.keystone, self.neutron, "admin", topologies.ADMIN_PASSWORD)
 
 
-def start(stack: ExitStack, folder: Path, paged: bool = False) -> Cloud:
+def databases() -> Path:
     inputs = [tools.HERE / name for name in ("requirements.txt", "neutron.conf", "topologies.py")]
-    shutil.copytree(tools.cached("cloud", [*inputs], seed), folder)
+    return tools.cached("cloud", [*inputs], seed)
+
+
+def start(stack: ExitStack, folder: Path, paged: bool = False) -> Cloud:
+    shutil.copytree(databases(), folder)
     cloud = serve(stack, folder, paged)
     cloud.topologies = json.loads((folder / "topologies.json").read_text())
     return cloud

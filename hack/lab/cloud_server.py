@@ -1,6 +1,7 @@
 """Runs inside a child process: builds a database, or serves Keystone or Neutron."""
 
 import contextlib
+import gc
 import importlib
 import ipaddress
 import sys
@@ -46,6 +47,11 @@ def bind_without_agents() -> None:
     )
 
 
+def collect_seldom() -> None:
+    """These services import hundreds of thousands of objects, which Python would search for cycles again and again."""
+    gc.set_threshold(50_000, 20, 20)
+
+
 def listen(application: Any, port: int, threaded: bool) -> None:
     server = importlib.import_module("werkzeug.serving").make_server("127.0.0.1", port, application, threaded=threaded)
     print("lab: listening", flush=True)
@@ -54,6 +60,7 @@ def listen(application: Any, port: int, threaded: bool) -> None:
 
 def main() -> None:
     sys.addaudithook(stay_on_loopback)
+    collect_seldom()
     verb, *args = sys.argv[1:]
     # Both services parse the command line when imported.
     del sys.argv[1:]

@@ -23,10 +23,18 @@ IMAGE = "rhcos"
 VOLUME_TYPE = "fast"
 
 
+def environment() -> Path:
+    return tools.cached("compute-venv", [REQUIREMENTS, sys.prefix], install)
+
+
+def databases() -> Path:
+    return tools.cached("compute", [REQUIREMENTS], lambda target: migrate(environment(), target))
+
+
 def start(stack: ExitStack, folder: Path, cloud: Cloud) -> None:
     """Always from empty databases, since the fake hypervisor forgets its guests."""
-    venv = tools.cached("compute-venv", [REQUIREMENTS, sys.prefix], install)
-    shutil.copytree(tools.cached("compute", [REQUIREMENTS], lambda target: migrate(venv, target)), folder)
+    venv = environment()
+    shutil.copytree(databases(), folder)
     configure(venv, folder, cloud.keystone)
 
     # The services call each other as the administrator, and some of those calls want the service role.

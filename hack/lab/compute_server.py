@@ -9,7 +9,7 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from .cloud_server import listen, one_writer_at_a_time, stay_on_loopback
+from .cloud_server import collect_seldom, listen, one_writer_at_a_time, stay_on_loopback
 
 # Each has a compute host, and a volume backend in cinder.conf.
 ZONES = ("az0", "az1")
@@ -67,6 +67,7 @@ def cinder() -> Any:
 
 def main() -> None:
     sys.addaudithook(stay_on_loopback)
+    collect_seldom()
     name, job = sys.argv[1:]
     # The services parse the command line when imported.
     del sys.argv[1:]

@@ -12,16 +12,26 @@ from .pki import LOOPBACK, Certificate
 from .process import Process, eventually, free_port
 from .web import Json, fetch
 
+CHANGES = ["update", "patch", "delete", "deletecollection"]
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
     "omitStages": ["RequestReceived"],
     "rules": [
+        # Only the body of a deletion says that it is a dry run.
+        {"level": "Request", "users": ["admin"], "verbs": ["delete"]},
+        {"level": "Metadata", "users": ["admin"], "verbs": CHANGES},
         {"level": "None", "users": ["admin", "system:apiserver"]},
         {"level": "Request", "verbs": ["create", "update"], "resources": [{"group": "coordination.k8s.io"}]},
         {"level": "Metadata"},
     ],
 }
+# Collecting at Go's usual rate takes a third of the time that a CRD costs.
+GO_SETTINGS = {"GOGC": "300"}
+
+
+class NoControllerManager(tools.LabError):
+    """The envtest release has none."""
 
 
 class ControlPlane:
@@ -32,8 +42,9 @@ class ControlPlane:
         self.serving = Certificate(folder / "serving", "kube-apiserver", self.ca, LOOPBACK)
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
-        self.kube = Kube(self.url, secrets.token_hex(16), self.ca.trust())
-        self.crds: dict[str, Json] = {}
+        self._kube = Kube(self.url, secrets.token_hex(16), self.ca.trust())
+        self._crds: dict[str, Json] = {}
+        self._default_crds: dict[str, Json] | None = None
         self.audit_log = folder / "audit.log"
         # The kustomization whose RBAC is installed.
         self.overlay: Path | None = None
@@ -46,19 +57,45 @@ class ControlPlane:
             f"--listen-client-urls={self.etcd}", f"--advertise-client-urls={self.etcd}",
             f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}", f"--initial-cluster=default={peer}",
         ]  # fmt: skip
-        etcd = stack.enter_context(Process(command, folder / "etcd.log"))
+        etcd = stack.enter_context(Process(command, folder / "etcd.log", GO_SETTINGS))
         etcd.until(lambda: fetch(f"{self.etcd}/health").status == 200, "etcd")
         self.api_server = self.launch()
         stack.callback(lambda: self.api_server.kill())
         self.wait()
         self.kube.discover()
-        self.admin_kubeconfig = self.kubeconfig(folder / "kubeconfig", {"token": self.kube.token})
+        self._admin_kubeconfig = self.kubeconfig(folder / "kubeconfig", {"token": self.kube.token})
+
+    def default_to_crds(self, wanted: dict[str, Json]) -> None:
+        """Installs these as soon as anyone asks for a way to the API server, unless `use_crds` comes first.
+
+        Tests in a row that choose the same CRDs so install them once, which saves seconds each.
+        """
+        self._default_crds = wanted
+
+    def install_default_crds(self) -> None:
+        if self._default_crds is not None:
+            self.use_crds(self._default_crds)
+
+    @property
+    def kube(self) -> Kube:
+        self.install_default_crds()
+        return self._kube
+
+    @property
+    def crds(self) -> dict[str, Json]:
+        self.install_default_crds()
+        return self._crds
+
+    @property
+    def admin_kubeconfig(self) -> Path:
+        self.install_default_crds()
+        return self._admin_kubeconfig
 
     def controller_manager(self, *controllers: str) -> Process:
         """The garbage collector, which knows only the kinds that exist now, and these. It serves nothing."""
         binary = self.binaries["kube-apiserver"].with_name("kube-controller-manager")
         if not binary.exists():
-            raise tools.LabError(f"this test needs {binary}")
+            raise NoControllerManager(f"there is no {binary}")
         flags = [f"--controllers={','.join(('garbagecollector', *controllers))}", "--secure-port=0"]
         flags += [f"--service-account-private-key-file={self.serving.key}", f"--root-ca-file={self.ca.crt}"]
         command: list[str | Path] = [binary, f"--kubeconfig={self.admin_kubeconfig}", "--leader-elect=false", *flags]
@@ -76,7 +113,7 @@ class ControlPlane:
             "--audit-policy-file=audit.json", f"--audit-log-path={self.audit_log}", "--audit-log-maxsize=10000",
             *self.flags,
         ]  # fmt: skip
-        return Process(command, self.folder / "kube-apiserver.log")
+        return Process(command, self.folder / "kube-apiserver.log", GO_SETTINGS)
 
     def wait(self) -> None:
         headers = {"Authorization": f"Bearer {self.kube.token}"}
@@ -90,6 +127,7 @@ class ControlPlane:
         self.wait()
 
     def kubeconfig(self, path: Path, user: Json, server: str | None = None) -> Path:
+        self.install_default_crds()
         cluster = {
             "server": server or self.url,
             "certificate-authority-data": base64.b64encode(self.ca.pem.encode()).decode(),
@@ -107,12 +145,17 @@ class ControlPlane:
 
     def audit(self, offset: int = 0) -> list[Json]:
         """The requests of everyone but the administrator, from a position in the log."""
+        return [event for event in self.logged(offset) if event["user"].get("username") != "admin"]
+
+    def logged(self, offset: int) -> list[Json]:
+        """Of the administrator's requests, the log has only those that change or delete."""
         with open(self.audit_log, "rb") as log:
             log.seek(offset)
             return [json.loads(line) for line in log if line.endswith(b"\n")]
 
     def use_crds(self, wanted: dict[str, Json]) -> None:
         """Makes these the only CRDs. One that is installed already stays, with its objects."""
+        self._default_crds = None
         stale = [name for name, crd in self.crds.items() if wanted.get(name) != crd]
         for name in stale:
             self.kube.purge(address_of(self.crds.pop(name)))
@@ -125,6 +168,17 @@ class ControlPlane:
             self.crds[name] = crd
         for name in new:
             self.establish(name)
+
+    def drop_edited_crds(self, offset: int) -> None:
+        """Those that someone has changed since that position in the audit log, which `use_crds` would keep."""
+        targets = (event.get("objectRef", {}) for event in self.logged(offset) if event["verb"] in ("update", "patch"))
+        edited = {
+            target["name"]
+            for target in targets
+            if target.get("resource") == "customresourcedefinitions" and "subresource" not in target
+        }
+        if edited:
+            self.use_crds({name: crd for name, crd in self.crds.items() if name not in edited})
 
     def establish(self, name: str) -> None:
         def conditions() -> list[Json] | None:

@@ -5,9 +5,10 @@ import signal
 
 import yaml
 
-from . import platforms, tools, workers
+from . import machine_api, platforms, tools, workers
 from .lab import lab
 from .manager import Manager
+from .process import repeating
 from .site import ACCOUNT, NAME, Site
 from .web import Json
 
@@ -52,13 +53,33 @@ def tour(site: Site, manager: Manager) -> None:
     print(f"It is back, with the uid {site.object(site.infra_kind, unlike=infra_cluster)['metadata']['uid']}.")
 
 
+def run(site: Site, *args: str, fails: bool = False) -> None:
+    heading(" ".join(("infracluster-controller", *args)))
+    done = site.command(*args)
+    print(done.stderr + done.stdout, end="")
+    if done.returncode != fails:
+        raise tools.LabError(f"{args[0]} exited with {done.returncode}")
+
+
+def roll_tour(site: Site) -> None:
+    tools.say("Making it look like OpenShift without TechPreview. A script stands in for the Machine API")
+    machine_api.without_tech_preview(site)
+    stand_in = machine_api.MachineApi(site)
+    site.stack.enter_context(repeating(stand_in.step))
+    for name, zone in (("pool-a", "az0"), ("pool-b", "az1")):
+        stand_in.add_set(name, 2, availabilityZone=zone)
+    stand_in.change("pool-a", flavor="m1.xlarge")
+    for args in (("workers",), ("workers", "pool-a"), ("roll", "pool-a", "--dry-run"), ("roll", "pool-a")):
+        run(site, *args)
+    heading("Giving pool-b a flavor that cannot boot")
+    stand_in.change("pool-b", flavor="too-large")
+    run(site, "roll", "pool-b", fails=True)
+    run(site, "workers")
+
+
 def worker_tour(site: Site, tenant: workers.Tenant) -> None:
     def machineset(*args: str, fails: bool = False) -> None:
-        heading(" ".join(("infracluster-controller machineset", *args)))
-        done = site.command("machineset", *args)
-        print(done.stderr + done.stdout, end="")
-        if done.returncode != fails:
-            raise tools.LabError(f"machineset exited with {done.returncode}")
+        run(site, "machineset", *args, fails=fails)
 
     site.ready()
     workers.provision(site)
@@ -72,6 +93,12 @@ def worker_tour(site: Site, tenant: workers.Tenant) -> None:
     print("\nThe lab runs no Cluster API manager, so no Machine follows.")
 
 
+def stay_up(site: Site, *commands: str) -> None:
+    heading("Everything stays up until Ctrl-C. In another terminal:")
+    print(f"export KUBECONFIG={site.plane.admin_kubeconfig}", *commands, sep="\n", flush=True)
+    signal.pause()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="hack/demo", description=__doc__)
     parser.add_argument(
@@ -80,7 +107,14 @@ def main() -> None:
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--platform", type=str.lower, choices=["openstack", *platforms.ALL], default="openstack")
     choice.add_argument("--workers", action="store_true", help="show `machineset`, on a real Nova, Glance and Cinder")
+    choice.add_argument("--roll", action="store_true", help="show `workers` and `roll`, with no TechPreview")
     args = parser.parse_args()
+    if args.roll:
+        with lab(with_cloud=False) as site:
+            roll_tour(site)
+            if args.keep:
+                stay_up(site, f"{site.binary} workers")
+        return
     with lab(with_cloud=args.platform == "openstack", with_workers=args.workers) as site:
         tools.say(f"Making it look like OpenShift on {args.platform}, and starting the operator")
         tenant = workers.Tenant(site.cloud) if args.workers and site.cloud else None
@@ -96,12 +130,12 @@ def main() -> None:
         else:
             tour(site, manager)
         if args.keep:
-            heading("Everything stays up until Ctrl-C. In another terminal:")
-            print(f"export KUBECONFIG={site.plane.admin_kubeconfig}")
-            print(f"{site.plane.binaries['kubectl']} get {site.infra_kind.lower()},cluster,events -A")
-            print(f"{site.binary} {'machineset' if tenant else 'plan'}")
-            print(f"tail -f {manager.log_file}", flush=True)
-            signal.pause()
+            stay_up(
+                site,
+                f"{site.plane.binaries['kubectl']} get {site.infra_kind.lower()},cluster,events -A",
+                f"{site.binary} {'machineset' if tenant else 'plan'}",
+                f"tail -f {manager.log_file}",
+            )
         print()
         tools.say("Cleaning up")
 

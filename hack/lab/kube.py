@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from .tools import LabError
-from .web import Json, Reply, fetch
+from .web import Json, Pool, Reply
 
 NAMESPACE = "openshift-cluster-api"
 CRD = "CustomResourceDefinition"
 CAPI_MACHINE, CAPI_MACHINE_SET = "Machine.cluster.x-k8s.io", "MachineSet.cluster.x-k8s.io"
+PLACEHOLDER = "infracluster-controller-drain-placeholder"
 
 
 def address(kind: str, api_version: str) -> str:
@@ -45,6 +46,7 @@ class Kube:
 
     def __init__(self, url: str, token: str, tls: ssl.SSLContext) -> None:
         self.url, self.token, self.tls = url, token, tls
+        self.pool = Pool(url, tls)
         self.headers = {"Authorization": f"Bearer {token}"}
         # The API version, plural and whether it is namespaced, by kind.
         self.kinds: dict[str, tuple[str, str, bool]] = {}
@@ -74,7 +76,7 @@ class Kube:
         headers = dict(self.headers)
         if method == "PATCH":
             headers["Content-Type"] = f"application/{patch}"
-        reply = fetch(self.url + path, method, body, headers, self.tls)
+        reply = self.pool.fetch(path, method, body, headers)
         if reply.status >= 300:
             raise ApiError(f"{method} {path}", reply)
         return reply.json()
@@ -131,7 +133,17 @@ class Kube:
             name, namespace = item["metadata"]["name"], item["metadata"].get("namespace", "")
             if item["metadata"].get("finalizers"):
                 self.patch(kind, name, namespace, metadata={"finalizers": None})
-            self.delete(kind, name, namespace)
+            if name == PLACEHOLDER:
+                self.delete_the_placeholder()
+            else:
+                self.delete(kind, name, namespace)
+
+    def delete_the_placeholder(self) -> None:
+        """In the way that its policy allows."""
+        with racing():
+            removable = {"annotations": {"infracluster.openshift.io/removable": "true"}}
+            self.patch(CAPI_MACHINE, PLACEHOLDER, metadata=removable)
+        self.delete(CAPI_MACHINE, PLACEHOLDER)
 
     def token_for(self, account: str, namespace: str = NAMESPACE) -> str:
         path = self.path("ServiceAccount", account, namespace) + "/token"

@@ -12,6 +12,11 @@ HEALTHY = {"conditions": [*READY["conditions"], *({"type": name, "status": "Fals
 PODS = "default"
 
 
+def is_mirror(found: Json) -> bool:
+    """OpenShift's migration keeps a paused twin of each Machine and MachineSet that the Machine API is in charge of."""
+    return "cluster.x-k8s.io/paused" in found["metadata"].get("annotations", {})
+
+
 class Kubelets:
     def __init__(self, kube: Kube) -> None:
         self.kube = kube
@@ -21,15 +26,21 @@ class Kubelets:
 
     def step(self) -> None:
         with racing():
-            machines = self.kube.items(CAPI_MACHINE)
+            machines = self.machines()
             for machine in machines:
-                if machine["spec"].get("providerID") and machine["metadata"]["name"] not in self.joined:
+                if self.has_booted(machine) and machine["metadata"]["name"] not in self.joined:
                     self.join(machine)
             alive = {machine["metadata"]["name"] for machine in machines}
             pods = self.kube.items("Pod", PODS)
             load = Counter(pod["spec"].get("nodeName") for pod in pods)
             for pod in pods:
                 self.run(pod, alive, load)
+
+    def machines(self) -> list[Json]:
+        return [machine for machine in self.kube.items(CAPI_MACHINE) if not is_mirror(machine)]
+
+    def has_booted(self, machine: Json) -> bool:
+        return bool(machine["spec"].get("providerID"))
 
     def join(self, machine: Json) -> None:
         name = machine["metadata"]["name"]
@@ -42,16 +53,22 @@ class Kubelets:
         if "deletionTimestamp" in pod["metadata"]:
             self.kube.call("DELETE", f"{path}?gracePeriodSeconds=0")
         elif not node:
-            free = [
-                each["metadata"]["name"] for each in self.kube.items("Node") if not each["spec"].get("unschedulable")
-            ]
-            if chosen := min(alive.intersection(free), key=lambda each: load[each], default=None):
+            if chosen := self.schedule(alive, load):
                 load[chosen] += 1
                 self.kube.call("POST", f"{path}/binding", {"metadata": {"name": name}, "target": {"name": chosen}})
         elif node not in alive:
             self.lost.add(name)
         elif pod["status"]["phase"] != "Running":
             self.kube.patch("Pod", name, PODS, status={"phase": "Running", **READY})
+
+    def schedule(self, alive: set[str], load: Counter[str]) -> str | None:
+        """kube-scheduler's score for PreferNoSchedule taints weighs three times as much as that for free room."""
+        ranked = []
+        for node in self.kube.items("Node"):
+            name, effects = node["metadata"]["name"], [taint["effect"] for taint in node["spec"].get("taints", [])]
+            if name in alive and not node["spec"].get("unschedulable"):
+                ranked.append((effects.count("PreferNoSchedule"), load[name], name))
+        return min(ranked)[-1] if ranked else None
 
 
 def add_application(kube: Kube, replicas: int, min_available: int) -> None:

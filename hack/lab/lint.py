@@ -6,14 +6,16 @@ from pathlib import Path
 
 from . import layers, tools
 
+CLIPPY = ("cargo", "clippy", "--locked", "--quiet", "--all-targets")
+
 
 def main() -> int:
     venv = Path(sys.prefix) / "bin"
     files = [*(tools.ROOT / "hack").iterdir(), tools.HERE / "launch", tools.ROOT / ".ci/run"]
     checks: list[list[str | Path]] = [
         ["cargo", "fmt", "--check"],
-        ["cargo", "check", "--locked", "--quiet"],
-        ["cargo", "clippy", "--locked", "--quiet", "--all-targets", "--", "--deny=warnings"],
+        [*CLIPPY, "--", "--deny=warnings"],
+        [*CLIPPY, "--no-default-features", "--", "--deny=warnings"],
         [venv / "ruff", "format", "--check", "--quiet"],
         [venv / "ruff", "check", "--quiet"],
         [venv / "mypy"],

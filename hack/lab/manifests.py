@@ -20,6 +20,8 @@ CAPABILITY = "capability.openshift.io/name"
 FOLDER = tools.ROOT / "manifests"
 HEADER = "# Generated from kustomize/default by hack/manifests. Do not edit.\n"
 NAME = "infracluster-controller"
+# A ClusterRole and its binding. Before that release, Cluster API's account may do everything.
+DRAIN_RIGHTS, FIRST_WITHOUT_DRAIN_RIGHTS = f"{NAME}-drain", (4, 23)
 # The payload applies files in the order of their names. Level 30 is Cluster API's, and its namespace
 # is made at that level too. Monitoring waits for level 90, when its CRDs exist.
 FILES = {
@@ -60,6 +62,8 @@ def payload(target: Release | None, runbooks: str | None) -> list[Json]:
     components = [f"openshift-4.{target[1]}"] if target and target < (4, 17) else []
     with tempfile.TemporaryDirectory() as folder:
         objects = kustomize(with_components(Path(folder), tools.ROOT / "kustomize/default", *components))
+    if target and target < FIRST_WITHOUT_DRAIN_RIGHTS:
+        objects = [found for found in objects if found["metadata"]["name"] != DRAIN_RIGHTS]
     for found in objects:
         for part in (found, found.get("spec", {}).get("template")):
             if part:

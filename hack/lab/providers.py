@@ -48,19 +48,19 @@ def their_crds(home: Path, *projects: str, whole: Collection[str] = ()) -> crds.
     return result
 
 
-def launch(site: Site, binary: Path, *flags: str) -> Process:
+def launch(site: Site, binary: Path, *flags: str, kubeconfig: Path | None = None) -> Process:
     health = free_port()
-    common = [f"--kubeconfig={site.plane.admin_kubeconfig}", f"--health-addr=127.0.0.1:{health}"]
+    common = [f"--kubeconfig={kubeconfig or site.plane.admin_kubeconfig}", f"--health-addr=127.0.0.1:{health}"]
     manager = site.stack.enter_context(Process([binary, *common, *flags], site.folder / f"{binary.name}.log"))
     manager.until(lambda: fetch(f"http://127.0.0.1:{health}/readyz").status == 200, binary.name)
     return manager
 
 
-def with_webhooks(site: Site, home: Path, project: str, *flags: str) -> Process:
+def with_webhooks(site: Site, home: Path, project: str, *flags: str, kubeconfig: Path | None = None) -> Process:
     ca, port = Certificate(site.folder / f"{project}-ca", "hook-ca"), free_port()
     Certificate(site.folder / project, "hook", ca, LOOPBACK)
     serving = (f"--webhook-port={port}", f"--webhook-cert-dir={site.folder / project}", "--diagnostics-address=0")
-    manager = launch(site, home / f"{project}-manager", *serving, *flags)
+    manager = launch(site, home / f"{project}-manager", *serving, *flags, kubeconfig=kubeconfig)
 
     def client(path: str) -> Json:
         return {"url": f"https://127.0.0.1:{port}{path}", **encode({"caBundle": ca.pem})}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from .site import Site
+from .site import DRAINING_ACCOUNT, Site, grant, grant_everything
 from .web import Json
 
 
@@ -42,6 +42,22 @@ def become(site: Site, folder: Path, feature_set: str = "TechPreviewNoUpgrade", 
         key: [{"name": name} for name in names] for key, names in (gates or feature_sets(folder)[feature_set]).items()
     }
     site.feature_set("" if feature_set == "Default" else feature_set, listed | {"version": version(folder)})
+
+
+def grant_rights(site: Site, folder: Path) -> None:
+    """Until the test ends, Cluster API's account is this release's, with its roles. Call it before `add_secrets`."""
+    kube, shipped = site.kube, documents(folder, "rights/*.yaml")
+    site.stack.callback(grant_everything, kube)
+    kube.delete("ClusterRoleBinding", f"lab-cluster-admin-{DRAINING_ACCOUNT}")
+    # OpenShift lets everyone read the path that Cluster API probes, and a plain API server does not.
+    kube.replace("ClusterRole", "root-path", rules=[{"nonResourceURLs": ["/"], "verbs": ["get"]}])
+    grant(kube, "root-path", kind="Group", name="system:authenticated")
+    for each in shipped:
+        kube.apply(each)
+        site.stack.callback(kube.delete, each["kind"], each["metadata"]["name"])
+    [site.draining_account] = {subject["name"] for each in shipped for subject in each.get("subjects", [])}
+    if not kube.get("ServiceAccount", site.draining_account):
+        kube.create("ServiceAccount", site.draining_account)
 
 
 def is_applied(manifest: Json, feature_set: str, gates: Json, capabilities: set[str]) -> bool:

@@ -15,7 +15,7 @@ import yaml
 
 from . import tools
 from .cloud import Cloud
-from .control_plane import ControlPlane
+from .control_plane import CHANGES, ControlPlane
 from .kube import NAMESPACE, Kube, address_of
 from .manager import Manager
 from .process import eventually
@@ -29,6 +29,9 @@ ACCOUNT = "infracluster-controller"
 MACHINE_API = "openshift-machine-api"
 SECRET = "openstack-cloud-credentials"
 NAMESPACES = (NAMESPACE, MACHINE_API, "openshift-config", "openshift-monitoring")
+APPROVER, APPROVERS_NAMESPACE = "machine-approver-capi", "openshift-cluster-machine-approver"
+# Through 4.21, Cluster API drains as this account, which may do everything.
+DRAINING_ACCOUNT = "cluster-capi-operator"
 PROVIDERS = ("capi", "capo", "capa", "capz", "capg", "capv", "capm3", "capi-ibmcloud")
 POLICY_KINDS = ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
 ACCESS_KINDS = ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", *POLICY_KINDS)
@@ -60,7 +63,7 @@ def encode(data: Mapping[str, str | bytes]) -> dict[str, str]:
 def prepare(plane: ControlPlane) -> None:
     """What OpenShift has before the operator is installed, and what outlives any one test."""
     kube = plane.kube
-    for namespace in NAMESPACES:
+    for namespace in (*NAMESPACES, APPROVERS_NAMESPACE):
         kube.create("Namespace", namespace)
     kube.create("ServiceAccount", ACCOUNT)
     kube.create("ServiceAccount", "prometheus-k8s", "openshift-monitoring")
@@ -68,6 +71,13 @@ def prepare(plane: ControlPlane) -> None:
     grant(kube, "prometheus-k8s", kind="ServiceAccount", name="prometheus-k8s", namespace="openshift-monitoring")
     for provider in PROVIDERS:
         add_deployment(kube, f"{provider}-controller-manager")
+    add_deployment(kube, APPROVER, namespace=APPROVERS_NAMESPACE)
+    kube.create("ServiceAccount", DRAINING_ACCOUNT)
+    grant_everything(kube)
+
+
+def grant_everything(kube: Kube) -> None:
+    grant(kube, "cluster-admin", kind="ServiceAccount", name=DRAINING_ACCOUNT, namespace=NAMESPACE)
 
 
 def grant(kube: Kube, role: str, **subject: str) -> None:
@@ -75,28 +85,28 @@ def grant(kube: Kube, role: str, **subject: str) -> None:
     kube.replace("ClusterRoleBinding", name, subjects=[subject], roleRef={"kind": "ClusterRole", "name": role})
 
 
-def add_deployment(kube: Kube, name: str, ready: int = 1) -> None:
+def add_deployment(kube: Kube, name: str, ready: int = 1, namespace: str = NAMESPACE) -> None:
     """One that runs nothing, with the status that its controller would give it."""
     pod = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "manager", "image": "lab"}]}}
     spec = {"selector": {"matchLabels": {"app": name}}, "template": pod}
-    kube.replace("Deployment", name, spec=spec, status={"replicas": 1, "readyReplicas": ready})
+    kube.replace("Deployment", name, namespace, spec=spec, status={"replicas": 1, "readyReplicas": ready})
 
 
 class Site:
     def __init__(self, stack: ExitStack, folder: Path, plane: ControlPlane, binary: Path, cloud: Cloud | None) -> None:
-        self.stack, self.folder, self.plane, self.kube, self.binary, self.cloud = (
-            stack,
-            folder,
-            plane,
-            plane.kube,
-            binary,
-            cloud,
-        )
+        self.stack, self.folder, self.plane, self.binary, self.cloud = stack, folder, plane, binary, cloud
         self.managers: list[Manager] = []
         self.audit_offset = plane.audit_log.stat().st_size
         self.infra_kind = "OpenStackCluster"
         self.flags: list[str] = []
+        self.draining_account = DRAINING_ACCOUNT
         self.env: dict[str, str] = {}
+        # The seconds that a command may take.
+        self.patience = 120
+
+    @property
+    def kube(self) -> Kube:
+        return self.plane.kube
 
     def install(self, overlay: Path = tools.ROOT / "kustomize/default") -> None:
         """Gives the ServiceAccount exactly this overlay's rights, and managers its arguments and variables."""
@@ -119,7 +129,8 @@ class Site:
         custom = map(address_of, self.plane.crds.values())
         for kind in (*custom, "Node", "Secret", "ValidatingWebhookConfiguration"):
             self.kube.purge(kind)
-        for kind, namespace in (("Lease", NAMESPACE), ("Event", NAMESPACE), ("ConfigMap", "openshift-config")):
+        kept = [(kind, namespace) for kind in ("Lease", "Event") for namespace in (NAMESPACE, MACHINE_API)]
+        for kind, namespace in (*kept, ("ConfigMap", "openshift-config")):
             self.kube.call("DELETE", self.kube.path(kind, "", namespace))
 
     def openshift(self, platform: str, details: Json, spec: Json | None = None, **status: Any) -> None:
@@ -286,9 +297,16 @@ class Site:
         self, *args: str, env: Mapping[str, str] | None = None, stdin: bytes = b""
     ) -> subprocess.CompletedProcess[str]:
         """Runs the binary as an administrator would."""
-        env = {"KUBECONFIG": str(self.plane.admin_kubeconfig), **(env or {})}
+        # As in the Deployment. The system's CAs sign nothing here, and reading them is half of a command's work.
+        env = {"KUBECONFIG": str(self.plane.admin_kubeconfig), "SSL_CERT_FILE": os.devnull, **(env or {})}
         done = subprocess.run(
-            [self.binary, *args], cwd=self.folder, env=env, input=stdin, capture_output=True, timeout=120, check=False
+            [self.binary, *args],
+            cwd=self.folder,
+            env=env,
+            input=stdin,
+            capture_output=True,
+            timeout=self.patience,
+            check=False,
         )
         return subprocess.CompletedProcess(args, done.returncode, done.stdout.decode(), done.stderr.decode())
 
@@ -334,3 +352,21 @@ class Site:
         """What the operator's ServiceAccount has asked of the API server."""
         user = f"system:serviceaccount:{NAMESPACE}:{ACCOUNT}"
         return [event for event in self.plane.audit(self.audit_offset) if event["user"].get("username") == user]
+
+    def changes_by_commands(self) -> set[str]:
+        """What the binary has changed or deleted under any other account, each as "VERB RESOURCE.GROUP/NAME"."""
+
+        def counts(event: Json) -> bool:
+            is_ours = event.get("userAgent", "").startswith(f"{ACCOUNT}/")
+            is_the_manager = event["user"].get("username") == f"system:serviceaccount:{NAMESPACE}:{ACCOUNT}"
+            is_dry = "dryRun" in event["requestURI"] or "dryRun" in event.get("requestObject", {})
+            # An apply that creates its object is answered with 201.
+            is_done = event["responseStatus"]["code"] in (200, 202)
+            return bool(is_ours and not is_the_manager and event["verb"] in CHANGES and is_done and not is_dry)
+
+        def named(verb: str, target: Json) -> str:
+            return f"{verb} {target['resource']}.{target.get('apiGroup', 'core')}/{target.get('name', '')}"
+
+        return {
+            named(event["verb"], event["objectRef"]) for event in self.plane.logged(self.audit_offset) if counts(event)
+        }

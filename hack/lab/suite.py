@@ -13,7 +13,7 @@ from pathlib import Path
 from . import cloud, compute, tools
 
 # The tests mostly wait, so more workers than cores still helps.
-WORKERS = "5"
+WORKERS = "6"
 
 
 def add_compute(stack: ExitStack, folder: Path, openstack: cloud.Cloud) -> None:
@@ -28,24 +28,28 @@ def add_compute(stack: ExitStack, folder: Path, openstack: cloud.Cloud) -> None:
 
 
 def main() -> int:
-    if len(sys.argv) == 1:
+    with_unit_tests = len(sys.argv) == 1
+    binary = os.environ.get("LAB_BINARY")
+    if not binary:
+        tools.say("Building the operator")
+        # Built together, the binary and the unit tests share their dependencies.
+        targets = ["--all-targets"] if with_unit_tests else []
+        binary = str(tools.build(*targets)["infracluster-controller"])
+    if with_unit_tests:
         tools.say("Running the unit tests")
         if failed := subprocess.run(["cargo", "test", "--locked", "--quiet"], cwd=tools.ROOT, check=False).returncode:
             return failed
-    tools.say("Building the operator")
-    built = tools.build()
     tools.control_plane_binaries()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="infracluster-lab-")))
         tools.say("Starting Keystone and Neutron")
         openstack = cloud.start(stack, folder / "cloud", paged=True)
-        shared = {
-            "cloud": dataclasses.asdict(openstack),
-            "binary": os.environ.get("LAB_BINARY") or str(built["infracluster-controller"]),
-        }
+        shared = {"cloud": dataclasses.asdict(openstack), "binary": binary}
         (folder / "lab.json").write_text(json.dumps(shared))
         tools.say("Running the end-to-end tests")
         command = [
+            # Every test waits for the one Neutron, so it must not have to share its core with them.
+            "nice",
             sys.executable,
             "-m",
             "pytest",

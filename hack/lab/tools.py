@@ -98,6 +98,8 @@ def venv() -> Path:
             "--quiet",
             "--disable-pip-version-check",
             "--no-deps",
+            # Most of these modules are never imported.
+            "--no-compile",
             *files,
             what="install the Python packages, which are pinned for Python 3.11 (set PYTHON to choose one)",
         )
@@ -106,8 +108,8 @@ def venv() -> Path:
 
 
 def control_plane_binaries() -> dict[str, Path]:
-    def within(folder: Path) -> dict[str, Path]:
-        if absent := [name for name in BINARIES if not os.access(folder / name, os.X_OK)]:
+    def within(folder: Path, *others: str) -> dict[str, Path]:
+        if absent := [name for name in (*BINARIES, *others) if not os.access(folder / name, os.X_OK)]:
             raise LabError(f"{folder} has no {', '.join(absent)}")
         return {name: folder.resolve() / name for name in BINARIES}
 
@@ -133,7 +135,7 @@ def control_plane_binaries() -> dict[str, Path]:
                 what="install the control plane; KUBEBUILDER_ASSETS can name a folder that has it",
             )
 
-        return within(cached("conda", [*CONDA_PACKAGES], fill) / "bin")
+        return within(cached("conda", [*CONDA_PACKAGES], fill) / "bin", "kube-controller-manager")
     arch = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine())
     if not arch:
         raise LabError(f"set KUBEBUILDER_ASSETS to a folder with {', '.join(BINARIES)}")
@@ -166,10 +168,10 @@ def download_envtest(url: str, sha512: str, folder: Path) -> None:
 
 
 def build(*targets: str) -> dict[str, Path]:
-    """Builds with cargo, and returns the executables by name."""
+    """Builds with cargo, and returns the executables by name, but for those of the unit tests."""
     output = run("cargo", "build", "--locked", "--message-format=json-render-diagnostics", *targets, what="build")
-    messages = map(json.loads, output.splitlines())
-    return {message["target"]["name"]: Path(message["executable"]) for message in messages if message.get("executable")}
+    programs = (message for message in map(json.loads, output.splitlines()) if message.get("executable"))
+    return {each["target"]["name"]: Path(each["executable"]) for each in programs if not each["profile"]["test"]}
 
 
 def main(body: Callable[[], int | None]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from . import crds
 from .cloud import Cloud
 from .compute import IMAGE, VOLUME_TYPE
-from .kube import CAPI_MACHINE, CAPI_MACHINE_SET, address_of
+from .kube import CAPI_MACHINE, CAPI_MACHINE_SET, PLACEHOLDER, address_of
 from .process import eventually
 from .site import MACHINE_API, NAME, SECRET, Site
 from .topologies import Project, Session, address
@@ -14,7 +14,6 @@ from .web import Json
 
 LAYOUTS = ("installer", "dual-stack", "provider", "shared", "subnets", "nics", "root-volume")
 SOURCE = f"{NAME}-worker-0"
-PLACEHOLDER = "infracluster-controller-drain-placeholder"
 TAG = f"openshiftClusterID={NAME}"
 TEMPLATE = "OpenStackMachineTemplate"
 USER_DATA = '{"ignition": {"version": "3.2.0"}}'
@@ -224,7 +223,9 @@ def add_secrets(site: Site) -> None:
     """The installer's user data, and the two Secrets that cluster-capi-operator makes."""
     site.secret("worker-user-data", {"userData": USER_DATA, "disableTemplating": "true\n"}, MACHINE_API)
     site.secret("worker-user-data", {"value": USER_DATA, "format": "ignition"})
-    site.secret(f"{NAME}-kubeconfig", {"value": site.plane.admin_kubeconfig.read_text()})
+    token = site.kube.token_for(site.draining_account)
+    kubeconfig = site.plane.kubeconfig(site.folder / "draining.kubeconfig", {"token": token})
+    site.secret(f"{NAME}-kubeconfig", {"value": kubeconfig.read_text()})
     site.kube.patch("Secret", f"{NAME}-kubeconfig", metadata={"labels": {"cluster.x-k8s.io/cluster-name": NAME}})
 
 
