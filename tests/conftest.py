@@ -3,6 +3,7 @@
 Whatever a test is about, it also proves the operator's promises: see `check_promises`.
 """
 
+import fnmatch
 import json
 import os
 from contextlib import ExitStack
@@ -12,7 +13,7 @@ import pytest
 
 from lab import crds, platforms
 from lab.cloud import Cloud
-from lab.control_plane import ControlPlane
+from lab.control_plane import ControlPlane, NoControllerManager
 from lab.process import eventually
 from lab.site import Site, prepare
 from lab.workers import Tenant
@@ -22,19 +23,43 @@ OPTIONAL = {
     "prometheus": "Prometheus's binary, with promtool beside it",
     "oc": "OpenShift's client",
 }
+# The fixtures that repeat a test for each folder of real CRDs, with a file that the folder must have.
+CRD_FIXTURES = {"every_crd": "*", "crds_with_platforms": "*metal3clusters*", "crds_with_classes": "*kamaji*"}
 
 
 def pytest_addoption(parser):
     parser.addoption("--crds", action="append", default=[], type=Path, help="a folder of real CRDs; may be repeated")
     parser.addoption("--releases", type=Path, help="a folder of folders, each with a release's CRDs and policies/")
     parser.addoption("--write-docs", action="store_true", help="rewrite the table of releases in docs/platforms.md")
+    parser.addoption("--write-fixtures", action="store_true", help="record the Machine API's defaults anew; serially")
     for name, what in OPTIONAL.items():
         parser.addoption(f"--{name}", type=Path, help=what)
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "changes(*patterns): what the commands may change or delete in this test")
     if "LAB" not in os.environ:
         raise pytest.UsageError("run the tests with hack/test, which starts the cloud")
+
+
+def pytest_collection_modifyitems(items):
+    """Puts tests on the same CRDs in a row. A worker takes a stretch of this list."""
+
+    def crds_of(item):
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        folders = [(name, str(params[name] or "")) for name in CRD_FIXTURES if name in params]
+        generation = [value for value in params.values() if value in ("old", "new")]
+        return folders, generation
+
+    items.sort(key=lambda item: (item.path.parent, crds_of(item)))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except NoControllerManager as absent:
+        pytest.skip(f"ignored without kube-controller-manager: {absent}")
 
 
 def pytest_collection_finish(session):
@@ -46,8 +71,7 @@ def pytest_collection_finish(session):
 
 def pytest_generate_tests(metafunc):
     folders = metafunc.config.getoption("crds")
-    needs = {"every_crd": "*", "crds_with_platforms": "*metal3clusters*", "crds_with_classes": "*kamaji*"}
-    for fixture, having in needs.items():
+    for fixture, having in CRD_FIXTURES.items():
         if fixture in metafunc.fixturenames:
             fit = [folder for folder in folders if having == "*" or any(folder.glob(having))]
             metafunc.parametrize(fixture, [None, *fit], ids=["generated", *(f.name for f in fit)], indirect=True)
@@ -98,6 +122,12 @@ def capi_manager(request):
 
 
 @pytest.fixture
+def machineset_controller(request):
+    from_peers(request, "5.0/mao")
+    return from_peers(request, "5.0/machineset-controller")
+
+
+@pytest.fixture
 def prometheus(request):
     return optional(request, "prometheus")
 
@@ -110,6 +140,13 @@ def oc(request):
 @pytest.fixture
 def providers_home(request):
     return from_peers(request, "upstream")
+
+
+@pytest.fixture
+def newest_release(request):
+    if not request.config.getoption("releases"):
+        pytest.skip("ignored without --releases")
+    return request.config.getoption("releases").resolve() / "5.0"
 
 
 @pytest.fixture
@@ -187,6 +224,23 @@ def real_class_crds(request):
     return real
 
 
+@pytest.fixture(autouse=True)
+def commands_change_only_what_is_expected(request, monkeypatch):
+    """On every site that the test makes. A pattern of the marker `changes` reads "VERB RESOURCE.GROUP/NAME"."""
+    sites, make = [], Site.__init__
+
+    def make_and_note(site, *args):
+        make(site, *args)
+        sites.append(site)
+
+    monkeypatch.setattr(Site, "__init__", make_and_note)
+    yield
+    expected = [pattern for marker in request.node.iter_markers("changes") for pattern in marker.args]
+    changes = {change for site in sites for change in site.changes_by_commands()}
+    unexpected = [change for change in sorted(changes) if not any(fnmatch.fnmatch(change, each) for each in expected)]
+    assert not unexpected, f"the commands did more than the test expects: {unexpected}"
+
+
 @pytest.fixture
 def stack():
     with ExitStack() as stack:
@@ -217,20 +271,22 @@ def crd_set(every_crd):
 
 
 @pytest.fixture(scope="session")
-def plane(tmp_path_factory):
+def plane(tmp_path_factory, generated):
     with ExitStack() as stack:
         plane = ControlPlane(stack, tmp_path_factory.mktemp("plane"))
         prepare(plane)
+        plane.use_crds(generated)
         yield plane
 
 
 @pytest.fixture
 def site(request, plane, shared, binary, generated, tmp_path):
-    plane.use_crds(request.getfixturevalue("crd_set") if "crd_set" in request.fixturenames else generated)
     with ExitStack() as stack:
         site = Site(stack, tmp_path, plane, binary, Cloud(**shared["cloud"]))
+        stack.callback(plane.drop_edited_crds, site.audit_offset)
         site.clear()
         site.install()
+        plane.default_to_crds(request.getfixturevalue("crd_set") if "crd_set" in request.fixturenames else generated)
         site.expects_denials = False
         site.secrets = ["-password", "gAAAA"]
         yield site

@@ -1,9 +1,14 @@
 import itertools
 import json
+import os
+import pty
 import subprocess
 import time
 
-from lab.kube import ApiError
+import pytest
+
+from lab import workers
+from lab.kube import CAPI_MACHINE, PLACEHOLDER, ApiError
 from lab.manager import parse_metrics
 from lab.process import eventually
 from lab.site import ACCOUNT, NAME, SECRET, kustomize
@@ -151,6 +156,16 @@ def checks(report, name):
     return [check for check in report["checks"] if check["name"] == name]
 
 
+def use_the_rules_for_the_placeholder(site):
+    """Makes the manager create it, and put back its annotation."""
+    skip = "cluster.x-k8s.io/skip-remediation"
+    workers.add_set(site, "pool")
+    workers.placeholder(site)
+    site.kube.patch(CAPI_MACHINE, PLACEHOLDER, metadata={"annotations": {skip: None}})
+    eventually(lambda: any(event["verb"] == "patch" for event in writes(site, "machines")), "the manager's patch")
+    eventually(lambda: skip in workers.placeholder(site)["metadata"].get("annotations", {}), "the annotation")
+
+
 def unused_rules(site):
     """What the installed overlay grants the operator and the audit log does not show."""
     objects = kustomize(site.plane.overlay)
@@ -215,3 +230,25 @@ def shell(site, script, oc=None, timeout=300):
     return subprocess.run(
         ["sh", "-ec", script], cwd=site.folder, env=env, capture_output=True, text=True, timeout=timeout, check=False
     )
+
+
+def on_a_terminal(site, answer, *args):
+    """Runs a command whose standard input is a terminal, on which that answer is typed."""
+    keyboard, terminal = pty.openpty()
+    site.stack.callback(os.close, keyboard)
+    site.stack.callback(os.close, terminal)
+    os.write(keyboard, f"{answer}\n".encode())
+    env = {"KUBECONFIG": str(site.plane.admin_kubeconfig)}
+    return subprocess.run(
+        [site.binary, *args], stdin=terminal, env=env, capture_output=True, text=True, timeout=120, check=False
+    )
+
+
+def _shipped(verb):
+    groups = ("core", "apps", "batch", "*.k8s.io", "monitoring.coreos.com")
+    return [f"{verb} *.{group}/{ACCOUNT}*" for group in groups]
+
+
+# What `install` and `uninstall` may change. Neither touches anything of Cluster API's.
+installs = pytest.mark.changes(*_shipped("patch"))
+removes_shipped = pytest.mark.changes(*_shipped("delete"), "patch clusteroperators.*/cluster-api")

@@ -132,6 +132,9 @@ def test_help_version_and_completions(binary):
         assert done.returncode == 0 and "Examples:" in done.stdout
     headings = re.findall(r"^(\w[\w ,]+):$", run(binary, "--help").stdout, re.MULTILINE)
     assert headings[0] == "Commands" and sum(heading.startswith("Manager") for heading in headings) == 4
+    short = run(binary, "-h").stdout
+    assert "--leader-elect-" not in short and "--kubeconfig" in short
+    assert re.findall(r"^  (\w+)  ", short, re.MULTILINE)[:5] == ["workers", "roll", "status", "plan", "install"]
     script = run(binary, "completions", "bash").stdout
     assert "--leader-elect" in script
     assert subprocess.run(["bash", "-n"], input=script, text=True).returncode == 0

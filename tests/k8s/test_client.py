@@ -6,11 +6,14 @@ import re
 import subprocess
 from urllib.parse import parse_qs, urlsplit
 
+import pytest
+
 from helpers import answer
 from lab import tools
 from lab.site import MACHINE_API
 
 
+@pytest.mark.changes("* configmaps.core/n0")
 def test_the_client_pages_patches_metadata_and_deletes(site, namespace):
     front = site.api_front()
     path = site.plane.kubeconfig(site.folder / "config", {"token": site.kube.token}, front.url)

@@ -62,6 +62,12 @@ def test_a_kubeconfig_works_where_it_does_for_kubectl(site):
     text = (site.folder / good).read_text()
     (site.folder / "utf16").write_bytes(text.encode("utf-16"))
     (site.folder / "cut").write_bytes(text.encode("utf-16")[:-1])
+    providers = ({"config": None}, {"name": "oidc", "config": None})
+    unused = [{"name": f"unused-{n}", "user": {"auth-provider": each}} for n, each in enumerate(providers)]
+    beside = (
+        {"certificate-authority-data": "", "certificate-authority": "ca.pem"},
+        {"token": None, "tokenFile": "token"},
+    )
     no_pem = {"certificate-authority-data": encode({"": "no PEM"})[""]}
     for files, fault in [
         (f"{good}:missing", None),
@@ -72,6 +78,7 @@ def test_a_kubeconfig_works_where_it_does_for_kubectl(site):
         (kubeconfig(site, "1", {"tls-server-name": "", "proxy-url": ""}, {"as": "", "exec": None}), None),
         (kubeconfig(site, "2", {"certificate-authority-data": textwrap.fill(ca, 64) + "\n"}), None),
         (kubeconfig(site, "3", contexts=strays), None),
+        (kubeconfig(site, "sub/unused", *beside, users=unused), None),
         (f"{stale}:{good}", "NotLoggedIn"),
         (f"{good}:broken", "kubeconfig broken: it is not valid at line 2"),
         (kubeconfig(site, "4", current_context="gone"), 'kubeconfig 4: it has no context "gone"'),
@@ -174,6 +181,8 @@ def test_a_credential_plugin_gives_a_certificate_or_a_token_that_is_renewed(site
     assert info["kind"] == "ExecCredential"
     assert info["spec"]["cluster"]["server"] == site.plane.url
     assert len(runs(token=site.kube.token, expirationTimestamp=timestamp(0))) > 1
+    empty = {"token": site.kube.token, "clientCertificateData": "", "clientKeyData": ""}
+    assert len(runs(**empty, expirationTimestamp=timestamp(0))) > len(runs(**empty))
     site.admit_peer()
     user = Certificate(site.folder / "user", f"system:serviceaccount:{NAMESPACE}:peer", site.plane.client_ca)
     assert runs(clientCertificateData=user.pem, clientKeyData=user.key.read_text())

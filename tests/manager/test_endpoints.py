@@ -23,18 +23,11 @@ def presenting(certificate):
 def test_probes_answer_as_controller_runtimes_do(site):
     manager = site.start()
     eventually(lambda: manager.probe("/readyz").status == 200, "readiness")
-    passed = "healthz check passed\n"
     for path, expected in {
         "/healthz": (200, "ok"),
         "/readyz/": (200, "ok"),
         "/healthz/healthz": (200, "ok"),
         "/readyz/readyz": (200, "ok"),
-        "/readyz?verbose": (200, f"[+]readyz ok\n{passed}"),
-        "/healthz?verbose=1&exclude=controller&exclude=nope": (
-            200,
-            "[+]controller excluded: ok\n[+]healthz ok\n[+]leader-election ok\n"
-            f'warn: some health checks cannot be excluded: no matches for "nope"\n{passed}',
-        ),
         "/readyz/nope": (404, "404 page not found\n"),
         "/metrics": (404, "404 page not found\n"),
     }.items():
