@@ -15,8 +15,9 @@ from helpers import (
     reconciles,
     renewals,
     unused_rules,
+    use_the_rules_for_the_placeholder,
 )
-from lab import crds, manifests, tools, workers
+from lab import crds, manifests, tools
 from lab.kube import NAMESPACE, ApiError
 from lab.process import eventually
 from lab.site import kustomize, with_components
@@ -120,8 +121,7 @@ def test_every_granted_rule_is_used(site):
     manager = site.start(*QUICK_ELECTION)
     site.ready()
     in_state(site, manager, "ready")
-    workers.add_set(site, "pool")
-    workers.placeholder(site)
+    use_the_rules_for_the_placeholder(site)
     manager.terminate()
     assert unused_rules(site) == set()
 

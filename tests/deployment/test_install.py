@@ -1,17 +1,26 @@
 """`install`, `uninstall` and docs/install.md, as far as a plain API server can show."""
 
+import copy
 import hashlib
 import json
-import os
-import pty
 import re
-import subprocess
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from helpers import OTHERS, QUICK_ELECTION, checks, leads, make_ready, shell, status
+from helpers import (
+    OTHERS,
+    QUICK_ELECTION,
+    checks,
+    installs,
+    leads,
+    make_ready,
+    on_a_terminal,
+    removes_shipped,
+    shell,
+    status,
+)
 from lab import crds, platforms, release, shipped, tools, workers
 from lab.kube import NAMESPACE
 from lab.process import eventually
@@ -19,7 +28,7 @@ from lab.site import ACCOUNT, MACHINE_API, NAME, POLICY_KINDS, SECRET, with_comp
 
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (tools.ROOT / "docs/install.md").read_text(), re.S)
 [KUSTOMIZATION] = (text for language, text in BLOCKS if language == "yaml")
-IMAGE = "registry.example.com/infracluster-controller:0.3.0"
+IMAGE = "registry.example.com/infracluster-controller:0.4.0"
 INSTALL = ("install", f"--image={IMAGE}")
 
 
@@ -73,7 +82,10 @@ def test_install_prints_what_kustomize_builds(site, on, platform, overlay):
         ("5.0.0", ("--standby", "--status-job"), ("standby", "status-job")),
     ):
         site.set_release(version)
-        built = shipped.build(overlay, *components)
+        built = copy.deepcopy(shipped.build(overlay, *components))
+        built = [o for o in built if version == "5.0.0" or o["metadata"]["name"] != f"{ACCOUNT}-drain"]
+        [deployment] = (o for o in built if o["kind"] == "Deployment")
+        deployment["metadata"]["labels"]["app.kubernetes.io/version"] = IMAGE.rpartition(":")[2]
         [image] = {
             o["spec"]["template"]["spec"]["containers"][0]["image"] for o in built if "template" in o.get("spec", {})
         }
@@ -89,6 +101,7 @@ def identity(found):
     return found["kind"], found["metadata"].get("namespace", ""), found["metadata"]["name"]
 
 
+@installs
 def test_install_waits_until_all_is_well_and_can_be_repeated(cluster):
     site, before = cluster, everything(cluster)
     assert outcomes(succeeds(site, *INSTALL, "--dry-run")) == {"run)"} and everything(site) == before
@@ -106,6 +119,8 @@ def test_install_waits_until_all_is_well_and_can_be_repeated(cluster):
     assert f"Deployment {NAMESPACE}/{ACCOUNT} changed" in done.stdout
 
 
+@installs
+@removes_shipped
 def test_an_upgrade_removes_only_what_is_no_longer_shipped_and_keeps_a_standby(cluster):
     site = cluster
     site.plane.use_crds(site.plane.crds | crds.stand_ins({"CredentialsRequest": "cloudcredential.openshift.io"}))
@@ -167,6 +182,7 @@ def test_install_and_status_give_the_label_that_openshifts_cluster_needs(cluster
     eventually(lambda: checks(status(site, "--skip-cloud"), "controlplane")[0]["level"] == "ok", "the condition")
 
 
+@installs
 def test_the_deployment_waits_for_the_pull_secret_of_the_clusters_own_registry(cluster):
     site = cluster
     with ThreadPoolExecutor() as pool:
@@ -232,6 +248,7 @@ def test_kustomize_works_as_written_and_the_health_check_tells_the_truth(cluster
 
 
 @pytest.mark.parametrize("name", ["default", "azure"])
+@removes_shipped
 def test_uninstalling_leaves_the_objects_the_workers_and_their_drain(own_site, every_generated, name):
     site = own_site
     wanted = crds.needed(every_generated, "OpenStackCluster", "AzureCluster", "AzureClusterIdentity")
@@ -259,17 +276,19 @@ def test_uninstalling_leaves_the_objects_the_workers_and_their_drain(own_site, e
     assert (
         f"Deployment {NAMESPACE}/{ACCOUNT}" in goes and workers.PLACEHOLDER in stays and f"Cluster {NAMESPACE}" in stays
     )
-    assert on_a_terminal(site, "no") == 1 and everything(site) == installed
+    assert on_a_terminal(site, "no", "uninstall").returncode == 1 and everything(site) == installed
 
     # Its pod is still running, as one on a Node that does not answer would be.
     site.expects_denials = True
-    assert on_a_terminal(site, "yes") == 0
+    assert on_a_terminal(site, "yes", "uninstall").returncode == 0
     manager.kill()
     assert "not installed" in succeeds(site, "uninstall", "--yes")
 
     group = "infrastructure.cluster.x-k8s.io"
     left = {f"cluster.cluster.x-k8s.io/{NAME}", f"{site.infra_kind.lower()}.{group}/{NAME}"}
     left |= {f"machine.cluster.x-k8s.io/{workers.PLACEHOLDER}"}
+    left |= {f"{kind}.rbac.authorization.k8s.io/{ACCOUNT}-drain" for kind in ("clusterrole", "clusterrolebinding")}
+    left |= {f"{kind.lower()}.admissionregistration.k8s.io/{ACCOUNT}-keep-placeholder" for kind in POLICY_KINDS}
     if name == "azure":
         left |= {f"azureclusteridentity.{group}/{NAME}", "secret/capz-manager-cluster-credential"}
     assert everything(site) == before | left
@@ -281,18 +300,10 @@ def test_uninstalling_leaves_the_objects_the_workers_and_their_drain(own_site, e
     assert site.kube.get("ClusterOperator", "cluster-api")["status"]["conditions"] == originals
 
 
+@removes_shipped
 def test_a_platform_that_is_not_served_refuses_an_install_and_allows_an_uninstall(cluster):
     site = cluster
     succeeds(site, *INSTALL)
     site.infrastructure("None", {})
     assert "Nothing was installed" in site.command(*INSTALL, "--wait=1h").stderr
     assert f"Deployment {NAMESPACE}/{ACCOUNT} deleted" in succeeds(site, "uninstall", "--yes")
-
-
-def on_a_terminal(site, answer):
-    keyboard, terminal = pty.openpty()
-    site.stack.callback(os.close, keyboard)
-    site.stack.callback(os.close, terminal)
-    os.write(keyboard, f"{answer}\n".encode())
-    env = {"KUBECONFIG": str(site.plane.admin_kubeconfig)}
-    return subprocess.run([site.binary, "uninstall"], stdin=terminal, env=env, timeout=120, check=False).returncode

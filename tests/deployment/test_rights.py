@@ -12,6 +12,7 @@ from lab.site import MACHINE_API, POLICY_KINDS, kustomize, with_components
 
 KUSTOMIZE = tools.ROOT / "kustomize"
 OVERLAYS = ["default", *platforms.ALL]
+DRAIN = "infracluster-controller-drain"
 COPIES = {"azure": "capz-manager-cluster-credential", "vsphere": "infracluster-controller-vsphere"}
 TOKEN = {
     "type": "kubernetes.io/service-account-token",
@@ -27,7 +28,10 @@ def create_secret(client, name, metadata=None, **fields):
 
 @pytest.mark.parametrize("overlay", OVERLAYS)
 def test_no_rule_can_change_a_cluster(overlay):
-    for rule in (rule for found in kustomize(KUSTOMIZE / overlay) for rule in found.get("rules", [])):
+    objects = kustomize(KUSTOMIZE / overlay)
+    rules = [rule for found in objects if found["metadata"]["name"] != DRAIN for rule in found.get("rules", [])]
+    assert any("clusters" in rule["resources"] for rule in rules)
+    for rule in rules:
         assert not {"*", "delete", "deletecollection"} & {*rule["verbs"], *rule["resources"], *rule["apiGroups"]}
         assert not {"bind", "escalate", "impersonate"} & set(rule["verbs"])
         if any(resource.endswith("clusters") for resource in rule["resources"]):
@@ -37,13 +41,26 @@ def test_no_rule_can_change_a_cluster(overlay):
 
 
 @pytest.mark.parametrize("overlay", OVERLAYS)
+def test_the_drains_role_is_for_openshifts_account_alone_and_changes_only_nodes_and_pods(overlay):
+    objects = kustomize(KUSTOMIZE / overlay)
+    [role] = (found for found in objects if found["metadata"]["name"] == DRAIN and "rules" in found)
+    [binding] = (found for found in objects if found.get("roleRef", {}).get("name") == DRAIN)
+    assert binding["subjects"] == [{"kind": "ServiceAccount", "name": "capi-controllers", "namespace": NAMESPACE}]
+    granted = {(verb, resource) for rule in role["rules"] for verb in rule["verbs"] for resource in rule["resources"]}
+    changes = {(verb, resource) for verb, resource in granted if verb not in ("get", "list", "watch")}
+    assert changes == {("delete", "nodes"), ("create", "pods/eviction")}
+    assert not {"*", "secrets", "configmaps"} & {resource for _, resource in granted}
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS)
 def test_the_account_gets_no_token_and_no_other_secret(site, overlay):
     site.install(KUSTOMIZE / overlay)
     site.admit_peer()
     site.expects_denials, account = True, site.as_account()
     eventually(lambda: all(create_secret(account, name, **TOKEN) for name in COPIES.values()), "the policy")
     assert create_secret(account, "lab-x7k2p-kubeconfig")
-    assert "403" in denial(lambda: account.token_for("peer"))
+    for other in ("peer", "capi-controllers"):
+        assert "403" in denial(lambda other=other: account.token_for(other))
     assert "403" in denial(lambda: account.create("Pod", "thief", spec={"serviceAccountName": "peer"}))
     for namespace in (NAMESPACE, MACHINE_API, "kube-system"):
         site.secret("other", {"key": "value"}, namespace)
@@ -72,7 +89,7 @@ def test_the_overlay_for_4_16_differs_only_in_the_version_of_the_policy():
     policies = [found for found in expected if found["kind"] in POLICY_KINDS]
     for policy in policies:
         policy["apiVersion"] += "beta1"
-    assert len(policies) == 4 and kustomize(KUSTOMIZE / "vsphere-4.16") == expected
+    assert len(policies) == 6 and kustomize(KUSTOMIZE / "vsphere-4.16") == expected
 
 
 def test_the_component_for_4_15_leaves_out_only_the_policy(tmp_path):

@@ -4,9 +4,8 @@ import pytest
 
 from helpers import QUICK_ELECTION, checks, holder, in_state, leads, status, writes
 from lab import crds, platforms, tools
-from lab.kube import NAMESPACE
 from lab.process import eventually
-from lab.site import ACCOUNT, NAME, with_components
+from lab.site import NAME, with_components
 
 JOB = ("Available", "Progressing", "Degraded")
 
@@ -15,16 +14,6 @@ def stored(site):
     """With the resourceVersions, so that any write shows."""
     kinds = ("Cluster", site.infra_kind, "AzureClusterIdentity", "Secret")
     return [site.kube.items(kind) for kind in kinds], {kind: site.conditions()[kind] for kind in JOB}
-
-
-def keep_the_right_to_the_root_credential(site):
-    """Release 0.2.0 has it, and `oc apply` leaves it."""
-    rule = {"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["vsphere-creds"], "verbs": ["list", "watch"]}
-    subject = {"kind": "ServiceAccount", "name": ACCOUNT, "namespace": NAMESPACE}
-    site.kube.create("Role", "old", "kube-system", rules=[rule])
-    site.kube.create("RoleBinding", "old", "kube-system", subjects=[subject], roleRef={"kind": "Role", "name": "old"})
-    for kind in ("Role", "RoleBinding"):
-        site.stack.callback(site.kube.delete, kind, "old", "kube-system")
 
 
 @pytest.mark.parametrize("name", ["default", *platforms.ALL])
@@ -36,12 +25,8 @@ def test_the_new_manager_takes_over_and_changes_nothing(released, site, on, ever
         on(name)
     # The new RBAC and policy come first, while the old pod still runs.
     site.install(with_components(site.folder, tools.ROOT / "kustomize" / name, "control-plane-initialized"))
-    if name == "vsphere":
-        keep_the_right_to_the_root_credential(site)
     new_binary = site.binary
     site.binary = released
-    # Release 0.2.0 writes its Events through an API that the new RBAC does not grant.
-    site.expects_denials = True
     old = site.start(*QUICK_ELECTION)
     site.ready()
     leads(site, old)
