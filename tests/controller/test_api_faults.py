@@ -276,3 +276,20 @@ def test_wiped_conditions_return(site):
     running(site)
     site.kube.patch("ClusterOperator", "cluster-api", status={"conditions": []})
     site.ready()
+
+
+@pytest.mark.parametrize(
+    ("code", "kind", "reason"), [(403, "Degraded", "AccessDenied"), (500, "Progressing", "APIServerUnavailable")]
+)
+def test_sets_that_cannot_be_listed_are_told_of_and_hold_up_nothing_else(site, code, kind, reason):
+    site.openstack()
+    api = site.api_front()
+    api.intercept = lambda call: failure(code) if "/machinesets?" in call.path else None
+    site.start(server=api.url)
+    assert "machinesets" in site.condition(kind, reason)["message"]
+    site.condition("Available", "AsExpected")
+    site.condition("Verified", "AsExpected")
+    site.credentials(site.clouds_yaml({"password": "wrong-password"}))
+    site.condition("Verified", "LoginRefused", "False")
+    api.intercept = lambda _: None
+    site.condition(kind, "AsExpected", "False")

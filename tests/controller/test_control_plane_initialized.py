@@ -1,7 +1,16 @@
 """--mark-control-plane-initialized"""
 
-from helpers import QUICK_ELECTION, checks, in_state, status, timestamp, unused_rules, writes
-from lab import crds, tools, workers
+from helpers import (
+    QUICK_ELECTION,
+    checks,
+    in_state,
+    status,
+    timestamp,
+    unused_rules,
+    use_the_rules_for_the_placeholder,
+    writes,
+)
+from lab import crds, tools
 from lab.process import eventually
 from lab.site import NAME, with_components
 
@@ -54,8 +63,7 @@ def test_it_is_set_again_when_undone_and_its_rule_is_used(site):
     in_state(site, manager, "ready")
     stuck(site)
     eventually(lambda: site.object("Cluster")["status"]["conditions"][1]["status"] == "True", "the condition")
-    workers.add_set(site, "pool")
-    workers.placeholder(site)
+    use_the_rules_for_the_placeholder(site)
     manager.terminate()
     assert unused_rules(site) == set()
 

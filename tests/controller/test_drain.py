@@ -58,7 +58,7 @@ def test_a_placeholder_that_is_deleted_is_missed_and_made_again(site, manager):
     add_set(site, "pool")
     placeholder(site)
     site.kube.patch(CAPI_MACHINE, PLACEHOLDER, metadata={"finalizers": ["lab.invalid/slow"]})
-    site.kube.delete(CAPI_MACHINE, PLACEHOLDER)
+    site.kube.delete_the_placeholder()
     eventually(lambda: metrics(site, manager).get(DRAIN) == 0, "the drain to be missed")
     site.kube.patch(CAPI_MACHINE, PLACEHOLDER, metadata={"finalizers": None})
     eventually(lambda: metrics(site, manager).get(DRAIN) == 1, "the drain")
@@ -85,7 +85,7 @@ def test_the_managers_account_can_make_no_other_machine(site, manager):
     made = placeholder(site)
     manager.terminate()
     site.expects_denials = True
-    site.kube.delete(CAPI_MACHINE, PLACEHOLDER)
+    site.kube.delete_the_placeholder()
     allowed = made | {"metadata": {key: made["metadata"][key] for key in ("name", "labels")}}
     account = site.as_account()
 
@@ -109,3 +109,24 @@ def test_the_managers_account_can_make_no_other_machine(site, manager):
     ):
         assert "own-machine" in refusal(*path, value=value), path
     assert not refusal("metadata", "name", value=PLACEHOLDER)
+
+
+def test_an_older_placeholder_is_kept_from_health_checks_and_the_manager_can_change_nothing_else(site, manager):
+    add_set(site, "pool")
+    skip = "cluster.x-k8s.io/skip-remediation"
+    assert skip in placeholder(site)["metadata"]["annotations"]
+    site.kube.patch(CAPI_MACHINE, PLACEHOLDER, metadata={"annotations": {skip: None}})
+    eventually(lambda: skip in placeholder(site)["metadata"]["annotations"], "the annotation")
+
+    site.expects_denials, account = True, site.as_account()
+    path = account.path(CAPI_MACHINE, PLACEHOLDER) + "?dryRun=All"
+    for patch in (
+        {"spec": {"providerID": "openstack:///1"}},
+        {"metadata": {"labels": {"cluster.x-k8s.io/set-name": "pool"}}},
+        {"metadata": {"annotations": {"infracluster.openshift.io/removable": "true"}}},
+        {"metadata": {"finalizers": ["lab.invalid/a"]}},
+        {"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "MachineSet", "name": "pool", "uid": "1"}]}},
+    ):
+        eventually(
+            lambda patch=patch: "may only keep" in denial(lambda: account.call("PATCH", path, patch)), str(patch)
+        )

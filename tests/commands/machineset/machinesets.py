@@ -5,6 +5,8 @@ import re
 import subprocess
 import time
 
+import pytest
+
 from helpers import shell
 from lab import tools, workers
 from lab.kube import CAPI_MACHINE, CAPI_MACHINE_SET, NAMESPACE
@@ -13,6 +15,27 @@ from lab.web import Reply
 from lab.workers import PLACEHOLDER, SOURCE, USER_DATA
 
 NEW = f"{SOURCE}-capi"
+
+
+def rolls(name=NEW):
+    """What `--roll` may change."""
+    return pytest.mark.changes(
+        f"patch machinesets.cluster.x-k8s.io/{name}",
+        "patch machines.cluster.x-k8s.io/*worker-*",
+        "delete machines.cluster.x-k8s.io/*worker-*",
+        "patch nodes.core/*worker-*",
+        f"* leases.coordination.k8s.io/infracluster-roll-{name}",
+        f"delete openstackmachinetemplates.*/{name}-????????",
+    )
+
+
+def deletes(name=NEW):
+    """What `--delete` may change. Cluster API deletes the Machines."""
+    return pytest.mark.changes(
+        f"* machinesets.cluster.x-k8s.io/{name}",
+        f"* machines.cluster.x-k8s.io/{PLACEHOLDER}",
+        f"delete openstackmachinetemplates.*/{name}-????????",
+    )
 
 
 def run(site, *args, **options):
@@ -66,7 +89,15 @@ def succeeds(site, *args):
     return done.stdout
 
 
-def killed_after_each_write(site, *args, patience=600):
+def write_of(call):
+    """Such as "PATCH machines". The Lease is also renewed, and a run goes on without its Events, so neither counts."""
+    path = call.path.partition("?")[0].split("/")
+    resource = path[-1 if call.method == "POST" else -2]
+    is_stored = call.method != "GET" and "dryRun" not in call.path and not resource.endswith("reviews")
+    return f"{call.method} {resource}" if is_stored and resource not in ("leases", "events") else None
+
+
+def killed_after_each_write(site, *args, patience=600, command_name="machineset"):
     """Runs the command again and again, and kills it as soon as one write has been stored. Returns the writes."""
     front, writes, deadline = site.api_front(), [], time.monotonic() + patience
     kubeconfig = site.plane.kubeconfig(site.folder / "front.kubeconfig", {"token": site.kube.token}, front.url)
@@ -75,17 +106,18 @@ def killed_after_each_write(site, *args, patience=600):
         if len(writes) > before:
             command.kill()
             return Reply(503, b"", {})
-        if call.method != "GET" and "dryRun" not in call.path:
-            writes.append(f"{call.method} {call.path.partition('?')[0].split('/')[6]}")
+        if write := write_of(call):
+            writes.append(write)
 
     front.intercept = intercept
     while True:
         before = len(writes)
         env = {"KUBECONFIG": str(kubeconfig)}
-        command = subprocess.Popen([site.binary, "machineset", *args], env=env, stderr=subprocess.PIPE, text=True)
+        command = subprocess.Popen([site.binary, command_name, *args], env=env, stderr=subprocess.PIPE, text=True)
         site.stack.callback(command.kill)
         said = command.communicate(timeout=deadline - time.monotonic())[1]
         assert command.returncode in (0, -9), said
+        assert len(writes) < 100, writes
         if command.returncode == 0:
             return writes
 

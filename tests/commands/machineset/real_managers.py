@@ -1,22 +1,29 @@
 """A cluster under the real Cluster API and CAPO, on the lab's Nova."""
 
-from lab import tools, worker_managers, workers
+from lab import releases, tools, worker_managers, workers
 from lab.control_plane import ControlPlane
 from lab.process import eventually
 from lab.site import MACHINE_API, Site, prepare, with_components
 from lab.workers import Tenant
 
 PATIENCE = 300
+FIXTURES = ("managers_home", "compute", "stack", "tmp_path", "binary", "generated")
 
 
-def start(home, compute, stack, folder, binary, generated, layout, before=lambda site, tenant: None):
+def start(request, layout, before=lambda site, tenant: None):
     """Has a control plane of its own, since webhooks and finalizers would outlast a test."""
+    home, compute, stack, folder, binary, generated = map(request.getfixturevalue, FIXTURES)
+    shipped = request.config.getoption("releases")
+    assert shipped, "this test needs --releases"
     (folder / "plane").mkdir()
     plane = ControlPlane(stack, folder / "plane")
     prepare(plane)
     plane.use_crds(generated | workers.stand_ins() | worker_managers.their_crds(home))
     site, tenant = Site(stack, folder, plane, binary, compute), Tenant(compute, layout)
+    site.patience = 2 * PATIENCE
     site.secrets = ["-password", "gAAAA"]
+    stack.enter_context(plane.controller_manager("replicaset", "disruption", "clusterrole-aggregation"))
+    releases.grant_rights(site, shipped.resolve() / home.name)
     tenant.install(site)
     site.set_release(f"{home.name}.0")
     # The managers write to the cloud, so they go round the proxy.

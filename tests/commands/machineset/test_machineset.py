@@ -69,7 +69,7 @@ def test_what_comes_from_the_openstack_cluster(site):
         site.kube.replace("OpenStackCluster", NAME, spec=spec)
 
     with_identity("another-secret")
-    template, _, said = converted(site, *OFFLINE)
+    template, _, said = converted(site, *OFFLINE, "-v")
     assert server(template)["identityRef"] == {"name": SECRET, "cloudName": "openstack"}
     assert "CAPO adds from the OpenStackCluster: blue" in said
     with_identity(SECRET)
@@ -104,7 +104,7 @@ def test_another_platform_is_told_what_is_served(site):
     site.infrastructure("AWS", {"region": "eu-west-1"})
     for args in ((), OFFLINE):
         assert "serves OpenStack" in refused(site, *args)
-    assert all(check["level"] != "fail" for check in checks(status(site), "workers"))
+    assert checks(status(site), "workers") == []
 
 
 def test_a_file_gives_what_the_cluster_gives(site):
@@ -156,7 +156,7 @@ def test_create_names_every_unmet_need_and_makes_nothing(site):
     site.kube.delete("Cluster", NAME)
     assert "not provisioned" in refused(site, *OFFLINE, "--create")
     assert not site.kube.items(TEMPLATE) and not site.kube.items(CAPI_MACHINE_SET)
-    assert all(check["level"] != "fail" for check in checks(status(site), "workers"))
+    assert [check["level"] for check in checks(status(site), "workers")] == ["skipped"]
 
 
 def test_create_refuses_while_the_infra_cluster_is_known_to_be_wrong(site):

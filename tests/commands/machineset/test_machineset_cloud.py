@@ -55,8 +55,8 @@ def test_all_is_found_with_one_login_and_networks_become_ids(site, tenant):
     assert "allowedAddressPairs" in nodes and "allowedAddressPairs" not in storage
     assert server(template)["serverGroup"] == {"id": tenant.server_group}
     assert server(machine_set)["failureDomain"] == "az1"
-    assert tenant.security_group in said
-    assert "warning: " not in said
+    assert not said
+    assert tenant.security_group in converted(site, SOURCE, "-v")[2]
 
 
 def test_before_tech_preview_it_is_a_trial(site, tenant):
@@ -67,7 +67,7 @@ def test_before_tech_preview_it_is_a_trial(site, tenant):
     (site.folder / "own.yaml").write_text(site.clouds_yaml())
     assert converted(site, SOURCE, "--clouds-yaml=own.yaml")[:2] == expected
     site.secret(SECRET, {"clouds.yaml": site.clouds_yaml()}, MACHINE_API)
-    *objects, said = converted(site, SOURCE)
+    *objects, said = converted(site, SOURCE, "-v")
     assert tuple(objects) == expected and "trial: " in said and "warning: " not in said
     assert "No worker can be made" in refused(site, SOURCE, "--create")
 
@@ -87,6 +87,11 @@ def test_create_asks_the_cloud_whether_the_infra_cluster_is_right(site, tenant):
     wrong = {"network": {"id": storage["network_id"]}, "subnets": [{"id": storage["id"]}]}
     site.kube.create("OpenStackCluster", NAME, spec=expected_spec(tenant.facts) | wrong)
     assert "WrongNetwork" in refused(site, SOURCE, "--create")
+    site.secret("theirs", {"clouds.yaml": site.clouds_yaml()})
+    site.kube.patch("OpenStackCluster", NAME, spec={"identityRef": {"name": "theirs"}})
+    assert "WrongNetwork" in refused(site, SOURCE, "--create")
+    site.front.intercept = lambda call: answer(403, {}) if "/ports" in call.path else None
+    assert "not known whether the InfraCluster is right" in refused(site, SOURCE, "--create")
 
 
 def test_asking_the_cloud_or_not_is_no_reason_for_a_new_template(site, tenant):

@@ -18,10 +18,10 @@ from real_managers import PATIENCE
 
 
 @pytest.fixture
-def cluster(managers_home, compute, stack, tmp_path, binary, generated):
+def cluster(managers_home, compute, request):
     if not (managers_home / "mapo-manager").exists():
         pytest.skip(f"ignored without {managers_home.name}/mapo-manager in --peers")
-    return partial(real_managers.start, managers_home, compute, stack, tmp_path, binary, generated)
+    return partial(real_managers.start, request)
 
 
 def boot_source(site, home):
