@@ -1,5 +1,7 @@
 """`plan` with credentials other than the manager's: before TechPreview, or the administrator's own."""
 
+import json
+
 import pytest
 
 from helpers import expected_spec, plan, refusal
@@ -82,3 +84,25 @@ def test_an_administrators_own_file_with_its_ca(site):
     save(cacert="gone.pem")
     assert "cacert names cannot be read" in refusal(site, "CABundleInvalid", own)
     assert "gone.yaml cannot be read" in refusal(site, "CredentialsMissing", "--clouds-yaml=gone.yaml")
+
+
+def test_secure_yaml_is_laid_over_an_administrators_own_file(site):
+    facts = site.openstack()
+    secure = json.dumps({"clouds": {"openstack": {"auth": {"password": facts["password"]}}}})
+    (site.folder / "secure.yaml").write_text(secure)
+    home = {"HOME": str(site.folder)}
+    for password in (None, "wrong-password"):
+        (site.folder / "clouds.yaml").write_text(site.clouds_yaml({"password": password}))
+        for flag in ("--os-cloud=openstack", "--clouds-yaml=clouds.yaml"):
+            spec, said = plan(site, flag, env=home)
+            assert spec == expected_spec(facts) and "secure.yaml" in said
+
+    # Neither a file from elsewhere nor a Secret gets that password.
+    (site.folder / "other").mkdir()
+    (site.folder / "other/clouds.yaml").write_text(site.clouds_yaml({"password": None}))
+    refusal(site, "CredentialsIncomplete", "--clouds-yaml=other/clouds.yaml", env=home)
+    plan(site, "--clouds-yaml=other/clouds.yaml", env={"OS_CLIENT_SECURE_FILE": "secure.yaml"})
+    site.credentials(site.clouds_yaml({"password": None}), **{"secure.yaml": secure})
+    refusal(site, "CredentialsIncomplete")
+    (site.folder / "secure.yaml").write_text("clouds: [")
+    assert "Correct secure.yaml" in refusal(site, "CloudsYAMLInvalid", "--clouds-yaml=clouds.yaml")

@@ -200,11 +200,22 @@ def test_conditions_count_only_while_a_ready_manager_maintains_them(site):
     )
     site.stack.callback(site.kube.delete, "Pod", "manager-a")
     waiting = {"name": "a", "state": {"waiting": {"reason": "ImagePullBackOff", "message": "no such tag"}}}
+    image = f"tools/infracluster-controller@sha256:{'3c' * 32}"
+    mirrors = "".join(f"[mirror-{n}.invalid/{image}: reading manifest: not found] " for n in range(4))
+    said = f"initializing source docker://a.invalid/{image}: (Mirrors also failed: {mirrors}): authentication required"
+    by_digest = {"name": "a", "state": {"waiting": {"reason": "ErrImagePull", "message": said}}}
+    crashed = {
+        "name": "a",
+        "restartCount": 1,
+        "state": {"terminated": {"reason": "Error", "message": "a", "exitCode": 1}},
+    }
     unscheduled = {"type": "PodScheduled", "status": "False", "message": "0/3 nodes are available"}
     for pod, expected in (
         ({"conditions": [unscheduled]}, "manager-a has no node: 0/3 nodes"),
         ({"conditions": [], "phase": "Running"}, "manager-a runs and is not ready"),
         ({"containerStatuses": [waiting]}, "manager-a is in ImagePullBackOff: no such tag"),
+        ({"containerStatuses": [by_digest]}, "authentication required. Check the image's name"),
+        ({"containerStatuses": [crashed]}, "is in Error: a. Read `oc -n openshift-cluster-api logs manager-a`"),
     ):
         site.kube.patch("Pod", "manager-a", status=pod)
         report = status(site, "--skip-cloud")
@@ -250,7 +261,7 @@ def test_the_trial_before_techpreview_passes_only_if_it_would_work(site, generat
     assert status(site)["startWith"] == "credentials"
     (site.folder / "mine.yaml").write_text(site.clouds_yaml())
     report = status(site, "--clouds-yaml=mine.yaml")
-    assert report["well"] and "were not tested" in checks(report, "credentials")[0]["message"]
+    assert report["verdict"] == "unknown" and "were not tested" in checks(report, "credentials")[0]["message"]
 
 
 def test_the_trial_prints_each_step_that_is_missing_for_cluster_api(site, generated):
@@ -295,8 +306,11 @@ def test_a_release_without_the_provider_fails_the_trial_with_no_cloud_to_ask(sit
     site.feature_set("")
     report = status(site, "--skip-cloud")
     assert (report["verdict"], levels(report)["provider"]) == ("unknown", "ok")
-    done = site.command("status", "--skip-cloud", env={"RELEASE_VERSION": "4.18.0"})
-    assert "FAIL  provider      UnsupportedByRelease" in done.stdout and "will create" not in done.stdout
+    site.kube.patch("ClusterVersion", "version", status={"desired": {"version": "4.18.0"}})
+    done = site.command("status", "--skip-cloud", env={"RELEASE_VERSION": "2026.1"})
+    assert done.returncode == 1 and "FAIL  provider      UnsupportedByRelease" in done.stdout
+    assert "would create" not in done.stdout + done.stderr
+    assert status(site, "--skip-cloud")["verdict"] == "unhealthy"
 
 
 def test_wait_returns_once_all_is_well_and_logs_in_only_then(site):

@@ -6,13 +6,17 @@ from helpers import checks, deploy, levels, make_ready, status, timestamp
 from lab import crds, workers
 from lab.kube import CAPI_MACHINE, CAPI_MACHINE_SET, NAMESPACE
 from lab.kubelets import READY
-from lab.site import NAME, add_deployment
+from lab.site import APPROVER, APPROVERS_NAMESPACE, MACHINE_API, NAME, add_deployment
 from lab.workers import PLACEHOLDER
 
 
 @pytest.fixture
 def crd_set(generated):
-    return crds.schemaless(generated, "Cluster") | workers.stand_ins()
+    return (
+        crds.schemaless(generated, "Cluster")
+        | workers.stand_ins()
+        | crds.stand_ins({"MachineDeployment": "cluster.x-k8s.io"}, "v1beta1")
+    )
 
 
 @pytest.fixture
@@ -89,7 +93,7 @@ def test_whatever_keeps_a_worker_from_being_drained_fails_the_checklist(site):
     assert "RemoteConnectionProbe" in failure(site, "drain")
     workers.provision(site)
     site.manager.terminate()
-    site.kube.delete(CAPI_MACHINE, PLACEHOLDER)
+    site.kube.delete_the_placeholder()
     assert f"{PLACEHOLDER} does not exist" in failure(site, "drain")
 
 
@@ -105,13 +109,13 @@ def test_the_providers_last_warning_is_the_cause(site):
 
 def test_many_sets_cost_few_lines_and_few_requests(site):
     for n in range(30):
-        add_set(site, f"pool-{n}", 9, phase="Failed", failureMessage=f"Quota {n} is used up")
+        add_set(site, f"pool-{n}", 9, phase="Failed", failureMessage="The quota is used up")
     front = site.api_front()
     kubeconfig = site.plane.kubeconfig(site.folder / "front", {"token": site.kube.token}, front.url)
     lines = site.command("status", "--skip-cloud", env={"KUBECONFIG": str(kubeconfig)}).stdout.splitlines()
     count, cause = (line for line in lines if line[6:].startswith("workers"))
     assert "30 MachineSets: 0 of 270" in count and cause.endswith("and 266 more")
-    assert sum("/secrets" in call.path for call in front.calls) == 2
+    assert sum("/secrets" in call.path for call in front.calls) == 3
     assert sum("continue=" in call.path for call in front.calls) == 1
 
 
@@ -122,3 +126,32 @@ def test_the_placeholder_alone_is_named_where_it_holds_the_infra_cluster(site):
     site.kube.patch("OpenStackCluster", NAME, metadata={"finalizers": ["lab.invalid/provider"]})
     site.kube.delete("OpenStackCluster", NAME)
     assert f"delete machines.cluster.x-k8s.io {PLACEHOLDER}" in failure(site, "infracluster")
+
+
+def test_whatever_asks_for_workers_and_gets_none_is_named(site):
+    workers.add_set(site, "typo", cluster="lab-x7k2q")
+    assert 'MachineSet typo has the clusterName "lab-x7k2q"' in failure(site, "workers")
+    site.kube.create("Cluster", "lab-x7k2q")
+    assert status(site)["well"]
+
+    machine = {"clusterName": NAME, "infrastructureRef": {"name": "mistyped"}}
+    site.kube.create("MachineDeployment", "pool", spec={"template": {"spec": machine}})
+    report = status(site)
+    assert not report["well"] and "MachineDeployment pool has made no" in checks(report, "workers")[0]["message"]
+
+
+def test_a_paused_set_is_a_mirror_only_beside_its_namesake(site):
+    add_set(site, "pool", phase="Running", nodeRef={"name": "node"})
+    site.kube.patch(CAPI_MACHINE_SET, "pool", metadata={"annotations": {"cluster.x-k8s.io/paused": ""}})
+    assert "Machine pool-0 is Running: its Node node is gone" in failure(site, "workers")
+    site.kube.create("MachineSet", "pool", MACHINE_API)
+    site.kube.patch(CAPI_MACHINE, "pool-0", metadata={"annotations": {"cluster.x-k8s.io/paused": ""}})
+    assert status(site)["well"]
+
+
+def test_a_worker_needs_the_approver_of_its_certificate(site):
+    add_set(site, "pool", phase="Provisioned")
+    site.kube.patch(CAPI_MACHINE, "pool-0", spec={"providerID": "openstack:///1"})
+    site.stack.callback(add_deployment, site.kube, APPROVER, namespace=APPROVERS_NAMESPACE)
+    site.kube.delete("Deployment", APPROVER, APPROVERS_NAMESPACE)
+    assert f"{APPROVER} does not exist" in failure(site, "workers")
