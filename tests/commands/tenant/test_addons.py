@@ -92,7 +92,7 @@ def test_the_default_namespace_goes_to_custom_kinds_too_unless_their_crd_has_non
     found = [each["metadata"].get("namespace") for each in contents(site, site.as_kubectl_reads(done.stdout))]
     assert (found, done.stderr) == ([None, None, "cni", "cni", "cni", "kube-system"], "")
 
-    many = [{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"p{n}"}} for n in range(500)]
+    many = [{"apiVersion": "v1", "kind": "Service", "metadata": {"name": f"p{n}"}} for n in range(500)]
     said = site.command(*ADDONS, "--offline", "-", stdin=json.dumps(many).encode()).stderr.splitlines()
     assert len(said) == 51 and "450 more objects" in said[-1]
 
@@ -115,6 +115,7 @@ def test_every_kind_that_the_api_server_keeps_in_namespaces_gets_one(site):
     assert objects[-1]["spec"]["strategy"] == "Reconcile"
 
 
+@pytest.mark.changes("update secrets.core/cni-1")
 @pytest.mark.parametrize("generation", ["old", "new"])
 def test_a_set_is_valid_at_each_version(site, crds_with_classes, generation, namespace):
     site.plane.use_crds(crds_at(crds_with_classes, generation, {"ClusterResourceSet": "addons.cluster.x-k8s.io"}))
@@ -176,3 +177,32 @@ def test_bad_input_is_named(site, tmp_path):
         assert explanation in said and "hunter2" not in said
     assert "--selector" in refused(site, "addons", "--name=cni", "-", code=2)
     assert "KEY=VALUE" in refused(site, "addons", "--name=cni", "--selector=", "-", code=2)
+
+
+def hook(name, events):
+    job = manifest("Job", name, apiVersion="batch/v1")
+    job["metadata"]["annotations"] = {"helm.sh/hook": events}
+    return job
+
+
+def test_a_hook_that_no_install_runs_is_left_out_and_named(site):
+    kept = [manifest("ConfigMap", "settings"), hook("setup", "post-install,post-rollback")]
+    left_out = {"teardown": "pre-delete", "undo": "pre-rollback", "probe": "test"}
+    hooks = [hook(*each) for each in left_out.items()]
+    done = site.command(*ADDONS, "--offline", "-", stdin=json.dumps([*hooks, *kept]).encode())
+    assert contents(site, site.as_kubectl_reads(done.stdout)) == kept
+    assert dict(re.findall(r"Job (\w+) is a (\S+) hook, and is left out.*--no-hooks", done.stderr)) == left_out
+    assert "would be empty" in refused(site, *ADDONS, "--offline", "-", stdin=json.dumps(hooks).encode())
+
+
+def test_whatever_holds_a_secret_goes_into_a_secret(site):
+    secret = manifest("Secret", "s", stringData={"password": "hunter2"})
+    holders = [
+        manifest("Template", "t", apiVersion="template.openshift.io/v1", objects=[secret]),
+        manifest("ConfigMap", "c", data={"secret.yaml": yaml.safe_dump(secret)}),
+    ]
+    refers = manifest("Gateway", "g", spec={"certificateRefs": [{"kind": "Secret", "name": "s"}]})
+    objects = render(site, *ADDONS, "--offline", "-", stdin=json.dumps([*holders, refers]).encode())
+    assert contents(site, objects) == [*holders, refers]
+    assert [each["kind"] for each in objects[:-1]] == ["Secret", "ConfigMap"]
+    assert "hunter2" not in json.dumps(objects)

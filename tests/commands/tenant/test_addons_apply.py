@@ -14,6 +14,9 @@ from helpers import answer
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
+changes = pytest.mark.changes
+THE_SET = "update clusterresourcesets.*/cni"
+
 
 def manifests(*objects):
     return json.dumps([{"apiVersion": "v1", **each} for each in objects]).encode()
@@ -51,12 +54,32 @@ class Addons:
         return self.site.kube.get("ClusterResourceSet", "cni", self.namespace)["spec"]
 
 
+class Tenant:
+    """Gets a set as Cluster API's Reconcile gives it: a source is applied whole unless the hash of its values is the
+    one in the binding, which goes by kind and name and forgets none."""
+
+    def __init__(self, addons):
+        self.addons, self.binding = addons, {}
+
+    def receives(self):
+        site, texts = self.addons.site, []
+        for listed in self.addons.spec()["resources"]:
+            kind, name = listed["kind"], listed["name"]
+            values = [text for _, text in sorted(site.kube.get(kind, name, self.addons.namespace)["data"].items())]
+            values = [base64.b64decode(text).decode() if kind == "Secret" else text for text in values]
+            if self.binding.get((kind, name)) != "".join(values):
+                texts += values
+            self.binding[kind, name] = "".join(values)
+        return site.as_kubectl_reads("---\n".join(texts)) if texts else []
+
+
 @pytest.fixture
 def addons(site, namespace):
     site.plane.use_crds(crds_at({}, "new"))
     return Addons(site, namespace)
 
 
+@changes("update configmaps.core/cni-1", "update secrets.core/cni-2")
 def test_a_change_is_named_without_its_values_and_can_be_tried_and_repeated(site, addons):
     for name, labels in (("blue", {"cni": "calico"}), ("green", {})):
         site.kube.create("Cluster", name, addons.namespace, metadata={"labels": labels})
@@ -84,6 +107,7 @@ def test_a_change_is_named_without_its_values_and_can_be_tried_and_repeated(site
     assert all(line.endswith("unchanged") for line in addons.apply(changed)[:-1])
 
 
+@changes(THE_SET, "delete configmaps.core/cni-[13]", "delete secrets.core/cni-2")
 def test_an_interrupted_change_leaves_no_old_password_once_it_is_repeated(site, addons, tmp_path):
     addons.apply([space("a"), password("first"), space("b")])
     front = site.api_front()
@@ -100,6 +124,7 @@ def test_an_interrupted_change_leaves_no_old_password_once_it_is_repeated(site, 
     assert contents(site, addons.stored()) == json.loads(manifests(password("second")))
 
 
+@changes(THE_SET)
 def test_what_others_made_stays(site, addons):
     addons.apply([space("a")])
     first, last = ({"kind": "ConfigMap", "name": name} for name in ("first", "cni-2024"))
@@ -113,6 +138,7 @@ def test_what_others_made_stays(site, addons):
         assert "Cluster API lets neither change" in addons.refused([space("b")], flag)
 
 
+@changes("update secrets.core/cni-1")
 def test_a_set_that_applies_once_says_so_and_its_advice_replaces_it(site, addons, stack):
     stack.enter_context(site.plane.controller_manager())
     old = manifests(password("first"))
@@ -152,3 +178,47 @@ def test_a_secret_is_not_printed_to_a_terminal(site, addons):
         1,
         "error: The set holds a Secret, which is not printed to a terminal. Add --apply.\r\n",
     )
+
+
+@changes(THE_SET, "delete configmaps.core/cni-3")
+def test_a_source_that_another_set_lists_stays(site, addons):
+    addons.apply([space("a"), password("first"), space("b")])
+    spec = addons.spec() | {"resources": [{"kind": "Secret", "name": "cni-2"}]}
+    site.kube.create("ClusterResourceSet", "other", addons.namespace, spec=spec)
+    assert [line for line in addons.apply([space("a")]) if line.endswith("deleted")] == ["ConfigMap cni-3 deleted"]
+    assert [each["metadata"]["name"] for each in site.kube.items("Secret", addons.namespace)] == ["cni-2"]
+
+
+@changes(THE_SET, "delete configmaps.core/cni-[12]", "delete secrets.core/cni-1")
+@pytest.mark.parametrize("by_oc", [False, True], ids=["--apply", "oc apply"])
+def test_each_rollback_arrives_once(site, addons, by_oc):
+    def deliver(objects):
+        if by_oc:
+            site.kubectl("apply", stdin=site.command(*addons.args, stdin=manifests(*objects)).stdout)
+        else:
+            addons.apply(objects)
+        return tenant.receives()
+
+    def settings(mtu):
+        return {"kind": "ConfigMap", "metadata": {"name": "net", "namespace": "a"}, "data": {"mtu": mtu}}
+
+    tenant, old, new = Tenant(addons), [settings("1400")], [password("first"), settings("9000")]
+    for objects in (old, new, old, new, old):
+        assert deliver(objects) == json.loads(manifests(*objects))
+        assert deliver(objects) == []
+
+
+@changes(THE_SET, "* configmaps.core/cni-[1-3]", "delete configmaps.core/cni-job-*")
+def test_a_job_or_a_claim_is_not_applied_again_when_its_neighbours_change(site, addons):
+    def names(objects):
+        addons.apply(objects)
+        return [each["metadata"]["name"] for each in tenant.receives()]
+
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "job", "namespace": "a"}}
+    claim = {"kind": "PersistentVolumeClaim", "metadata": {"name": "claim", "namespace": "a"}}
+    tenant = Tenant(addons)
+    assert names([space("a"), job, claim, space("b")]) == ["a", "job", "claim", "b"]
+    assert names([password("first"), space("c"), job, claim, space("d")]) == ["cloud", "c", "d"]
+    assert names([password("first"), space("c"), claim, space("d")]) == []
+    stored = {each["metadata"]["name"] for each in addons.stored()}
+    assert stored - {"cni", "kube-root-ca.crt"} == {each["name"] for each in addons.spec()["resources"]}

@@ -111,6 +111,7 @@ def test_the_gate_that_is_off_is_named(management):
     assert not site.kube.items("Metal3ClusterTemplate", "")
 
 
+@pytest.mark.changes("update configmaps.core/cni-*", "update secrets.core/cni-*")
 def test_addons_reach_a_second_api_server_and_follow_a_change(management, stack, tmp_path):
     site = management()
     (tmp_path / "workload").mkdir()

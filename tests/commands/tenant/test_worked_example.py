@@ -104,6 +104,7 @@ def settled_workers(site, unlike=()):
     return eventually(names, "two new workers", PATIENCE)
 
 
+@pytest.mark.changes("update secrets.core/blue-1")
 def test_from_a_class_to_a_changed_cluster_and_back_to_nothing(site):
     def write_the_password(password):
         clouds = site.clouds_yaml({"auth_url": f"{site.cloud.keystone}/v3", "password": password})
