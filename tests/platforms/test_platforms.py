@@ -16,9 +16,10 @@ from helpers import (
     renewals,
     status,
     unused_rules,
+    use_the_rules_for_the_placeholder,
     writes,
 )
-from lab import crds, platforms, workers
+from lab import crds, platforms
 from lab.kube import NAMESPACE
 from lab.process import eventually
 from lab.site import MACHINE_API, NAME
@@ -142,8 +143,7 @@ def test_every_rule_of_each_overlay_is_used_and_then_it_is_quiet(on, site, name)
     for secret, data in platform.secrets.items():
         site.secret(secret, {key: value.replace("-password", "-password-2") for key, value in data.items()})
         eventually(lambda: len(writes(site, "secrets")) == 2, "the rotation")
-    workers.add_set(site, "pool")
-    workers.placeholder(site)
+    use_the_rules_for_the_placeholder(site)
     in_state(site, manager, "ready")
     before = writes(site)
     renewals(site, 3)

@@ -100,6 +100,7 @@ def test_a_proxy_works_with_a_private_ca_and_honours_no_proxy(site, ca, cloud_tl
     def used(env):
         proxy.calls.clear()
         assert plan(site, env=env)[0] == expected
+        assert all((call.method == "CONNECT") == cloud_tls for call in proxy.calls)
         return {call.headers["proxy-authorization"] for call in proxy.calls}
 
     credentials = {"Basic " + base64.b64encode(b"me:proxy-password").decode()}
