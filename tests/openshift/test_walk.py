@@ -1,66 +1,25 @@
 """The README, walked as a new user would, under OpenShift's own controllers."""
 
 import io
-import re
 import subprocess
 import tarfile
 
 import pytest
 
-from helpers import checks, levels, shell, status
+from helpers import checks, levels, status
 from lab import kubelets, tools, workers
 from lab.kube import CAPI_MACHINE, CAPI_MACHINE_SET, NAMESPACE
+from lab.kubelets import is_mirror
 from lab.openshift.certificates import ApprovedKubelets, approved
-from lab.openshift.cluster import OpenShift
 from lab.process import eventually, repeating
-from lab.site import ACCOUNT, NAME
+from lab.site import ACCOUNT
 from lab.workers import PLACEHOLDER, SOURCE, TEMPLATE, Tenant
+from machinesets import deletes, rolls
+from walk import IMAGE, INSTALL, PATIENCE, TECH_PREVIEW, TRIAL, WORKER, do, made_by_openshift, mirrored
 
-IMAGE = "registry.example.com/infracluster-controller:0.3.0"
-LAST_RELEASE = "135480d"
-LAST_IMAGE = f"image-registry.openshift-image-registry.svc:5000/{NAMESPACE}/infracluster-controller:0.2.0"
-[README] = re.findall(r"## From nothing to a worker\n.*?```sh\n(.*?)```", (tools.ROOT / "README.md").read_text(), re.S)
-BUILD, TRIAL, TECH_PREVIEW, PUSH, INSTALL, WORKER = README.replace("MACHINESET", SOURCE).splitlines()
-PATIENCE = 400
-
-
-@pytest.fixture
-def openshift(managers_home, request, compute, stack, tmp_path, binary, released):
-    if not (managers_home / "cluster-version-operator").exists():
-        pytest.skip(f"ignored without OpenShift's controllers in {managers_home.name}/ of --peers")
-    releases = request.config.getoption("releases")
-    assert releases, "this test needs --releases"
-
-    def start(tenant):
-        images = {IMAGE: binary, LAST_IMAGE: released}
-        cluster = OpenShift(stack, tmp_path, managers_home, releases.resolve() / managers_home.name, tenant, images)
-        stack.callback(print_errors, cluster)
-        cluster.site.secrets = ["-password", "gAAAA"]
-        return cluster.site
-
-    return start
-
-
-def print_errors(cluster):
-    for program, log in cluster.logs().items():
-        errors = [line[:500] for line in log.splitlines() if re.match(r'[EF]\d|.*(rror|"WARN")', line)]
-        print(f"--- {program}", *errors[-4:], sep="\n")
-
-
-def do(site, command, expected=0):
-    done = shell(site, command, timeout=PATIENCE)
-    print(f"$ {command}\n{done.stdout}{done.stderr}")
-    assert done.returncode == expected, done.stdout + done.stderr
-    return done.stdout + done.stderr
-
-
-def made_by_openshift(site):
-    def ready():
-        found = "Cluster" in site.kube.kinds and site.kube.get("Cluster", NAME)
-        return found and found.get("status", {}).get("phase") == "Provisioned"
-
-    eventually(ready, "OpenShift's Cluster", PATIENCE)
-    assert not site.object("Cluster")["metadata"].get("labels", {}).get("app.kubernetes.io/managed-by")
+LAST_RELEASE = "a6db3b4"
+# What keeps workers drained, and the last release did not have.
+DRAIN = tools.ROOT / "kustomize/base/drain.yaml"
 
 
 def warnings(report):
@@ -68,7 +27,26 @@ def warnings(report):
 
 
 def worker_names(site):
-    return {machine["metadata"]["name"] for machine in site.kube.items(CAPI_MACHINE)} - {PLACEHOLDER}
+    machines = site.kube.items(CAPI_MACHINE)
+    return {machine["metadata"]["name"] for machine in machines if not is_mirror(machine)} - {PLACEHOLDER}
+
+
+def everything(site, tenant):
+    """The workers' objects and servers."""
+    kinds = (CAPI_MACHINE, CAPI_MACHINE_SET, TEMPLATE, "OpenStackMachine", "Node", "Machine", "MachineSet")
+    stored = {(kind, each["metadata"]["name"]) for kind in kinds for each in site.kube.items(kind, "")}
+    servers = tenant.session.call("GET", f"{tenant.cloud.compute['nova']}/servers").json()["servers"]
+    return stored | {("server", each["name"]) for each in servers}
+
+
+def evicted(site):
+    """The Pods that Cluster API has evicted, and the accounts that it used."""
+    done = [
+        event
+        for event in site.plane.audit()
+        if event.get("objectRef", {}).get("subresource") == "eviction" and event["responseStatus"]["code"] < 300
+    ]
+    return {event["objectRef"]["name"] for event in done}, {event["user"]["username"] for event in done}
 
 
 def install_the_last_release(site):
@@ -81,7 +59,10 @@ def install_the_last_release(site):
     site.condition("Verified", "AsExpected", timeout=PATIENCE)
 
 
-def test_from_nothing_to_a_worker_and_back(openshift, compute, stack):
+@rolls()
+@deletes()
+@pytest.mark.changes(f"* */{ACCOUNT}*", "* clusteroperators.config.openshift.io/cluster-api")
+def test_from_nothing_to_a_worker_and_back(openshift, compute, stack, managers_home):
     tenant = Tenant(compute)
     site = openshift(tenant)
     assert TECH_PREVIEW.split("#")[0].strip() in do(site, TRIAL)
@@ -89,6 +70,8 @@ def test_from_nothing_to_a_worker_and_back(openshift, compute, stack):
 
     do(site, TECH_PREVIEW)
     made_by_openshift(site)
+    mirrored(site)
+    before = everything(site, tenant)
     do(site, INSTALL)
     report = status(site)
     assert report["well"] and all("`oc " in check["message"] for check in warnings(report)), warnings(report)
@@ -116,21 +99,29 @@ def test_from_nothing_to_a_worker_and_back(openshift, compute, stack):
     }
     assert site.kube.get(CAPI_MACHINE, PLACEHOLDER)["metadata"]["uid"] == kept
 
-    # The last release had sets and no placeholder.
-    site.kubectl(f"--namespace={NAMESPACE}", "delete", "machines.cluster.x-k8s.io", PLACEHOLDER)
+    site.kubectl("delete", f"--filename={DRAIN}")
     install_the_last_release(site)
+    assert levels(status(site))["drain"] == ("ok" if managers_home.name in ("4.20", "4.22") else "fail")
     do(site, INSTALL)
     assert levels(status(site))["drain"] == "ok" and worker_names(site) == {second}
 
     said = do(site, f"infracluster-controller machineset {SOURCE} --delete --wait 30s", expected=1)
     assert "disruption budget guarded" in said
+    held = {pod["metadata"]["name"] for pod in kubelets.running_pods(site.kube)}
+    assert held and ("server", second) in everything(site, tenant)
     site.kube.delete("PodDisruptionBudget", "guarded", kubelets.PODS)
     do(site, f"infracluster-controller machineset {SOURCE} --delete")
-    eventually(
-        lambda: not any(site.kube.items(kind) for kind in (CAPI_MACHINE, CAPI_MACHINE_SET, TEMPLATE, "Node")),
-        "all to go",
-    )
-    assert not tenant.session.call("GET", f"{compute.compute['nova']}/servers").json()["servers"] and not nodes.lost
+    pods, [account] = evicted(site)
+    assert held <= pods and not nodes.lost and account.startswith(f"system:serviceaccount:{NAMESPACE}:")
+
+    # The source's mirror has a new template, since its flavor has changed.
+    def without_templates(objects):
+        return {(kind, name) for kind, name in objects if kind != TEMPLATE}
+
+    eventually(lambda: without_templates(everything(site, tenant)) == without_templates(before), "all of ours to go")
+    [template] = site.kube.items(TEMPLATE)
+    mirror = site.kube.get(CAPI_MACHINE_SET, SOURCE)
+    assert template["metadata"]["name"] == mirror["spec"]["template"]["spec"]["infrastructureRef"]["name"]
     assert stored == [site.object(kind)["metadata"]["uid"] for kind in ("Cluster", "OpenStackCluster")]
 
 
@@ -162,7 +153,7 @@ def test_on_a_provider_network_openshift_fails_and_we_do_not(openshift, compute,
     site = openshift(Tenant(compute, "provider"))
     do(site, f"{TECH_PREVIEW}\n{INSTALL}")
     assert site.object("OpenStackCluster")["metadata"]["labels"]["app.kubernetes.io/managed-by"] == ACCOUNT
-    logs = "".join(path.read_text() for path in site.folder.glob("pods/*/log") if path.parent.name != ACCOUNT)
+    logs = "".join(path.read_text() for path in site.folder.glob("pods/*/*/log") if ACCOUNT not in path.parts[-3:])
     assert "no ports found for subnet" in logs
     stack.enter_context(repeating(ApprovedKubelets(site.kube).step, 0.7))
     do(site, WORKER)
