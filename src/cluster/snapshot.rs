@@ -220,7 +220,7 @@ impl Snapshot {
 
     /// An administrator's, which the provider never sees.
     pub fn uses_own_credentials(&self) -> bool {
-        self.inputs().is_ok_and(|inputs| inputs.identity.as_ref().is_some_and(|identity| identity.is_file))
+        self.inputs().is_ok_and(|inputs| inputs.identity.as_ref().is_some_and(Identity::is_file))
     }
 }
 

@@ -44,7 +44,7 @@ pub async fn choose(
     } else if let Some(usual) = awaited_secret(snapshot) {
         let (name, data) = stand_in(reader, usual, snapshot.platform).await?;
         diagnostics.evidence(format!("using {name} in place of {usual}, which TechPreview brings"));
-        snapshot.use_identity(Identity { origin: name.to_string(), data: Some(data), ..Identity::default() });
+        snapshot.use_identity(Identity::new(name.into(), Some(data)));
     }
     Ok(())
 }
@@ -58,7 +58,7 @@ pub async fn use_the_objects_identity(reader: Reader<'_>, snapshot: &mut Snapsho
     let Some((secret, identity)) = named else { return Ok(()) };
     let query = Query::named(core::SECRET, &secret).within(api::NAMESPACE);
     let data = reader.secret(&query).await?;
-    snapshot.use_identity(Identity { origin: query.to_string(), data, ..identity });
+    snapshot.use_identity(Identity { data, ..identity });
     Ok(())
 }
 

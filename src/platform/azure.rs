@@ -155,7 +155,8 @@ fn spec(
         .into_iter()
         .find(|name| !name.is_empty());
     let network_group = group("networkResourceGroup", usual.map_or("", String::as_str))?;
-    let source = inputs.identity.as_ref().map_or_else(|| SOURCE.to_string(), |other| other.origin.clone());
+    let source =
+        inputs.identity.as_ref().map_or_else(|| SOURCE.to_string(), |other| other.origin.to_string());
     let subscription_id = identifier(inputs, "azure_subscription_id").ok();
     if subscription_id.is_some() {
         diagnostics.evidence(format!("subscription: {source}"));

@@ -1,6 +1,6 @@
 //! What a platform may know about the cluster.
 
-use std::{collections::BTreeMap, net::IpAddr};
+use std::{collections::BTreeMap, fmt, net::IpAddr};
 
 use serde_json::Value;
 
@@ -23,9 +23,9 @@ pub struct SecretName {
     pub name: &'static str,
 }
 
-impl std::fmt::Display for SecretName {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Secret {}/{}", self.namespace, self.name)
+impl fmt::Display for SecretName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        CredentialSource::from(*self).fmt(f)
     }
 }
 
@@ -89,17 +89,55 @@ pub enum Way {
 }
 
 /// Credentials that an existing InfraCluster names, or that an administrator brings.
-#[derive(Clone, Default, Hash)]
+#[derive(Clone, Hash)]
 pub struct Identity {
-    /// For messages: "Secret kube-system/openstack-credentials", or a file.
-    pub origin: String,
-    /// An administrator's own file, which the provider never sees.
-    pub is_file: bool,
+    pub origin: CredentialSource,
     /// Shaped like the usual Secret's. `None` if there is no such Secret.
     pub data: Option<SecretData>,
     /// The entry of clouds.yaml, with no other to fall back on.
     pub cloud_name: Option<String>,
     pub region: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub enum CredentialSource {
+    Secret {
+        namespace: String,
+        name: String,
+    },
+    /// An administrator's own, which the provider never sees.
+    File(String),
+}
+
+impl Identity {
+    pub fn new(origin: CredentialSource, data: Option<SecretData>) -> Self {
+        Self { origin, data, cloud_name: None, region: None }
+    }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self.origin, CredentialSource::File(_))
+    }
+}
+
+impl CredentialSource {
+    pub fn secret(namespace: &str, name: &str) -> Self {
+        Self::Secret { namespace: namespace.into(), name: name.into() }
+    }
+}
+
+impl From<SecretName> for CredentialSource {
+    fn from(SecretName { namespace, name }: SecretName) -> Self {
+        Self::secret(namespace, name)
+    }
+}
+
+impl fmt::Display for CredentialSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Secret { namespace, name } => write!(f, "Secret {namespace}/{name}"),
+            Self::File(path) => f.write_str(path),
+        }
+    }
 }
 
 /// A control-plane Machine or Node that is not being deleted.
@@ -131,8 +169,7 @@ impl Choice {
 
 /// The credentials in use.
 pub struct Credentials<'a> {
-    /// For messages.
-    pub origin: String,
+    pub origin: CredentialSource,
     pub data: &'a SecretData,
 }
 
@@ -157,10 +194,10 @@ impl Inputs {
     pub fn credentials(&self, usual: SecretName) -> Result<Credentials<'_>, Problem> {
         let (origin, data) = match &self.identity {
             Some(identity) => (identity.origin.clone(), identity.data.as_ref()),
-            None => (usual.to_string(), self.secrets.get(&usual)),
+            None => (usual.into(), self.secrets.get(&usual)),
         };
         let Some(data) = data else {
-            let advice = if origin == usual.to_string() {
+            let advice = if origin == usual.into() {
                 "Check its CredentialsRequest and the cloud credential operator."
             } else {
                 "Create it, or correct the identityRef that names it."

@@ -38,7 +38,9 @@ use crate::{
 };
 use comparison::Compare;
 pub use comparison::{Comparison, Danger, DangerKind};
-pub use inputs::{Choice, CloudNeed, Host, Identity, Inputs, Needs, SecretName, Way, internal_endpoint};
+pub use inputs::{
+    Choice, CloudNeed, CredentialSource, Host, Identity, Inputs, Needs, SecretName, Way, internal_endpoint,
+};
 #[cfg(feature = "tenant")]
 pub use openstack::tenant as tenant_cloud;
 pub use provider_spec::{ProviderSpec, SpecHolder};

@@ -12,7 +12,8 @@ use super::{
     clouds::{OwnEntry, SECURE_YAML},
 };
 use crate::{
-    platform::{Identity, Inputs, SecretData},
+    api,
+    platform::{CredentialSource, Identity, Inputs, SecretData},
     report::problem::{Problem, Reason},
     text::{file, message},
 };
@@ -59,19 +60,15 @@ impl IdentityRef {
             )));
         }
         let data = inputs.secrets.get(&CREDENTIALS).cloned();
-        Ok(Identity {
-            origin: CREDENTIALS.to_string(),
-            is_file: false,
-            data,
-            cloud_name: self.cloud_name,
-            region: self.region,
-        })
+        Ok(Identity { origin: CREDENTIALS.into(), data, cloud_name: self.cloud_name, region: self.region })
     }
 }
 
 pub fn named_by(spec: &Value, inputs: &Inputs) -> Option<(String, Identity)> {
     let IdentityRef { secret, cloud_name, region } = IdentityRef::of(spec, inputs)?;
-    Some((secret?, Identity { cloud_name, region, ..Identity::default() }))
+    let secret = secret?;
+    let origin = CredentialSource::secret(api::NAMESPACE, &secret);
+    Some((secret, Identity { origin, data: None, cloud_name, region }))
 }
 
 pub fn own(file: Option<&Path>, entry: Option<&str>) -> Result<Identity, Problem> {
@@ -105,7 +102,7 @@ pub fn own(file: Option<&Path>, entry: Option<&str>) -> Result<Identity, Problem
             data.insert(SECURE_YAML.into(), secure);
         }
     }
-    Ok(Identity { origin, is_file: true, data: Some(data), cloud_name: Some(name), region: None })
+    Ok(Identity { cloud_name: Some(name), ..Identity::new(CredentialSource::File(origin), Some(data)) })
 }
 
 /// Looks where the `openstack` command does.

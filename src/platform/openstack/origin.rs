@@ -17,10 +17,10 @@ pub enum Origin {
 impl Origin {
     pub fn of(inputs: &Inputs) -> Self {
         let Some(identity) = &inputs.identity else { return Self::Copy(CREDENTIALS.to_string()) };
-        let name = identity.origin.clone();
-        if identity.is_file {
+        let name = identity.origin.to_string();
+        if identity.is_file() {
             Self::File(name)
-        } else if [CREDENTIALS, MACHINE_API_CREDENTIALS].iter().any(|copy| copy.to_string() == name) {
+        } else if [CREDENTIALS.into(), MACHINE_API_CREDENTIALS.into()].contains(&identity.origin) {
             Self::Copy(name)
         } else {
             Self::Secret(name)

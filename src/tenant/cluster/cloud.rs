@@ -7,6 +7,7 @@ use crate::{
     api::core::SECRET,
     k8s::{Kube, Query, Reader},
     object::json::at,
+    platform::CredentialSource,
     report::diagnostics::Diagnostics,
     tenant::{
         designs::{
@@ -60,7 +61,7 @@ impl CloudInventory {
             zone: group.failure_domain.as_deref(),
         });
         let question = Question {
-            secret_name: query.to_string(),
+            secret_name: CredentialSource::secret(namespace, name),
             secret,
             values,
             pools: pools.collect(),

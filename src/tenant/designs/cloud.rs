@@ -9,7 +9,7 @@ use super::openstack::{
 use crate::{
     object::json::{at, items_at},
     platform::{
-        Identity, SecretData,
+        CredentialSource, Identity, SecretData,
         tenant_cloud::{self, Inventory, Network, Request, ServerNeeds},
     },
     report::{diagnostics::Diagnostics, problem::Problem},
@@ -21,7 +21,7 @@ const NETWORKS_SHOWN: usize = 12;
 
 pub struct Question<'a> {
     /// For messages.
-    pub secret_name: String,
+    pub secret_name: CredentialSource,
     pub secret: SecretData,
     /// The Cluster's, with the class's defaults.
     pub values: &'a Value,
@@ -41,10 +41,8 @@ pub async fn look_up(question: Question<'_>, diagnostics: &mut Diagnostics) -> R
     let has_a_zoned_disk = |pool: &Pool| pool.zone.is_some() && is_set(at(pool.values, WORKER_ROOT_DISK));
     let request = Request {
         identity: Identity {
-            origin: question.secret_name,
-            data: Some(question.secret),
             cloud_name: text(question.values, CLOUD_NAME),
-            ..Identity::default()
+            ..Identity::new(question.secret_name, Some(question.secret))
         },
         servers: question.pools.iter().map(Pool::needs).collect(),
         lists_external_networks: question.needs_an_external_network,

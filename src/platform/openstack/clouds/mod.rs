@@ -194,7 +194,7 @@ impl Cloud {
                 wanted.names = vec![name];
             }
             wanted.region = identity.region.as_deref().filter(|region| !region.is_empty());
-            wanted.secure_yaml = data.get(SECURE_YAML).filter(|_| identity.is_file).map(Vec::as_slice);
+            wanted.secure_yaml = data.get(SECURE_YAML).filter(|_| identity.is_file()).map(Vec::as_slice);
         }
         let mut cloud = Self::parse(file, &wanted, diagnostics)?;
         if let Origin::File(_) = cloud.origin {

@@ -1,7 +1,7 @@
 use secrecy::ExposeSecret;
 
 use super::*;
-use crate::platform::{Identity, SecretData};
+use crate::platform::{CredentialSource, Identity, SecretData};
 
 const CLEAN: &str = "clouds:
   openstack:
@@ -204,16 +204,16 @@ fn with_identity(identity: Identity) -> Result<Cloud, Problem> {
 #[test]
 fn an_identity_replaces_the_usual_secret_its_cloud_and_its_region() {
     let named = |name: &str| Identity {
-        origin: "Secret a/b".into(),
-        data: Some(SecretData::new()),
         cloud_name: Some(name.into()),
-        ..Identity::default()
+        ..Identity::new(CredentialSource::secret("a", "b"), Some(SecretData::new()))
     };
     let cloud = with_identity(Identity { region: Some("Two".into()), ..named("mine") }).unwrap();
     assert_eq!(cloud.auth_url, "https://other.example:5000/v3");
     assert_eq!((cloud.name_in_cluster.as_str(), cloud.region.as_deref()), ("mine", Some("Two")));
 
-    let cloud = with_identity(Identity { is_file: true, ..named("mine") }).unwrap();
+    let cloud =
+        with_identity(Identity { origin: CredentialSource::File("clouds.yaml".into()), ..named("mine") })
+            .unwrap();
     assert_eq!((cloud.name_in_cluster.as_str(), cloud.region.as_deref()), ("openstack", Some("One")));
 
     for (identity, reason) in [

@@ -78,12 +78,8 @@ impl ServerPlan for WorkerInCluster {
         Box::pin(async move {
             // An id that one entry of clouds.yaml has found may mean nothing to another.
             let mut inputs = inputs.clone();
-            let usual = || Identity {
-                origin: CREDENTIALS.to_string(),
-                data: inputs.secrets.get(&CREDENTIALS).cloned(),
-                ..Identity::default()
-            };
-            if self.is_a_chosen_entry && inputs.identity.as_ref().is_none_or(|identity| !identity.is_file) {
+            let usual = || Identity::new(CREDENTIALS.into(), inputs.secrets.get(&CREDENTIALS).cloned());
+            if self.is_a_chosen_entry && inputs.identity.as_ref().is_none_or(|identity| !identity.is_file()) {
                 let identity = inputs.identity.clone().unwrap_or_else(usual);
                 inputs.identity = Some(Identity { cloud_name: Some(self.cloud_name.clone()), ..identity });
             }
