@@ -8,8 +8,7 @@ use super::{
     stored::{self, REVISIONS, StoredSet},
 };
 use crate::{
-    NAME,
-    api::{MANAGED_BY, cluster::CLUSTER, core::SECRET},
+    api::{cluster::CLUSTER, core::SECRET, is_ours},
     commands::{
         Failure,
         create::{LAST_APPLIED, being_deleted},
@@ -163,10 +162,6 @@ fn check_that_it_may_change(query: &Query, object: &Value) -> Result<(), Error> 
         )));
     }
     Error::unless_none(being_deleted(query, object))
-}
-
-fn is_ours(object: &Value) -> bool {
-    object.pointer("/metadata/labels").and_then(|labels| labels.get(MANAGED_BY)).is_some_and(|by| by == NAME)
 }
 
 async fn delete_unless_shared(

@@ -104,7 +104,7 @@ def test_a_change_is_named_without_its_values_and_can_be_tried_and_repeated(site
         reach,
     ]
     assert contents(site, addons.stored()) == json.loads(manifests(*changed))
-    assert all(line.endswith("unchanged") for line in addons.apply(changed)[:-1])
+    assert [line.split()[-1] for line in addons.apply(changed)[:-1]] == ["unchanged"] * 3
 
 
 @changes(THE_SET, "delete configmaps.core/cni-[13]", "delete secrets.core/cni-2")
