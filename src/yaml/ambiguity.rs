@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use regex::RegexSet;
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span, StructureStyle};
+use serde_saphyr::granit_parser::{Event, ScalarStyle, Span, StructureStyle};
 
 use super::{Cause, Fault};
 
@@ -50,7 +50,7 @@ fn is_numeric(text: &str) -> bool {
 /// A hash such as 52e7419 is too large for a number, so Go takes it for text, and writes it without quotes.
 pub fn with_overflows_quoted(text: &str) -> String {
     let (mut quoted, mut copied) = (String::new(), 0);
-    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+    for (event, span) in super::events(text) {
         if let (Event::Scalar(value, ScalarStyle::Plain, ..), Some(range)) = (event, span.byte_range())
             && is_numeric(&value)
             && value.parse().is_ok_and(f64::is_infinite)

@@ -6,10 +6,7 @@ use std::fmt;
 
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::Value;
-use serde_saphyr::{
-    DuplicateKeyPolicy, Error, NonFiniteFloatPolicy, Options, Spanned, budget::BudgetBreach,
-    granit_parser::Parser,
-};
+use serde_saphyr::{DuplicateKeyPolicy, Error, NonFiniteFloatPolicy, Options, Spanned, budget::BudgetBreach};
 
 use super::{Meter, ambiguity};
 
@@ -125,7 +122,7 @@ pub fn documents(text: &str, meter: &mut Meter) -> Result<Vec<Document>, Fault> 
     let limits = meter.limits;
     // One pass serves both checks, and ends at the first limit.
     let mut within_limits = Ok(());
-    let events = Parser::new_from_str(text).map_while(Result::ok).take_while(|(event, span)| {
+    let events = super::events(text).take_while(|(event, span)| {
         within_limits = meter.count(event).map_err(|cause| Fault { line: span.start.line(), cause });
         within_limits.is_ok()
     });
