@@ -38,6 +38,24 @@ pub struct Times {
     pub unhindered_since: Timestamp,
     /// Since then, the set has had too few Machines.
     pub short_since: Option<Timestamp>,
+    /// Since then, a successor has been cordoned, and no update of the platform has explained that.
+    pub closed_since: Option<Timestamp>,
+}
+
+impl Times {
+    pub fn new(now: Timestamp) -> Self {
+        Self { now, unhindered_since: now, short_since: None, closed_since: None }
+    }
+
+    /// `is_paused` is for an update of the platform.
+    pub fn note(&mut self, situation: &Situation, record: &Record, is_paused: bool) {
+        if is_paused || record.is_an_original_leaving(situation) {
+            self.unhindered_since = self.now;
+        }
+        self.short_since = situation.is_short().then(|| self.short_since.unwrap_or(self.now));
+        let is_closed = !is_paused && record.closed_successor(situation).is_some();
+        self.closed_since = is_closed.then(|| self.closed_since.unwrap_or(self.now));
+    }
 }
 
 pub struct Judged {
@@ -119,6 +137,9 @@ pub fn judge(look: &Look, record: &Record, selection: &Selection, rules: &Rules,
         generation: set.generation,
         size_without_the_surge: set.is_surged().then(|| set.size_without_the_surge()),
         is_stalled: times.short_since.is_some_and(|since| now.duration_since(since) > STALL),
+        has_a_lasting_cordon: times
+            .closed_since
+            .is_some_and(|since| now.duration_since(since).unsigned_abs() > rules.patience),
         members,
     };
     Judged { situation, progress: all_progress, hindrances }

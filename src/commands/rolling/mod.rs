@@ -23,7 +23,7 @@ use crate::{
         api::Api,
         outdated::Comparison,
         roll::{
-            Member, Record,
+            Health, Member, Record,
             lease::{self, Request, Selection, State},
         },
     },
@@ -104,14 +104,14 @@ impl Roll<'_> {
         let lease = Reader::Live(self.kube).get(&lease::query(&look.set)).await?;
         let earlier = lease.and_then(|lease| lease::state(&lease, &look.set));
         let record = self.record(&lookout, &look, earlier)?;
-        let now = Timestamp::now();
-        let times = Times { now, unhindered_since: now, short_since: None };
+        let times = Times::new(Timestamp::now());
         let judged =
             judge::judge(&look, &record, &self.request.selection, lookout.surroundings.rules(), times);
         let members = &judged.situation.members;
-        // A successor from an earlier template is replaced too.
+        // A successor that has failed, or is from an earlier template, is replaced too.
         let is_replaced = |member: &Member| {
             member.is_target
+                || (member.health == Health::Dead && record.successor(&member.name).is_some())
                 || (member.looks_outdated && !matches!(self.request.selection, Selection::Machine(_)))
         };
         let targets: Vec<_> = members

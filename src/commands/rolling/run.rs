@@ -88,7 +88,6 @@ impl<'a> Run<'a> {
             roll.audience.say(&format!("MachineSet {name} was finished by an earlier run of this command"));
         }
         let record = roll.record(&lookout, &look, earlier)?;
-        let now = Timestamp::now();
         let mut run = Self {
             roll,
             lookout,
@@ -103,7 +102,7 @@ impl<'a> Run<'a> {
             watches: Cache::new(roll.kube.clone()),
             set_uid: look.set.uid.clone(),
             began: Instant::now(),
-            times: Times { now, unhindered_since: now, short_since: None },
+            times: Times::new(Timestamp::now()),
             awaited: LastReported::default(),
             last_faults: Vec::new(),
             first_sights: HashMap::new(),
@@ -211,7 +210,7 @@ impl<'a> Run<'a> {
         let begins_a_replacement = matches!(step, Step::Release(_) | Step::Delete(_));
         let held_up_by = match pause.filter(|_| begins_a_replacement) {
             Some(pause) => Some(pause),
-            None => self.obstacle_to(&step, &look).await?.map(Awaited::Drain),
+            None => self.obstacle_to(&step.removals(situation), &look).await?.map(Awaited::Drain),
         };
         let step = if held_up_by.is_some() { Step::Wait } else { step };
         let is_out_of_time = self.is_out_of_time();
@@ -265,11 +264,8 @@ impl<'a> Run<'a> {
     }
 
     fn note(&mut self, judged: &Judged, is_paused: bool) {
-        let (situation, now) = (&judged.situation, self.times.now);
-        if is_paused || self.state.record.is_an_original_leaving(situation) {
-            self.times.unhindered_since = now;
-        }
-        self.times.short_since = situation.is_short().then(|| self.times.short_since.unwrap_or(now));
+        let situation = &judged.situation;
+        self.times.note(situation, &self.state.record, is_paused);
         for (index, member) in situation.members.iter().enumerate().filter(|(_, member)| member.is_staying())
         {
             self.last_faults.retain(|(name, _)| *name != member.name);
@@ -305,11 +301,13 @@ impl<'a> Run<'a> {
     }
 
     /// The first that will pass. It fails for any other.
-    async fn obstacle_to(&self, step: &Step, look: &Look) -> Result<Option<Obstacle>, Setback> {
-        let (Step::Release(name) | Step::Delete(name) | Step::Mark(name)) = step else { return Ok(None) };
+    async fn obstacle_to(&self, removals: &[&str], look: &Look) -> Result<Option<Obstacle>, Setback> {
+        if removals.is_empty() {
+            return Ok(None);
+        }
         let (kube, platform) = (self.roll.kube, self.lookout.surroundings.platform);
         let objections =
-            guards::objections(kube, platform, look, &[name], &self.roll.request.accepted_losses).await?;
+            guards::objections(kube, platform, look, removals, &self.roll.request.accepted_losses).await?;
         let mut passing = objections.those_that_may_pass()?;
         if let Some(platform) = platform.filter(|_| passing.contains(&Obstacle::PlaceholderMissing)) {
             let told = drain::create_the_placeholder(kube, platform, &look.set.cluster).await?;

@@ -43,6 +43,10 @@ impl Run<'_> {
                 let cause = index_of(name).map(|index| in_full(&judged.about(index))).unwrap_or_default();
                 format!("The new worker {name} has not become usable. {cause}")
             }
+            Failure::Closed(name) => {
+                let cause = index_of(name).map(|index| in_full(&judged.about(index))).unwrap_or_default();
+                format!("The new worker {name} is no longer usable. {cause}")
+            }
             Failure::Vanished(name) => {
                 let seen = self.last_faults.iter().find(|(own, _)| own == name).map(|(_, awaited)| awaited);
                 let complaints =

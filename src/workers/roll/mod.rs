@@ -32,6 +32,8 @@ pub struct Situation {
     pub size_without_the_surge: Option<usize>,
     /// The set has been short of Machines for so long that it is not about to make one.
     pub is_stalled: bool,
+    /// A successor has taken no Pods for so long that nobody is about to open it again.
+    pub has_a_lasting_cordon: bool,
     /// The oldest first.
     pub members: Vec<Member>,
 }
@@ -87,6 +89,8 @@ pub enum Failure {
     /// Something, such as a health check, has deleted it while it was not usable.
     Vanished(String),
     LooksOutdated(String),
+    /// It was usable, and has been cordoned since.
+    Closed(String),
     /// While this worker is not usable, the limits let no other go.
     NoRoom(String),
 }

@@ -32,6 +32,19 @@ impl Step {
             Self::EndTheSurge(_) | Self::Wait | Self::Stop(_) | Self::Done => None,
         }
     }
+
+    /// The Machines that it brings nearer to their deletion. Each must be one that would be drained.
+    pub fn removals<'a>(&'a self, situation: &'a Situation) -> Vec<&'a str> {
+        match self {
+            Self::Release(name) | Self::Delete(name) | Self::Mark(name) => vec![name],
+            // The set then has too many. A mark may be from a run that ended long ago.
+            Self::Restore(_) | Self::EndTheSurge(_) => {
+                let marked = situation.at(Place::InSet).filter(|member| member.mark != Mark::None);
+                marked.map(|member| member.name.as_str()).collect()
+            }
+            Self::Unmark(_) | Self::Wait | Self::Stop(_) | Self::Done => Vec::new(),
+        }
+    }
 }
 
 /// With no `limits`, it only takes the step in progress back.
@@ -61,6 +74,10 @@ pub fn next(situation: &Situation, record: &Record, limits: Option<Limits>) -> S
     }
     replace(&targets, &counts, limits)
         .or_else(|| impasse(situation, record, &counts, limits))
+        .or_else(|| {
+            let closed = record.closed_successor(situation).filter(|_| situation.has_a_lasting_cordon)?;
+            Some(Step::Stop(Failure::Closed(closed.name.clone())))
+        })
         .unwrap_or(Step::Wait)
 }
 

@@ -111,7 +111,9 @@ impl Record {
         match step {
             Step::Delete(name) | Step::Mark(name) => {
                 let target = situation.members.iter().find(|member| member.name == *name && member.is_target);
-                if let Some(target) = target.filter(|_| self.replaced.insert(name.clone())) {
+                // A successor that is taken back has replaced nobody.
+                let is_replaced = matches!(step, Step::Delete(_)) || self.is_original(name);
+                if let Some(target) = target.filter(|_| is_replaced && self.replaced.insert(name.clone())) {
                     self.open_slots += usize::from(target.place == Place::InSet);
                     self.went_alive.extend((target.health != Health::Dead).then(|| name.clone()));
                     self.forgiven = 0;
@@ -150,16 +152,27 @@ impl Record {
         self.successors.get(name)
     }
 
+    pub fn closed_successor<'a>(&self, situation: &'a Situation) -> Option<&'a Member> {
+        let mut closed = situation.at(Place::InSet).filter(|member| member.health == Health::Closed);
+        closed.find(|member| self.successors.contains_key(&member.name))
+    }
+
     pub fn is_an_original_leaving(&self, situation: &Situation) -> bool {
         situation.at(Place::Leaving).any(|member| self.is_original(&member.name))
     }
 
-    /// How many workers have been replaced, and how many there are to replace in all.
+    /// How many workers have been replaced, and how many there are to replace in all. A failed successor is none.
     pub fn count(&self, situation: &Situation) -> (usize, usize) {
-        let exists = |name: &&String| situation.members.iter().any(|member| member.name == **name);
-        let gone = self.replaced.iter().filter(|name| !exists(name)).count();
+        let exists = |name: &str| situation.members.iter().any(|member| member.name == name);
+        let is_replaced =
+            |name: &str| self.replaced.contains(name) && (self.is_original(name) || self.went_alive(name));
+        let gone = self.replaced.iter().filter(|name| is_replaced(name) && !exists(name)).count();
         let is_due = |member: &&Member| {
-            if member.is_staying() { member.is_target } else { self.replaced.contains(&member.name) }
+            if member.is_staying() {
+                member.is_target && (self.is_original(&member.name) || member.health != Health::Dead)
+            } else {
+                is_replaced(&member.name)
+            }
         };
         (gone, gone + situation.members.iter().filter(is_due).count())
     }

@@ -14,6 +14,7 @@ def test_a_successor_that_fails_stops_the_roll_and_an_abort_takes_the_step_back(
     assert "worker-2 has not become usable" in said and "No valid host was found" in said and "--abort" in said
     found = row(site)
     assert (mapi.log, found["ready"], found["roll"]["state"]) == (["+worker-2"], 2, "stopped")
+    assert "Machine worker-2 would be replaced" in roll(site, SET, "--dry-run")
     assert "RollStopped" in [event["reason"] for event in site.kube.items("Event", MACHINE_API)]
     roll(site, SET, "--abort")
     eventually(lambda: mapi.log == ["+worker-2", "-worker-2"], "the successor to go")
@@ -22,12 +23,15 @@ def test_a_successor_that_fails_stops_the_roll_and_an_abort_takes_the_step_back(
 
 
 @rolls
-@pytest.mark.parametrize(("flavor", "kept"), [("m1.large", {"worker-0"}), ("m1.xlarge", {"worker-2"})])
-def test_a_corrected_template_lets_the_roll_go_on(site, mapi, flavor, kept):
+@pytest.mark.parametrize(
+    ("flavor", "kept", "end"),
+    [("m1.large", {"worker-0"}, "has no worker to replace"), ("m1.xlarge", {"worker-2"}, "1 of 1 replaced")],
+)
+def test_a_corrected_template_lets_the_roll_go_on(site, mapi, flavor, kept, end):
     outdated_set(mapi, 1, "too-large")
     roll(site, SET, code=1)
     mapi.change(SET, flavor=flavor)
-    roll(site, SET)
+    assert roll(site, SET).strip().endswith(end)
     eventually(lambda: {machine["metadata"]["name"] for machine in mapi.of(SET)} == kept, "the last deletion")
     assert mapi.fewest_usable >= 1
     assert_nothing_is_left(site)

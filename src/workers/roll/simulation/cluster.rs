@@ -20,6 +20,8 @@ pub struct Machine {
     pub has_the_label: bool,
     pub mark: Mark,
     pub is_pinned: bool,
+    /// Its API would delete its server with the Pods still on it.
+    pub skips_its_drain: bool,
     pub life: Life,
     /// When its deletion began, and when it ends.
     pub deletion: Option<(u32, u32)>,
@@ -29,6 +31,7 @@ pub struct Machine {
 pub enum Life {
     Booting { until: u32, fails: bool },
     Usable,
+    Cordoned,
     Silent { since: u32 },
     Failed,
 }
@@ -43,6 +46,8 @@ pub enum Neighbour {
     Autoscaler,
     HealthCheck,
     DyingNodes,
+    /// Someone cordons Nodes, and forgets them.
+    Cordons,
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +68,7 @@ pub struct Cluster {
     pub victims: BTreeSet<String>,
     /// The usable ones that the set has deleted, for having one too many.
     pub scaled_away: Vec<String>,
+    pub undrained: Vec<String>,
     in_git: usize,
     /// What the set's controller knows.
     cache: (usize, Vec<Machine>),
@@ -73,6 +79,7 @@ impl Machine {
     pub fn health(&self, now: u32) -> Health {
         match self.life {
             Life::Usable => Health::Usable,
+            Life::Cordoned => Health::Closed,
             Life::Booting { .. } => Health::Starting,
             Life::Silent { since } if now - since <= GRACE => Health::Starting,
             Life::Silent { .. } | Life::Failed => Health::Dead,
@@ -102,6 +109,7 @@ impl Cluster {
             made: 0,
             victims: BTreeSet::new(),
             scaled_away: Vec::new(),
+            undrained: Vec::new(),
             in_git: replicas,
             rng,
         }
@@ -149,6 +157,19 @@ impl Cluster {
             let is_silent = matches!(machine.life, Life::Silent { .. });
             machine.deletion = Some((now, now + if is_silent { slow } else { quick }));
             machine.version += 1;
+            if machine.skips_its_drain {
+                self.undrained.push(name.into());
+            }
+        }
+    }
+
+    /// Someone has a worker skip its drain, unless the set is already about to delete one.
+    pub fn opt_a_worker_out(&mut self) {
+        let staying: Vec<_> = self.machines.iter_mut().filter(|machine| machine.deletion.is_none()).collect();
+        if staying.iter().filter(|machine| machine.has_the_label).count() <= self.replicas
+            && let Some(machine) = self.rng.choice(staying)
+        {
+            (machine.skips_its_drain, machine.version) = (true, machine.version + 1);
         }
     }
 
@@ -211,6 +232,11 @@ impl Cluster {
                 }
                 self.victims.insert(doomed.name);
             }
+            (Neighbour::Cordons, Some(chosen), 0) if chosen.is_usable() => {
+                if let Some(machine) = self.find(&chosen.name) {
+                    machine.life = Life::Cordoned;
+                }
+            }
             _ => {}
         }
     }
@@ -229,6 +255,7 @@ fn machine(name: String, is_outdated: bool, life: Life) -> Machine {
         has_the_label: true,
         mark: Mark::None,
         is_pinned: false,
+        skips_its_drain: false,
         life,
         deletion: None,
     }
@@ -241,6 +268,6 @@ fn delete_priority(machine: &Machine) -> u8 {
         _ if machine.mark != Mark::None => 2,
         Life::Failed => 2,
         Life::Booting { .. } => 1,
-        Life::Usable | Life::Silent { .. } => 0,
+        Life::Usable | Life::Cordoned | Life::Silent { .. } => 0,
     }
 }

@@ -1,4 +1,4 @@
-//! Seeded rolls under both APIs. What a drain needs is asked of the API server, so its tests are in `tests/`.
+//! Seeded rolls under both APIs.
 
 mod cluster;
 mod roller;
@@ -96,6 +96,7 @@ fn a_roll_ends_whatever_else_goes_on() {
                 let (Failure::Failed(name)
                 | Failure::Vanished(name)
                 | Failure::LooksOutdated(name)
+                | Failure::Closed(name)
                 | Failure::NoRoom(name)) = &failure;
                 let was_scaled = neighbours.contains(&Administrator) || neighbours.contains(&Autoscaler);
                 assert!(roller.cluster.victims.contains(name) || was_scaled, "a false alarm: {failure:?}");
@@ -106,6 +107,35 @@ fn a_roll_ends_whatever_else_goes_on() {
             assert_rolled(&mut roller);
         });
     }
+}
+
+#[test]
+fn a_cordon_that_nobody_lifts_ends_the_roll_and_is_named() {
+    for_each_seed(|mut roller| {
+        roller.cluster.neighbours = vec![Neighbour::Cordons];
+        while let Err(failure) = roller.roll() {
+            let (Failure::Closed(name) | Failure::NoRoom(name)) = &failure else { panic!("{failure:?}") };
+            let machine = roller.cluster.find(name).unwrap();
+            assert_eq!(std::mem::replace(&mut machine.life, Life::Usable), Life::Cordoned);
+        }
+        assert_rolled(&mut roller);
+    });
+}
+
+#[test]
+fn no_worker_goes_undrained_in_a_roll_or_its_abort() {
+    let refusals = std::cell::Cell::new(0);
+    for_each_seed(|mut roller| {
+        roller.meets_opt_outs = true;
+        let turns = roller.cluster.rng.usize(1..40);
+        roller.run(Some(roller.limits), turns);
+        assert_eq!(roller.abort(), Ok(()));
+        assert_eq!(roller.roll(), Ok(()));
+        assert_rolled(&mut roller);
+        assert_eq!(roller.cluster.undrained, [""; 0]);
+        refusals.set(refusals.get() + roller.refusals);
+    });
+    assert!(refusals.get() > 0);
 }
 
 #[test]

@@ -25,6 +25,10 @@ pub struct Roller {
     /// What the Lease holds.
     stored: Option<String>,
     short_since: Option<u32>,
+    closed_since: Option<u32>,
+    /// Between its looks, workers are made to skip their drain.
+    pub meets_opt_outs: bool,
+    pub refusals: usize,
     /// The Machines that it has deleted, each with the state that it saw them in.
     pub deleted: Vec<(String, Health)>,
     pub fewest_usable: usize,
@@ -42,6 +46,9 @@ impl Roller {
             selection: Selection::Outdated,
             stored: None,
             short_since: None,
+            closed_since: None,
+            meets_opt_outs: false,
+            refusals: 0,
             deleted: Vec::new(),
         }
     }
@@ -58,10 +65,17 @@ impl Roller {
     pub fn run(&mut self, limits: Option<Limits>, turns: usize) -> Option<Result<(), Failure>> {
         let mut record = self.begin();
         for _ in 0..turns {
+            if self.meets_opt_outs && self.cluster.rng.u8(..5) == 0 {
+                self.cluster.opt_a_worker_out();
+            }
             let seen = self.cluster.clone();
             let failure = record.update(&self.look(&record)).filter(|_| limits.is_some());
             let situation = self.look(&record);
             let step = failure.map_or_else(|| next(&situation, &record, limits), Step::Stop);
+            if self.refuses(&step.removals(&situation)) {
+                record = self.begin();
+                continue;
+            }
             record.prepare_for(&step, &situation);
             if self.cluster.rng.u8(..20) == 0 {
                 record = self.begin();
@@ -109,11 +123,21 @@ impl Roller {
         }
     }
 
+    /// Whoever reads the refusal takes the opt-out off.
+    fn refuses(&mut self, removals: &[&str]) -> bool {
+        let mut removed =
+            self.cluster.machines.iter_mut().filter(|machine| removals.contains(&&*machine.name));
+        let Some(machine) = removed.find(|machine| machine.skips_its_drain) else { return false };
+        machine.skips_its_drain = false;
+        self.refusals += 1;
+        true
+    }
+
     fn begin(&mut self) -> Record {
         let names = self.cluster.machines.iter().map(|machine| machine.name.clone());
         let stored = self.stored.as_deref().map(|stored| serde_json::from_str(stored).unwrap());
         let mut record = stored.unwrap_or_else(|| Record::new("template".into(), names));
-        self.short_since = None;
+        (self.short_since, self.closed_since) = (None, None);
         let situation = self.look(&record);
         record.resume("template".into(), &situation);
         record
@@ -141,10 +165,18 @@ impl Roller {
             Member { name: name.clone(), place, health, is_target, looks_outdated: machine.is_outdated, mark }
         };
         let members = machines.iter().map(member).collect();
-        let mut situation =
-            Situation { replicas, generation, size_without_the_surge: None, is_stalled: false, members };
+        let mut situation = Situation {
+            replicas,
+            generation,
+            size_without_the_surge: None,
+            is_stalled: false,
+            has_a_lasting_cordon: false,
+            members,
+        };
         self.short_since = situation.is_short().then(|| self.short_since.unwrap_or(now));
         situation.is_stalled = self.short_since.is_some_and(|since| now - since > 40);
+        self.closed_since = record.closed_successor(&situation).map(|_| self.closed_since.unwrap_or(now));
+        situation.has_a_lasting_cordon = self.closed_since.is_some_and(|since| now - since > GRACE);
         situation
     }
 
@@ -173,12 +205,14 @@ impl Roller {
         }
     }
 
-    /// What has died by itself is not the roll's doing.
+    /// What has died by itself, or was cordoned, is not the roll's doing.
     fn check_the_capacity(&self, seen: &Cluster, leaving: &Machine) {
         let is_lost = |machine: &&Machine| {
             let is_dead =
                 matches!(machine.life, Life::Silent { .. }) && machine.health(seen.now) == Health::Dead;
-            is_dead && machine.has_the_label && (seen.api == Api::Cluster || machine.deletion.is_none())
+            (is_dead || machine.life == Life::Cordoned)
+                && machine.has_the_label
+                && (seen.api == Api::Cluster || machine.deletion.is_none())
         };
         let allowed = self.limits.max_unavailable.max(seen.machines.iter().filter(is_lost).count());
         assert!(
