@@ -113,7 +113,7 @@ impl Surroundings {
         let with = |defaulted| {
             let (rules, boot_images) = (self.rules(), self.boot_images(set));
             let baseline = Baseline { set, rules, boot_images, defaulted, templates: &self.templates };
-            workers.iter().map(|worker| outdated::compare(&baseline, worker)).collect::<Vec<_>>()
+            outdated::compare(&baseline, workers)
         };
         let plain = with(Err(Doubt::NoDryRun));
         let may_depend_on_defaults = |comparison: &Comparison| {

@@ -111,6 +111,6 @@ impl Case {
             defaulted: self.dry_run.as_ref().map_err(Clone::clone),
             templates: &HashMap::new(),
         };
-        compare(&baseline, &Worker::new(parsed(machine(&self.machine), of_machine)))
+        compare(&baseline, &[&Worker::new(parsed(machine(&self.machine), of_machine))]).remove(0)
     }
 }

@@ -108,16 +108,22 @@ pub enum Freshness {
     Unknown,
 }
 
-pub fn compare(baseline: &Baseline<'_>, worker: &Worker) -> Comparison {
-    match (baseline.set.api, worker.machine.api) {
+/// In the order of `workers`.
+pub fn compare(baseline: &Baseline<'_>, workers: &[&Worker]) -> Vec<Comparison> {
+    // A set's Machines mostly have one and the same.
+    let mut by_provider_spec = HashMap::new();
+    let all = workers.iter().map(|worker| match (baseline.set.api, worker.machine.api) {
         (Api::Machine, Api::Machine) => {
-            let mut comparison = provider_spec(baseline, &worker.machine.shape.provider_spec);
+            let actual = &worker.machine.shape.provider_spec;
+            let mut comparison =
+                by_provider_spec.entry(actual).or_insert_with(|| provider_spec(baseline, actual)).clone();
             comparison.differences.extend(node::differences(baseline.set, &worker.machine));
             comparison
         }
         (Api::Cluster, Api::Cluster) => under_cluster_api(baseline, worker),
         (_, other) => Comparison::in_doubt(Doubt::DrivenBy(other)),
-    }
+    });
+    all.collect()
 }
 
 fn provider_spec(baseline: &Baseline<'_>, actual: &Compact) -> Comparison {

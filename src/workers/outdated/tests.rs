@@ -333,8 +333,9 @@ fn under_cluster_api(platform: &str, patches: &Value) -> Comparison {
     let (rules, boot_images) = (rules_of(platform), BootImages::NotManaged);
     compare(
         &Baseline { set: &set, rules, boot_images, defaulted: Err(Doubt::NoDryRun), templates: &templates },
-        &worker,
+        &[&worker],
     )
+    .remove(0)
 }
 
 #[test]
