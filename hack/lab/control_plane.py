@@ -6,8 +6,8 @@ import secrets
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import tools
-from .kube import CRD, Kube, address_of
+from . import etcd, tools
+from .kube import Kube, address_of
 from .pki import LOOPBACK, Certificate
 from .process import Process, eventually, free_port
 from .web import Json, fetch
@@ -26,8 +26,8 @@ AUDIT_POLICY = {
         {"level": "Metadata"},
     ],
 }
-# Collecting at Go's usual rate takes a third of the time that a CRD costs.
-GO_SETTINGS = {"GOGC": "300"}
+# Several labs share a few cores, so collecting garbage and idle threads cost the others.
+GO_SETTINGS = {"GOGC": "400", "GOMAXPROCS": "1"}
 
 
 class NoControllerManager(tools.LabError):
@@ -57,8 +57,8 @@ class ControlPlane:
             f"--listen-client-urls={self.etcd}", f"--advertise-client-urls={self.etcd}",
             f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}", f"--initial-cluster=default={peer}",
         ]  # fmt: skip
-        etcd = stack.enter_context(Process(command, folder / "etcd.log", GO_SETTINGS))
-        etcd.until(lambda: fetch(f"{self.etcd}/health").status == 200, "etcd")
+        store = stack.enter_context(Process(command, folder / "etcd.log", GO_SETTINGS))
+        store.until(lambda: fetch(f"{self.etcd}/health").status == 200, "etcd")
         self.api_server = self.launch()
         stack.callback(lambda: self.api_server.kill())
         self.wait()
@@ -156,18 +156,22 @@ class ControlPlane:
     def use_crds(self, wanted: dict[str, Json]) -> None:
         """Makes these the only CRDs. One that is installed already stays, with its objects."""
         self._default_crds = None
-        stale = [name for name, crd in self.crds.items() if wanted.get(name) != crd]
-        for name in stale:
-            self.kube.purge(address_of(self.crds.pop(name)))
-            self.kube.delete(CRD, name)
-        eventually(lambda: not any(self.kube.get(CRD, name) for name in stale), "old CRDs to go")
+        stale = [self.crds.pop(name) for name in list(self.crds) if wanted.get(name) != self.crds[name]]
+        for crd in stale:
+            etcd.delete_crd(self.etcd, crd)
+        self.wait_until_served(stale, False)
         new = {name: crd for name, crd in wanted.items() if name not in self.crds}
         for name, crd in new.items():
-            self.kube.call("POST", self.kube.path(CRD), crd)
+            etcd.put_crd(self.etcd, crd)
             self.kube.learn(crd)
             self.crds[name] = crd
-        for name in new:
-            self.establish(name)
+        self.wait_until_served(list(new.values()), True)
+
+    def wait_until_served(self, crds: list[Json], expected: bool) -> None:
+        def is_so() -> bool:
+            return all(self.kube.is_served(address_of(crd)) == expected for crd in crds)
+
+        eventually(is_so, "new CRDs to be served" if expected else "old CRDs to go")
 
     def drop_edited_crds(self, offset: int) -> None:
         """Those that someone has changed since that position in the audit log, which `use_crds` would keep."""
@@ -179,14 +183,3 @@ class ControlPlane:
         }
         if edited:
             self.use_crds({name: crd for name, crd in self.crds.items() if name not in edited})
-
-    def establish(self, name: str) -> None:
-        def conditions() -> list[Json] | None:
-            found = (self.kube.get(CRD, name) or {}).get("status", {}).get("conditions") or []
-            return found if any(c["type"] == "Established" and c["status"] == "True" for c in found) else None
-
-        # The API server delays each create by two seconds while a CRD is less than five seconds old.
-        aged = [{**c, "lastTransitionTime": "2020-01-01T00:00:00Z"} for c in eventually(conditions, f"CRD {name}")]
-        self.kube.patch(CRD, name, status={"conditions": aged})
-        kind = address_of(self.crds[name])
-        eventually(lambda: self.kube.get(kind, "") is not None, f"{kind} to be served")

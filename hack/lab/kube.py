@@ -72,6 +72,12 @@ class Kube:
             spec["scope"] == "Namespaced",
         )
 
+    def is_served(self, kind: str) -> bool:
+        """By discovery, which follows the handlers. Asking for an object would make the API server build a cache."""
+        version, plural, _ = self.kinds[kind]
+        reply = self.pool.fetch(f"/apis/{version}", "GET", None, self.headers)
+        return reply.status == 200 and any(resource["name"] == plural for resource in reply.json()["resources"])
+
     def call(self, method: str, path: str, body: Json | None = None, patch: str = "merge-patch+json") -> Json:
         headers = dict(self.headers)
         if method == "PATCH":
