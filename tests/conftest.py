@@ -194,24 +194,24 @@ def generated(every_generated):
 @pytest.fixture
 def every_crd(request, every_generated):
     """Runs the test on the generated CRDs, and with each folder of real ones laid over them."""
-    return every_generated | (crds.from_folder(request.param.resolve()) if request.param else {})
+    return every_generated | (crds.lean(request.param) if request.param else {})
 
 
 @pytest.fixture
 def crds_with_platforms(request, every_generated):
     """Like `every_crd`, for only those folders that have more platforms than OpenStack."""
-    return every_generated | (crds.from_folder(request.param.resolve()) if request.param else {})
+    return every_generated | (crds.lean(request.param) if request.param else {})
 
 
 @pytest.fixture
 def crds_with_classes(request):
     """Runs the test with no real CRDs, and with each folder that has the providers' templates."""
-    return crds.from_folder(request.param.resolve()) if request.param else {}
+    return crds.lean(request.param) if request.param else {}
 
 
 @pytest.fixture
 def crds_with_template(request):
-    return crds.from_folder(request.param.resolve())
+    return crds.lean(request.param)
 
 
 @pytest.fixture
@@ -219,7 +219,7 @@ def real_class_crds(request):
     """Those of every folder, a later one winning. Cluster API's manager cannot work with stand-ins alone."""
     real = {}
     for folder in request.config.getoption("crds"):
-        real |= crds.from_folder(folder.resolve())
+        real |= crds.lean(folder)
     assert crds.name_of(real, "ClusterClass"), "this test needs --crds with Cluster API's own CRDs"
     return real
 

@@ -45,6 +45,16 @@ def from_folder(folder: Path) -> Crds:
     return crds
 
 
+@functools.cache
+def lean(folder: Path) -> Crds:
+    """Without their descriptions, which are most of what the API server would decode for each read of a CRD."""
+
+    def undescribed(fields: Json) -> Json:
+        return {key: value for key, value in fields.items() if not (key == "description" and isinstance(value, str))}
+
+    return dict(json.loads(json.dumps(from_folder(folder.resolve())), object_hook=undescribed))
+
+
 def name_of(crds: Crds, kind: str) -> str | None:
     return next((name for name, crd in crds.items() if crd["spec"]["names"]["kind"] == kind), None)
 

@@ -16,7 +16,7 @@ from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 from .pki import LOOPBACK
-from .web import Reply, connect, fetch
+from .web import Pool, Reply, connect, fetch
 
 HOP_HEADERS = ("connection", "content-length", "transfer-encoding", "host", "proxy-authorization")
 
@@ -89,7 +89,15 @@ class HttpProxy(Server):
         self.calls: list[Call] = []
         self.intercept: Callable[[Call], Verdict] = lambda _: None
         self.rewrite: Callable[[Reply], Reply] = lambda reply: reply
+        self.pools: dict[str, Pool] = {}
         super().__init__(HttpHandler, host, tls)
+
+    def fetch(self, url: str, method: str, body: bytes | None, headers: dict[str, str]) -> Reply:
+        if not self.upstream_tls:
+            return fetch(url, method, body, headers)
+        origin = f"https://{urlsplit(url).netloc}"
+        pool = self.pools.setdefault(origin, Pool(origin, self.upstream_tls))
+        return pool.fetch(url.removeprefix(origin), method, body, headers)
 
 
 class HttpHandler(BaseHTTPRequestHandler):
@@ -108,7 +116,7 @@ class HttpHandler(BaseHTTPRequestHandler):
         proxy, method = self.server, self.command
 
         def forward() -> Reply:
-            return proxy.rewrite(fetch(url, method, body or None, passed, proxy.upstream_tls))
+            return proxy.rewrite(proxy.fetch(url, method, body or None, passed))
 
         call = Call(method, self.path, headers, body, time.monotonic(), forward)
         proxy.calls.append(call)

@@ -53,6 +53,10 @@ def with_components(folder: Path, overlay: Path, *components: str) -> Path:
     return folder
 
 
+def identity(found: Json) -> tuple[str, str, str]:
+    return found["kind"], found["metadata"]["name"], found["metadata"].get("namespace", "")
+
+
 def encode(data: Mapping[str, str | bytes]) -> dict[str, str]:
     return {
         key: base64.b64encode(value.encode() if isinstance(value, str) else value).decode()
@@ -116,12 +120,16 @@ class Site:
         self.env = {entry["name"]: entry["value"] for entry in pod["containers"][0]["env"]}
         if self.plane.overlay == overlay:
             return
+        # Overlays have most of these in common.
+        installed = kustomize(self.plane.overlay) if self.plane.overlay else []
+        kept = {identity(each) for each in objects if each in installed}
         for kind in ACCESS_KINDS:
             for old in self.kube.items(kind, ""):
-                if old["metadata"].get("labels", {}).get("app.kubernetes.io/name") == ACCOUNT:
-                    self.kube.delete(kind, old["metadata"]["name"], old["metadata"].get("namespace", ""))
+                is_ours = old["metadata"].get("labels", {}).get("app.kubernetes.io/name") == ACCOUNT
+                if is_ours and identity(old | {"kind": kind}) not in kept:
+                    self.kube.delete(*identity(old | {"kind": kind}))
         for new in objects:
-            if new["kind"] in ACCESS_KINDS:
+            if new["kind"] in ACCESS_KINDS and identity(new) not in kept:
                 self.kube.apply(new)
         self.plane.overlay = overlay
 

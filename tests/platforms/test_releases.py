@@ -52,8 +52,10 @@ def install(site, name, folder):
     else:
         platforms.install(site, name)
     overlay = tools.ROOT / "kustomize" / name.replace("openstack", "default")
-    (site.folder / name).mkdir(exist_ok=True)
-    site.install(with_components(site.folder / name, overlay, "control-plane-initialized"))
+    # The same for every release, so that kustomize builds it once.
+    own = site.folder.parent / f"marking-{name}"
+    own.mkdir(exist_ok=True)
+    site.install(with_components(own, overlay, "control-plane-initialized"))
     releases.become(site, folder)
 
 

@@ -1,6 +1,7 @@
 """Runs `machineset` as an administrator would."""
 
 import json
+import os
 import re
 import subprocess
 import time
@@ -112,7 +113,7 @@ def killed_after_each_write(site, *args, patience=600, command_name="machineset"
     front.intercept = intercept
     while True:
         before = len(writes)
-        env = {"KUBECONFIG": str(kubeconfig)}
+        env = {"KUBECONFIG": str(kubeconfig), "SSL_CERT_FILE": os.devnull}
         command = subprocess.Popen([site.binary, command_name, *args], env=env, stderr=subprocess.PIPE, text=True)
         site.stack.callback(command.kill)
         said = command.communicate(timeout=deadline - time.monotonic())[1]

@@ -124,5 +124,6 @@ def test_any_other_spelling_means_the_same_or_is_refused(site, form):
             accepted[text] = done.stdout
     assert len(accepted) > 150
     printed = site.as_kubectl_reads("---\n".join(accepted.values()))
-    ours = [found for start in range(0, len(printed), 2) for found in contents(site, printed[start : start + 2])]
+    listed = [resource for resource_set in printed[1::2] for resource in resource_set["spec"]["resources"]]
+    ours = contents(site, [*printed[::2], {"spec": {"resources": listed}}])
     assert comparable(ours) == comparable(site.as_kubectl_reads("---\n".join(accepted)))
