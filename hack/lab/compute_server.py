@@ -12,7 +12,7 @@ from typing import Any
 from .cloud_server import collect_seldom, listen, one_writer_at_a_time, stay_on_loopback
 
 # Each has a compute host, and a volume backend in cinder.conf.
-ZONES = ("az0", "az1")
+ZONES = ("az0", "az1", "az2")
 
 
 def migrate_nova() -> None:
