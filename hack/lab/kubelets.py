@@ -9,6 +9,7 @@ READY = {"conditions": [{"type": "Ready", "status": "True"}]}
 PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
 # From v1.11, Cluster API counts a Machine as ready only when its Node denies each pressure.
 HEALTHY = {"conditions": [*READY["conditions"], *({"type": name, "status": "False"} for name in PRESSURES)]}
+ROOM = {"cpu": "4", "memory": "8Gi", "pods": "250"}
 PODS = "default"
 
 
@@ -45,7 +46,8 @@ class Kubelets:
     def join(self, machine: Json) -> None:
         name = machine["metadata"]["name"]
         self.joined.add(name)
-        self.kube.create("Node", name, spec={"providerID": machine["spec"]["providerID"]}, status=HEALTHY)
+        status = HEALTHY | {"capacity": ROOM, "allocatable": ROOM}
+        self.kube.create("Node", name, spec={"providerID": machine["spec"]["providerID"]}, status=status)
 
     def run(self, pod: Json, alive: set[str], load: Counter[str]) -> None:
         name, node = pod["metadata"]["name"], pod["spec"].get("nodeName")
@@ -71,11 +73,12 @@ class Kubelets:
         return min(ranked)[-1] if ranked else None
 
 
-def add_application(kube: Kube, replicas: int, min_available: int) -> None:
+def add_application(kube: Kube, replicas: int, min_available: int, cpu: str = "0") -> None:
     """Needs kube-controller-manager's controllers replicaset and disruption."""
     labels = {"app": "guarded"}
     kube.create("ServiceAccount", "default", PODS)
-    pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
+    container = {"name": "a", "image": "a", "resources": {"requests": {"cpu": cpu}}}
+    pod = {"metadata": {"labels": labels}, "spec": {"containers": [container]}}
     selector = {"selector": {"matchLabels": labels}}
     kube.create("ReplicaSet", "guarded", PODS, spec={"replicas": replicas, "template": pod, **selector})
     kube.create("PodDisruptionBudget", "guarded", PODS, spec={"minAvailable": min_available, **selector})

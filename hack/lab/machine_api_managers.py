@@ -44,10 +44,8 @@ def other_crds(home: Path) -> crds.Crds:
     return {crd["metadata"]["name"]: crd for crd in (health_check, dns)}
 
 
-def cluster(
-    stack: ExitStack, folder: Path, binary: Path, cloud: Cloud, home: Path, release: Path
-) -> tuple[Site, Tenant]:
-    """As the installer leaves one: no TechPreview, and no trace of Cluster API. It has no set yet."""
+def bare_cluster(stack: ExitStack, folder: Path, binary: Path, home: Path, release: Path) -> Site:
+    """On no platform yet, and with no trace of Cluster API."""
     (folder / "plane").mkdir()
     plane = ControlPlane(stack, folder / "plane")
     settings = {name: crd for name, crd in crds.from_folder(release).items() if name.endswith(".config.openshift.io")}
@@ -56,22 +54,34 @@ def cluster(
     for namespace in NAMESPACES:
         plane.kube.create("Namespace", namespace)
     stack.enter_context(plane.controller_manager(*CONTROLLERS))
+    return Site(stack, folder, plane, binary, None)
 
-    site, tenant = Site(stack, folder, plane, binary, cloud), Tenant(cloud)
-    site.facts, site.front = tenant.facts, site.cloud_front()
-    addresses = {"apiServerInternalIPs": tenant.facts["vips"], "ingressIPs": tenant.ingress}
-    site.openshift("OpenStack", addresses | {"loadBalancer": {"type": tenant.balancer}})
+
+def install(site: Site, release: Path, platform: str, details: Json) -> None:
+    """As the installer leaves a cluster: without TechPreview. It has no set yet."""
+    site.openshift(platform, details)
     site.kube.delete("ClusterOperator", "cluster-api")
     site.kube.create("APIServer", "cluster", spec={})
     releases.become(site, release, "Default")
+    site.secret("worker-user-data", {"userData": workers.USER_DATA, "disableTemplating": "true\n"}, MACHINE_API)
+
+
+def cluster(
+    stack: ExitStack, folder: Path, binary: Path, cloud: Cloud, home: Path, release: Path
+) -> tuple[Site, Tenant]:
+    """On OpenStack."""
+    site, tenant = bare_cluster(stack, folder, binary, home, release), Tenant(cloud)
+    site.cloud, site.facts = cloud, tenant.facts
+    site.front = site.cloud_front()
+    addresses = {"apiServerInternalIPs": tenant.facts["vips"], "ingressIPs": tenant.ingress}
+    install(site, release, "OpenStack", addresses | {"loadBalancer": {"type": tenant.balancer}})
     # The provider writes to the cloud, so it goes round the proxy.
     site.secret(SECRET, {"clouds.yaml": site.clouds_yaml({"auth_url": f"{cloud.keystone}/v3"})}, MACHINE_API)
-    site.secret("worker-user-data", {"userData": workers.USER_DATA, "disableTemplating": "true\n"}, MACHINE_API)
     start(site, home)
     return site, tenant
 
 
-def start(site: Site, home: Path, migrates: bool = False) -> None:
+def start(site: Site, home: Path, migrates: bool = False, provider: str = "mapo-manager") -> None:
     """All four share one account, as they share one Pod."""
     site.kube.create("DNS", "cluster", spec={"baseDomain": "lab.invalid"})
     # That role has no rule until an operator for external remediation is installed.
@@ -88,7 +98,7 @@ def start(site: Site, home: Path, migrates: bool = False) -> None:
     site.stack.enter_context(Process(command, site.folder / "nodelink-controller.log"))
     sets = launch(site, home / "machineset-controller", namespace, no_metrics, gates, *serving, kubeconfig=kubeconfig)
     launch(site, home / "machine-healthcheck", namespace, no_metrics, kubeconfig=kubeconfig)
-    launch(site, home / "mapo-manager", namespace, no_metrics, gates, kubeconfig=kubeconfig)
+    launch(site, home / provider, namespace, no_metrics, gates, kubeconfig=kubeconfig)
     sets.wait_for_log("Starting workers")
     register_the_webhooks(site.kube, port, ca)
 
@@ -121,7 +131,7 @@ def add_set(site: Site, name: str, replicas: int, provider_spec: Json) -> None:
     site.kube.create("MachineSet", name, MACHINE_API, metadata=body["metadata"], spec=spec)
 
 
-def change_set(site: Site, name: str, **provider_spec: str) -> None:
+def change_set(site: Site, name: str, **provider_spec: object) -> None:
     template = {"spec": {"providerSpec": {"value": provider_spec}}}
     site.kube.patch("MachineSet", name, MACHINE_API, spec={"template": template})
 
@@ -159,10 +169,16 @@ class BothApisKubelets(Kubelets):
         of_cluster_api = super().machines() if CAPI_MACHINE in self.kube.kinds else []
         return of_cluster_api + self.kube.items("Machine", MACHINE_API)
 
+    def join(self, machine: Json) -> None:
+        """As kube-controller-manager would, it takes off the taint not-ready, which the autoscaler believes."""
+        super().join(machine)
+        self.kube.patch("Node", machine["metadata"]["name"], spec={"taints": None})
+
     def has_booted(self, machine: Json) -> bool:
         """The Machine API's provider also gives a server in ERROR its providerID."""
         state = machine["metadata"].get("annotations", {}).get(f"{GROUP}/instance-state")
-        return super().has_booted(machine) and (state == "ACTIVE" or not machine["apiVersion"].startswith(GROUP))
+        is_up = state in ("ACTIVE", "poweredOn") or not machine["apiVersion"].startswith(GROUP)
+        return super().has_booted(machine) and is_up
 
 
 class Gauge:

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from helpers import shell
-from lab import kubelets
+from lab import autoscaler, kubelets, vsphere
 from lab import machine_api_managers as managers
 from lab.compute import TOO_LARGE
 from lab.compute_server import ZONES
@@ -25,16 +25,36 @@ PATIENCE = 1500
 JOB = "infracluster-roll"
 
 
+def needs(home, *names):
+    if lacking := [name for name in names if not (home / name).exists()] + managers.lacking(home):
+        pytest.skip(f"ignored without {home.name}/{lacking[0]} in --peers")
+
+
 @pytest.fixture
-def site(managers_home, compute, request, stack, tmp_path, binary):
-    if lacking := managers.lacking(managers_home):
-        pytest.skip(f"ignored without {managers_home.name}/{lacking[0]} in --peers")
+def release(managers_home, request):
+    needs(managers_home)
     releases = request.config.getoption("releases")
     assert releases, "this test needs --releases"
-    site, tenant = managers.cluster(
-        stack, tmp_path, binary, compute, managers_home, releases.resolve() / managers_home.name
-    )
-    site.tenant, nodes = tenant, managers.BothApisKubelets(site.kube)
+    return releases.resolve() / managers_home.name
+
+
+@pytest.fixture
+def site(managers_home, release, compute, stack, tmp_path, binary):
+    site, tenant = managers.cluster(stack, tmp_path, binary, compute, managers_home, release)
+    site.tenant = tenant
+    yield from with_kubelets(site)
+
+
+@pytest.fixture
+def on_vsphere(managers_home, release, stack, tmp_path, binary):
+    needs(managers_home, *vsphere.NEEDS)
+    site, vcenter = vsphere.cluster(stack, tmp_path, binary, managers_home, release)
+    site.vcenter = vcenter
+    yield from with_kubelets(site)
+
+
+def with_kubelets(site):
+    nodes = managers.BothApisKubelets(site.kube)
     with repeating(nodes.step, 0.5):
         yield site
     assert not nodes.lost
@@ -48,10 +68,10 @@ def site(managers_home, compute, request, stack, tmp_path, binary):
 
 
 def with_workers(site, sizes):
-    """A set for each size, in the zones by turns, and an application that can spare one Pod."""
+    """A set for each size, each in a zone of its own, and an application that can spare one Pod."""
     sets = {f"{NAME}-worker-{n}": size for n, size in enumerate(sizes)}
     for n, (name, size) in enumerate(sets.items()):
-        managers.add_set(site, name, size, site.tenant.spec | {"availabilityZone": ZONES[n % len(ZONES)]})
+        managers.add_set(site, name, size, site.tenant.spec | {"availabilityZone": ZONES[n]})
     managers.wait_for_workers(site, sum(sizes))
     pods = sum(sizes) + 1
     kubelets.add_application(site.kube, pods, min_available=pods - 1)
@@ -124,7 +144,7 @@ def test_every_set_is_rolled_beside_a_budget_a_health_check_and_a_gitops_tool(si
     assert min(running) >= 4
     assert servers(site) == names(site.kube.items("Node")) and not old & servers(site)
     zones = Counter(server["OS-EXT-AZ:availability_zone"] for server in managers.servers(site.tenant, detail=True))
-    assert zones == {ZONES[0]: 3, ZONES[1]: 1}
+    assert zones == {"az0": 2, "az1": 1, "az2": 1}
     assert counts(site) == {name: (size, size, size) for name, size in sets.items()}
     assert {row["size"] for row in listed(site).values()} == {"m1.xlarge"}
     assert_no_trace_is_left(site)
@@ -188,4 +208,44 @@ def test_the_printed_job_rolls_under_its_own_account_and_policy(site):
     by_the_job = [event for event in site.plane.audit() if event["user"]["username"].endswith(f":{JOB}")]
     assert old <= {event["objectRef"].get("name") for event in by_the_job if event["verb"] == "delete"}
     assert {"RollStarted", "RollFinished"} <= {event["reason"] for event in site.kube.items("Event", MACHINE_API)}
+    assert_no_trace_is_left(site)
+
+
+def test_the_autoscaler_takes_no_idle_successor_and_is_free_again_afterwards(site, managers_home):
+    needs(managers_home, *autoscaler.NEEDS)
+    managers.add_set(site, SOURCE, 2, site.tenant.spec)
+    # Each successor stands empty for longer than the autoscaler lets a Node.
+    site.kube.patch("MachineSet", SOURCE, MACHINE_API, spec={"minReadySeconds": 3 * autoscaler.UNNEEDED_SECONDS})
+    autoscaler.cover(site, SOURCE, 1, 4)
+    managers.wait_for_workers(site, 2)
+    kubelets.add_application(site.kube, 2, min_available=1, cpu="3")
+    eventually(lambda: len(kubelets.running_pods(site.kube)) == 2, "the application", PATIENCE)
+    autoscaler.start(site, managers_home)
+    managers.change_set(site, SOURCE, flavor="m1.xlarge")
+    assert listed(site)[SOURCE]["autoscaler"]
+    old, before, gauge = servers(site), generations(site), managers.Gauge(site, site.tenant)
+    with repeating(gauge.sample, 0.7):
+        do(site, f"roll {SOURCE}")
+    assert (min(gauge.usable_nodes), max(gauge.servers), generations(site)) == (2, 3, before)
+    assert counts(site) == {SOURCE: (2, 2, 2)} and not old & servers(site)
+    assert_no_trace_is_left(site)
+    site.kube.patch("ReplicaSet", "guarded", kubelets.PODS, spec={"replicas": 1})
+    managers.wait_for_workers(site, 1)
+
+
+def test_a_set_on_vsphere_is_rolled_and_its_new_workers_are_up_to_date(on_vsphere):
+    site = on_vsphere
+    managers.add_set(site, SOURCE, 2, vsphere.SPEC)
+    managers.wait_for_workers(site, 2)
+    kubelets.add_application(site.kube, 3, min_available=2)
+    eventually(lambda: len(kubelets.running_pods(site.kube)) == 3, "the application", PATIENCE)
+    assert counts(site) == {SOURCE: (2, 2, 2)}
+    old = names(site.kube.items("Node"))
+    assert all(map(site.vcenter.find, old))
+    managers.change_set(site, SOURCE, memoryMiB=32768)
+    assert "memoryMiB: 16384 becomes 32768" in do(site, f"roll {SOURCE} --dry-run")
+    do(site, f"roll {SOURCE}")
+    new = names(site.kube.items("Node"))
+    assert len(new) == 2 and all(map(site.vcenter.find, new)) and not any(map(site.vcenter.find, old))
+    assert counts(site) == {SOURCE: (2, 2, 2)}
     assert_no_trace_is_left(site)
