@@ -19,6 +19,8 @@ use crate::{
 /// These are for all files together. A ClusterResourceSet holds at most 100 sources of 1 MiB.
 const SIZE_LIMIT: usize = 64 << 20;
 const OBJECT_LIMIT: usize = 50_000;
+/// A line takes time also where it holds no node.
+const LINE_LIMIT: usize = 4_000_000;
 /// The nodes bound the time and the memory that reading takes. That many are some 10 MB of CRDs.
 const LIMITS: Limits = Limits { depth: 100, nodes: 500_000, bytes: SIZE_LIMIT };
 
@@ -83,6 +85,7 @@ fn too_large(file: &str) -> Error {
 struct Loader {
     manifests: Vec<Manifest>,
     size: usize,
+    lines: usize,
     meter: Meter,
     /// Room for one object as JSON.
     buffer: Vec<u8>,
@@ -90,7 +93,13 @@ struct Loader {
 
 impl Default for Loader {
     fn default() -> Self {
-        Self { manifests: Vec::new(), size: 0, meter: Meter::new(LIMITS), buffer: vec![0; OBJECT_SIZE_LIMIT] }
+        Self {
+            manifests: Vec::new(),
+            size: 0,
+            lines: 0,
+            meter: Meter::new(LIMITS),
+            buffer: vec![0; OBJECT_SIZE_LIMIT],
+        }
     }
 }
 
@@ -138,6 +147,11 @@ impl Loader {
         self.size += bytes.len().max(text.len());
         if self.size > SIZE_LIMIT {
             return Err(too_large(file));
+        }
+        // Either ends a line, and so do both together.
+        self.lines += text.matches('\n').count().max(text.matches('\r').count());
+        if self.lines > LINE_LIMIT {
+            return Err(Error::new(format!("With {file}, the input has more than {LINE_LIMIT} lines.")));
         }
         let text = text.into_owned();
         drop(bytes);
@@ -260,6 +274,17 @@ mod tests {
         let mut loader = Loader::default();
         loader.file("f", text.into_bytes()).map_err(|error| error.to_string())?;
         Ok(loader.manifests.iter().map(|manifest| manifest.name.as_str()).collect())
+    }
+
+    #[test]
+    fn the_lines_of_all_files_count_however_they_end() {
+        for end in ["\n", "\r\n", "\r"] {
+            let mut loader = Loader { lines: LINE_LIMIT - 3, ..Loader::default() };
+            let text = ["apiVersion: v1", "kind: K", "metadata: {name: a}", ""].join(end);
+            assert!(loader.file("a", text.into_bytes()).is_ok());
+            let error = loader.file("b", end.into()).unwrap_err();
+            assert_eq!(error.to_string(), "With b, the input has more than 4000000 lines.");
+        }
     }
 
     #[test]
