@@ -16,6 +16,7 @@ use kube::{Config, client::ConfigExt};
 use openssl::ssl::SslVerifyMode;
 use tokio::{task::spawn_blocking, time::timeout};
 use tower::{BoxError, ServiceBuilder, ServiceExt, timeout::Timeout};
+use tower_http::decompression::{Decompression, DecompressionBody};
 
 use super::{
     Caller, DEADLINE, Kube,
@@ -97,10 +98,11 @@ fn transport(mut config: Config, caller: Caller, deadline: Duration) -> Result<T
         .http2_keep_alive_interval(PING)
         .http2_keep_alive_timeout(PING)
         .http2_keep_alive_while_idle(true)
-        .build(net::Connector::new(Timeout::new(connector(&config)?, CONNECT_DEADLINE)))
-        .map_response(|reply: http::Response<Incoming>| {
-            reply.map(|body| body.map_err(BoxError::from).boxed_unsync())
-        })
+        .build(net::Connector::new(Timeout::new(connector(&config)?, CONNECT_DEADLINE)));
+    // A command lists every Node, often from afar. The manager is near, and its lists are short.
+    let connection = Decompression::new(connection)
+        .gzip(caller != Caller::Manager && !config.disable_compression)
+        .map_response(|reply: http::Response<DecompressionBody<Incoming>>| reply.map(BodyExt::boxed_unsync))
         .map_err(BoxError::from);
     let ruled = layers::with_rules(deadline, caller, layers::over_a_connection(Transport::new(connection)));
     let service = ServiceBuilder::new()

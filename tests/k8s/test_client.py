@@ -27,6 +27,26 @@ def test_the_client_pages_patches_metadata_and_deletes(site, namespace):
     assert any("continue=" in call.path for call in front.calls)
 
 
+def test_a_command_takes_a_long_list_compressed_and_refuses_it_cut_short(site):
+    site.openstack()
+    site.kube.patch("Machine", "master-0", MACHINE_API, metadata={"annotations": {"padding": "x" * 200_000}})
+    front, compressed = site.api_front(), []
+
+    def keep(share):
+        def rewrite(reply):
+            if reply.headers.get("content-encoding") == "gzip":
+                compressed.append(reply)
+                reply.body = reply.body[: int(len(reply.body) * share)]
+            return reply
+
+        front.rewrite = rewrite
+        return site.command("plan", "--server", front.url)
+
+    assert keep(1).returncode == 0 and compressed
+    done = keep(0.5)
+    assert (done.returncode, done.stdout) == (1, "") and "Could not read machines" in done.stderr
+
+
 def test_a_list_counts_only_if_every_page_arrives(site):
     site.openstack()
     front = site.api_front()
