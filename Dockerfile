@@ -22,7 +22,7 @@ WORKDIR /build
 COPY Cargo.toml Cargo.lock README.md ./
 COPY src src
 # The manager has no use for the tenant commands.
-RUN cargo build --release --locked --no-default-features
+RUN cargo build --profile image --locked --no-default-features
 
 FROM ${BASE_IMAGE}
 ARG VERSION=0.4.0
@@ -35,7 +35,7 @@ LABEL io.openshift.release.operator="true" \
       org.opencontainers.image.licenses="Apache-2.0" \
       org.opencontainers.image.version="${VERSION}" \
       org.opencontainers.image.revision="${REVISION}"
-COPY --from=builder /build/target/release/infracluster-controller /infracluster-controller
+COPY --from=builder /build/target/image/infracluster-controller /infracluster-controller
 COPY manifests /manifests
 COPY LICENSE /licenses/LICENSE
 USER 65532:65532

@@ -1,4 +1,4 @@
-"""Measures the release build, and in turn any controller that takes the Go original's flags."""
+"""Measures the commands and the image's manager, and in turn any controller that takes the Go original's flags."""
 
 import argparse
 import itertools
@@ -18,7 +18,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from . import bench_roll, fleet, load, machine_api, tools, workers
 from .kube import CAPI_MACHINE
-from .lab import lab, release_binary
+from .lab import image_binary, lab, release_binary
 from .manager import Manager
 from .process import Process, eventually
 from .proxy import Call
@@ -334,8 +334,9 @@ def main() -> None:
         return
     if args.peer and not args.peer.is_file():
         parser.error(f"{args.peer} is not a file")
-    binaries = {"ours": release_binary()} | ({"peer": args.peer.resolve()} if args.peer else {})
-    with lab(binaries["ours"], real_crds=args.crds) as site:
+    commands = release_binary()
+    binaries = {"ours": image_binary()} | ({"peer": args.peer.resolve()} if args.peer else {})
+    with lab(commands, real_crds=args.crds) as site:
         site.openstack()
         site.admit_peer()
         bench = Bench(site, binaries)
@@ -367,7 +368,7 @@ def main() -> None:
             site.kube.call("DELETE", site.kube.path("Node"))
             bench.cluster_api_workers(min(args.rounds, 3))
     if not args.quick:
-        with lab(binaries["ours"], with_cloud=False) as bench.site:
+        with lab(commands, with_cloud=False) as bench.site:
             bench.machine_api_workers(min(args.rounds, 3))
     bench.report()
 

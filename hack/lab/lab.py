@@ -14,13 +14,19 @@ def release_binary() -> Path:
     return tools.build("--release")["infracluster-controller"]
 
 
+def image_binary() -> Path:
+    tools.say("Building the manager as the image has it")
+    return tools.build("--profile=image", "--no-default-features")["infracluster-controller"]
+
+
 @contextmanager
 def lab(
     binary: Path | None = None, with_cloud: bool = True, real_crds: Path | None = None, with_workers: bool = False
 ) -> Iterator[site.Site]:
     """An empty cluster with the default RBAC. Without a `binary`, the debug build runs on it."""
-    tools.say("Building the operator")
-    built = tools.build()
+    if not binary:
+        tools.say("Building the operator")
+        binary = tools.build()["infracluster-controller"]
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="infracluster-lab-")))
         openstack = None
@@ -35,6 +41,6 @@ def lab(
         own = crds.generated() | (workers.stand_ins() if with_workers else {})
         plane.use_crds(own | (crds.from_folder(real_crds) if real_crds else {}))
         site.prepare(plane)
-        cluster = site.Site(stack, folder, plane, binary or built["infracluster-controller"], openstack)
+        cluster = site.Site(stack, folder, plane, binary, openstack)
         cluster.install()
         yield cluster

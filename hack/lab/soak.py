@@ -1,4 +1,4 @@
-"""Checks that the release build's memory does not grow: under churn, hostile clients and outages."""
+"""Checks that the manager's memory does not grow: under churn, hostile clients and outages."""
 
 import argparse
 import itertools
@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from . import load, tools
-from .lab import lab, release_binary
+from .lab import image_binary, lab
 from .manager import Manager
 from .proxy import TcpProxy
 from .site import NAME, Site
@@ -68,7 +68,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.rounds < 100:
         parser.error("--rounds must be at least 100")
-    with lab(release_binary()) as site:
+    with lab(image_binary()) as site:
         site.openstack(apiServerInternalIPs=[])
         link = site.api_link()
         manager = site.start(server=link.url)
