@@ -10,7 +10,7 @@ from lab.process import eventually, repeating
 from lab.site import ACCOUNT, MACHINE_API
 from lab.workers import PLACEHOLDER, SOURCE, TEMPLATE, Tenant
 from machinesets import names, rolls
-from walk import INSTALL, PATIENCE, TECH_PREVIEW, do, made_by_openshift, mirrored
+from walk import INSTALL, MIRRORS_ONLY_PORTS, PATIENCE, TECH_PREVIEW, do, made_by_openshift, mirrored
 
 
 def the_worker(site, tenant):
@@ -68,6 +68,8 @@ def test_a_set_is_rolled_beside_its_mirror_and_again_once_it_is_migrated(openshi
     if lacking := managers.lacking(managers_home):
         pytest.skip(f"ignored without {managers_home.name}/{lacking[0]} in --peers")
     tenant = Tenant(compute)
+    if managers_home.name == MIRRORS_ONLY_PORTS:
+        tenant.spec |= {"networks": [], "ports": [{"networkID": tenant.facts["network"]}]}
     site = openshift(tenant)
     do(site, TECH_PREVIEW)
     site.plane.use_crds(site.plane.crds | managers.other_crds(managers_home))

@@ -15,7 +15,18 @@ from lab.process import eventually, repeating
 from lab.site import ACCOUNT
 from lab.workers import PLACEHOLDER, SOURCE, TEMPLATE, Tenant
 from machinesets import deletes, rolls
-from walk import IMAGE, INSTALL, PATIENCE, TECH_PREVIEW, TRIAL, WORKER, do, made_by_openshift, mirrored
+from walk import (
+    IMAGE,
+    INSTALL,
+    MIRRORS_ONLY_PORTS,
+    PATIENCE,
+    TECH_PREVIEW,
+    TRIAL,
+    WORKER,
+    do,
+    made_by_openshift,
+    mirrored,
+)
 
 LAST_RELEASE = "a6db3b4"
 # What keeps workers drained, and the last release did not have.
@@ -70,7 +81,8 @@ def test_from_nothing_to_a_worker_and_back(openshift, compute, stack, managers_h
 
     do(site, TECH_PREVIEW)
     made_by_openshift(site)
-    mirrored(site)
+    if managers_home.name != MIRRORS_ONLY_PORTS:
+        mirrored(site)
     before = everything(site, tenant)
     do(site, INSTALL)
     report = status(site)
@@ -99,7 +111,7 @@ def test_from_nothing_to_a_worker_and_back(openshift, compute, stack, managers_h
     }
     assert site.kube.get(CAPI_MACHINE, PLACEHOLDER)["metadata"]["uid"] == kept
 
-    site.kubectl("delete", f"--filename={DRAIN}")
+    site.kubectl("delete", "--ignore-not-found", f"--filename={DRAIN}")
     install_the_last_release(site)
     assert levels(status(site))["drain"] == ("ok" if managers_home.name in ("4.20", "4.22") else "fail")
     do(site, INSTALL)

@@ -16,6 +16,8 @@ LAST_IMAGE = f"image-registry.openshift-image-registry.svc:5000/{NAMESPACE}/infr
 [README] = re.findall(r"## From nothing to a worker\n.*?```sh\n(.*?)```", (tools.ROOT / "README.md").read_text(), re.S)
 BUILD, TRIAL, TECH_PREVIEW, PUSH, INSTALL, WORKER = README.replace("MACHINESET", SOURCE).splitlines()
 PATIENCE = 400
+# Its migration gives each network and subnet both an id and a filter, which CAPO refuses.
+MIRRORS_ONLY_PORTS = "4.20"
 
 
 def do(site, command, expected=0):
