@@ -13,6 +13,7 @@ use crate::workers::{
 pub const GRACE: u32 = 8;
 
 #[derive(Clone, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "each is set by someone else")]
 pub struct Machine {
     pub name: String,
     pub version: u32,
