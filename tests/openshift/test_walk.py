@@ -131,9 +131,9 @@ def test_from_nothing_to_a_worker_and_back(openshift, compute, stack, managers_h
         return {(kind, name) for kind, name in objects if kind != TEMPLATE}
 
     eventually(lambda: without_templates(everything(site, tenant)) == without_templates(before), "all of ours to go")
-    [template] = site.kube.items(TEMPLATE)
-    mirror = site.kube.get(CAPI_MACHINE_SET, SOURCE)
-    assert template["metadata"]["name"] == mirror["spec"]["template"]["spec"]["infrastructureRef"]["name"]
+    mirrors = site.kube.items(CAPI_MACHINE_SET)
+    of_the_mirrors = [each["spec"]["template"]["spec"]["infrastructureRef"]["name"] for each in mirrors]
+    assert [template["metadata"]["name"] for template in site.kube.items(TEMPLATE)] == of_the_mirrors
     assert stored == [site.object(kind)["metadata"]["uid"] for kind in ("Cluster", "OpenStackCluster")]
 
 
