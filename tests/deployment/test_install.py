@@ -24,7 +24,7 @@ from helpers import (
 from lab import crds, platforms, release, shipped, tools, workers
 from lab.kube import NAMESPACE
 from lab.process import eventually
-from lab.site import ACCOUNT, MACHINE_API, NAME, POLICY_KINDS, SECRET, with_components
+from lab.site import ACCOUNT, MACHINE_API, NAME, POLICY_KINDS, SECRET, identity, with_components
 
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (tools.ROOT / "docs/install.md").read_text(), re.S)
 [KUSTOMIZATION] = (text for language, text in BLOCKS if language == "yaml")
@@ -95,10 +95,6 @@ def test_install_prints_what_kustomize_builds(site, on, platform, overlay):
         assert kinds == sorted(kinds, key=lambda kind: kind not in POLICY_KINDS)
     assert "ValidatingAdmissionPolicy" in site.command(*INSTALL, "-oyaml", env={"RELEASE_VERSION": "4.15.30"}).stdout
     assert not site.kube.get("Deployment", ACCOUNT)
-
-
-def identity(found):
-    return found["kind"], found["metadata"].get("namespace", ""), found["metadata"]["name"]
 
 
 @installs
