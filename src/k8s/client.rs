@@ -173,9 +173,20 @@ impl Kube {
     /// Deletes only the object with that uid, and never a namesake that has taken its place. One that is
     /// gone already counts as deleted.
     pub async fn delete(&self, query: &Query, uid: &str) -> Result<(), Error> {
-        let only_it = Preconditions { uid: Some(uid.into()), resource_version: None };
-        let params =
-            DeleteParams { dry_run: self.is_dry_run, ..DeleteParams::background().preconditions(only_it) };
+        self.delete_if(query, Preconditions { uid: Some(uid.into()), resource_version: None }).await
+    }
+
+    /// For a deletion that was decided on what the object said. If that has changed, it fails with a conflict.
+    pub async fn delete_version(&self, query: &Query, resource_version: &str) -> Result<(), Error> {
+        self.delete_if(query, Preconditions { uid: None, resource_version: Some(resource_version.into()) })
+            .await
+    }
+
+    async fn delete_if(&self, query: &Query, preconditions: Preconditions) -> Result<(), Error> {
+        let params = DeleteParams {
+            dry_run: self.is_dry_run,
+            ..DeleteParams::background().preconditions(preconditions)
+        };
         match self.api(query).delete(query.object_name(), &params).await.map_err(Cause::from) {
             Ok(_) | Err(Cause::Status { code: 404, resource: Some(_), .. }) => Ok(()),
             Err(cause) => Err(Error::new(Verb::Delete, query, cause).of(self.caller)),
@@ -297,6 +308,7 @@ mod tests {
         kube.patch(&one, version, &relabel).await.unwrap();
         assert!(kube.patch(&one, version, &relabel).await.unwrap_err().is_conflict());
         assert!(kube.delete(&one, "a namesake's").await.unwrap_err().is_conflict());
+        assert!(kube.delete_version(&one, version).await.unwrap_err().is_conflict());
         assert_eq!(metadata().await.unwrap()["labels"], json!({"new": "1"}));
         for _ in 0..2 {
             kube.delete(&one, uid).await.unwrap();

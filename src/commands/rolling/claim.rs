@@ -99,14 +99,11 @@ impl Claim {
         }
     }
 
-    /// Unless another roll has taken it since.
     pub async fn remove(self, kube: &Kube) -> Result<(), k8s::Error> {
-        let Some(ours) = self.stored else { return Ok(()) };
-        let found: Option<Lease> = Reader::Live(kube).get(&self.query).await?;
-        if found.is_some_and(|found| found.metadata.resource_version == ours.metadata.resource_version) {
-            kube.delete(&self.query, ours.metadata.uid()).await?;
+        match &self.stored {
+            Some(ours) => delete_unless_taken(kube, &self.query, ours).await,
+            None => Ok(()),
         }
-        Ok(())
     }
 
     async fn write(&mut self, kube: &Kube, state: &State) -> Result<(), k8s::Error> {
@@ -144,10 +141,18 @@ pub async fn forget_the_finished(kube: &Kube, api: Api) -> Result<(), k8s::Error
     for (found, state) in &states {
         if states.iter().all(|(_, other)| other.request != state.request || other.phase == Phase::Finished) {
             let query = Query::named(LEASE, found.metadata.name()).within(api.namespace());
-            kube.delete(&query, found.metadata.uid()).await?;
+            delete_unless_taken(kube, &query, found).await?;
         }
     }
     Ok(())
+}
+
+/// Another roll may have taken the Lease since it was read.
+async fn delete_unless_taken(kube: &Kube, query: &Query, lease: &Lease) -> Result<(), k8s::Error> {
+    match kube.delete_version(query, lease.metadata.resource_version.as_deref().unwrap_or_default()).await {
+        Err(error) if error.is_conflict() => Ok(()),
+        deleted => deleted,
+    }
 }
 
 /// USER@HOST:PID

@@ -45,7 +45,7 @@ impl Writer<'_> {
         let name = &machine.name;
         let (metadata, told) = match (step, label) {
             (Step::Delete(_), _) => {
-                self.kube.delete(&self.lookout.machine(name), &machine.uid).await?;
+                self.kube.delete_version(&self.lookout.machine(name), &machine.resource_version).await?;
                 return Ok(Some(format!("Machine {name} deleted, so {} drains it", set.api)));
             }
             (Step::Release(_), Some((key, _))) => (

@@ -2,9 +2,10 @@
 
 import pytest
 
+from lab.kubelets import READY
 from lab.process import eventually
 from lab.site import MACHINE_API
-from rolling import NOT_READY, SET, Running, assert_nothing_is_left, outdated_set, roll, rolls, row
+from rolling import NOT_READY, SET, Running, assert_nothing_is_left, kubeconfig_through, outdated_set, roll, rolls, row
 
 
 @rolls
@@ -106,15 +107,38 @@ def test_a_worker_that_would_lose_something_is_refused_by_name(site, mapi):
 
 
 @rolls
-def test_a_worker_that_loses_its_drain_meanwhile_is_not_deleted(site, mapi):
+@pytest.mark.parametrize("moment", ["while the roll waits", "while its deletion is on the way"])
+def test_a_worker_that_loses_its_drain_meanwhile_is_not_deleted(site, mapi, moment):
     outdated_set(mapi, 1)
     mapi.new_node = {"status": NOT_READY}
-    running = Running(site, SET)
+    front = site.api_front()
+    running = Running(site, SET, env=kubeconfig_through(site, front))
     running.says("The network is not ready")
-    skipped = {"annotations": {"machine.openshift.io/exclude-node-draining": ""}}
-    site.kube.patch("Machine", "worker-0", MACHINE_API, metadata=skipped)
-    site.kube.patch("Node", "worker-1", status={"conditions": [{"type": "Ready", "status": "True"}]})
+
+    def skip_the_drain():
+        skipped = {"annotations": {"machine.openshift.io/exclude-node-draining": ""}}
+        site.kube.patch("Machine", "worker-0", MACHINE_API, metadata=skipped)
+
+    if moment == "while the roll waits":
+        skip_the_drain()
+    else:
+        front.intercept = lambda call: skip_the_drain() if call.method == "DELETE" else None
+    site.kube.patch("Node", "worker-1", status=READY)
     assert "exclude-node-draining" in running.ends(1) and mapi.log == ["+worker-1"]
+
+
+@rolls
+def test_a_lease_that_another_roll_has_just_taken_stays(site, mapi):
+    outdated_set(mapi, 1)
+    front, name = site.api_front(), f"infracluster-roll-{SET}"
+
+    def take_it(call):
+        if call.method == "DELETE" and "/leases/" in call.path:
+            site.kube.patch("Lease", name, MACHINE_API, spec={"holderIdentity": "another"})
+
+    front.intercept = take_it
+    roll(site, SET, env=kubeconfig_through(site, front))
+    assert site.kube.get("Lease", name, MACHINE_API)["spec"]["holderIdentity"] == "another"
 
 
 def test_the_control_plane_and_a_migrating_set_are_left_alone(site, mapi):
