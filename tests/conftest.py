@@ -14,7 +14,7 @@ import pytest
 from lab import crds, platforms
 from lab.cloud import Cloud
 from lab.control_plane import ControlPlane, NoControllerManager
-from lab.process import eventually
+from lab.process import eventually, keep_to_own_cores
 from lab.site import Site, prepare
 from lab.workers import Tenant
 
@@ -40,6 +40,8 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "changes(*patterns): what the commands may change or delete in this test")
     if "LAB" not in os.environ:
         raise pytest.UsageError("run the tests with hack/test, which starts the cloud")
+    if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+        keep_to_own_cores(int(worker.removeprefix("gw")), int(os.environ["PYTEST_XDIST_WORKER_COUNT"]))
 
 
 def pytest_collection_modifyitems(items):

@@ -111,7 +111,7 @@ class ControlPlane:
             "--service-account-issuer=https://lab.invalid", f"--service-account-key-file={self.serving.key}",
             f"--service-account-signing-key-file={self.serving.key}",
             "--audit-policy-file=audit.json", f"--audit-log-path={self.audit_log}", "--audit-log-maxsize=10000",
-            *self.flags,
+            "--enable-priority-and-fairness=false", *self.flags,
         ]  # fmt: skip
         return Process(command, self.folder / "kube-apiserver.log", GO_SETTINGS)
 

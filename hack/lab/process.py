@@ -118,6 +118,12 @@ def eventually(condition: Callable[[], T | None], what: str, timeout: float = 40
     return result
 
 
+def keep_to_own_cores(worker: int, workers: int) -> None:
+    """For this process and its children, which mostly wake each other. Across cores that costs far more."""
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[worker % len(cores) :: workers])
+
+
 # A server takes a while to bind its port. Until this process ends, no other lab picks one of these.
 CLAIMS: list[socket.socket] = []
 

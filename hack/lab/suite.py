@@ -40,6 +40,8 @@ def main() -> int:
         if failed := subprocess.run(["cargo", "test", "--locked", "--quiet"], cwd=tools.ROOT, check=False).returncode:
             return failed
     tools.control_plane_binaries()
+    # The lab's servers inherit it, and so interrupt each other less.
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="infracluster-lab-")))
         tools.say("Starting Keystone and Neutron")
