@@ -241,6 +241,9 @@ def commands_change_only_what_is_expected(request, monkeypatch):
     changes = {change for site in sites for change in site.changes_by_commands()}
     unexpected = [change for change in sorted(changes) if not any(fnmatch.fnmatch(change, each) for each in expected)]
     assert not unexpected, f"the commands did more than the test expects: {unexpected}"
+    calls = [call for site in sites if hasattr(site, "front") for call in site.front.calls]
+    has_reached_nova = any(call.answered and call.path.startswith("/nova/") for call in calls)
+    assert "compute" in request.fixturenames or not has_reached_nova, "alone, it would fail without the fixture compute"
 
 
 @pytest.fixture
@@ -267,8 +270,8 @@ def on(site, every_generated):
 
 
 @pytest.fixture
-def crd_set(every_crd):
-    """What OpenStack needs of `every_crd`. The site starts with these installed."""
+def crd_set(every_crd, compute):
+    """What OpenStack needs of `every_crd`. The site starts with these installed. On v1alpha7, Nova is asked too."""
     return crds.needed(every_crd, "OpenStackCluster")
 
 

@@ -51,7 +51,7 @@ def test_creates_both_in_order_at_the_storage_versions(site, crd_set):
         infra["metadata"]["uid"],
         cluster["metadata"]["uid"],
     }
-    # On v1alpha7, Nova is asked for a bastion too, once the lab has a Nova.
+    # On v1alpha7, Nova is asked for a bastion too.
     calls = [call for call in site.front.calls if version_of(infra) != "v1alpha7" or "/servers" not in call.path]
     assert [call.method for call in calls] == ["POST"] + ["GET"] * 5
     degraded = site.conditions()["Degraded"]

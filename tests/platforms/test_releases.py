@@ -114,8 +114,8 @@ def write_row(release, row):
         file.truncate()
 
 
-def test_every_platform_gets_its_objects_or_is_told_why_not(own_site, release_folder, request):
-    site, real = own_site, crds.from_folder(release_folder)
+def test_every_platform_gets_its_objects_or_is_told_why_not(own_site, release_folder, compute, request):
+    site, real = own_site, crds.lean(release_folder)
     site.plane.use_crds(crds.needed(real, "Machine", "MachineSet", "AzureClusterIdentity", *KINDS.values()))
     enforce_policies(site, release_folder)
     row = f"| {release_folder.name} | {' | '.join(run(site, name, release_folder) for name in KINDS)} |\n"

@@ -132,7 +132,7 @@ def test_a_tie_gives_names_and_ports_to_choose_by(site):
     assert example in refusal(site, "AmbiguousNetwork")
 
 
-def test_v1alpha7_says_its_limit_and_takes_a_named_external_network(site, generated):
+def test_v1alpha7_says_its_limit_and_takes_a_named_external_network(site, generated, compute):
     site.plane.use_crds(crds.only(generated, OpenStackCluster="v1alpha7"))
     facts, external = site.openstack("provider"), site.cloud.topologies["standard"]["external"]
     assert external in refusal(site, "ExternalNetworkRequired")
