@@ -58,6 +58,8 @@ class StandIn:
     def __init__(self, site):
         self.site, self.kube, self.numbers = site, managers_account(site), itertools.count()
         self.is_drain_blocked = False
+        # It makes no worker until it lacks that many, so that a test need not race it.
+        self.batch = 1
         # What happened to each worker, in order.
         self.log = []
 
@@ -69,7 +71,8 @@ class StandIn:
                 own = [each for each in all_ if name in (owner["name"] for owner in each.get("ownerReferences", []))]
                 selector = machine_set["spec"]["selector"].get("matchLabels", {}).items()
                 counted = [each for each in own if selector <= each.get("labels", {}).items()]
-                for _ in range(wanted - len(counted)):
+                lacking = wanted - len(counted)
+                for _ in range(lacking if lacking >= self.batch else 0):
                     self.make(machine_set)
                 counted.sort(
                     key=lambda each: ("deletionTimestamp" not in each, MARK not in each.get("annotations", {}))

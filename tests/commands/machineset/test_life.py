@@ -83,6 +83,7 @@ def test_a_roll_that_is_killed_after_each_write_adds_before_it_removes(site):
 def test_max_surge_and_a_zone_which_is_not_in_the_template(site):
     create(site, 2)
     change(site, availabilityZone="az1")
+    site.capi.batch = 2
     succeeds(site, *OFFLINE, "--roll", "--max-surge=5")
     assert site.capi.log == ["+worker-2", "+worker-3", "-worker-0", "-worker-1"]
     before = stored(site)
