@@ -25,6 +25,10 @@ def address_of(crd: Json) -> str:
     return address(crd["spec"]["names"]["kind"], crd["spec"]["group"])
 
 
+def root_of(api_version: str) -> str:
+    return "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
+
+
 class ApiError(LabError):
     def __init__(self, what: str, reply: Reply) -> None:
         super().__init__(f"{what}: {reply.status} {reply.text[:1500]}")
@@ -56,12 +60,17 @@ class Kube:
         client.headers = self.headers | headers
         return client
 
-    def discover(self) -> None:
-        groups = [group["preferredVersion"]["groupVersion"] for group in self.call("GET", "/apis")["groups"]]
-        for version in [*groups, "v1"]:
-            for resource in self.call("GET", "/api/v1" if version == "v1" else f"/apis/{version}")["resources"]:
+    def resources(self) -> Iterator[tuple[str, Json]]:
+        """What discovery lists, but for subresources, each with its API version. The preferred one comes last."""
+        groups = [each["groupVersion"] for group in self.call("GET", "/apis")["groups"] for each in group["versions"]]
+        for version in [*reversed(groups), "v1"]:
+            for resource in self.call("GET", root_of(version))["resources"]:
                 if "/" not in resource["name"]:
-                    self.kinds[resource["kind"]] = (version, resource["name"], resource["namespaced"])
+                    yield version, resource
+
+    def discover(self) -> None:
+        for version, resource in self.resources():
+            self.kinds[resource["kind"]] = (version, resource["name"], resource["namespaced"])
 
     def learn(self, crd: Json) -> None:
         spec = crd["spec"]
@@ -91,7 +100,7 @@ class Kube:
         """An empty namespace is all of them."""
         version, plural, namespaced = self.kinds[kind]
         scope = f"/namespaces/{namespace}" if namespaced and namespace else ""
-        return f"/{'api' if version == 'v1' else 'apis'}/{version}{scope}/{plural}/{name}".rstrip("/")
+        return f"{root_of(version)}{scope}/{plural}/{name}".rstrip("/")
 
     def get(self, kind: str, name: str, namespace: str = NAMESPACE) -> Json | None:
         try:

@@ -36,7 +36,7 @@ def pack(binary: Path, output: Path) -> Path:
             (folder / "completions" / file).write_text(script)
         for file in ("LICENSE", "CHANGELOG.md"):
             shutil.copy(tools.ROOT / file, folder)
-        with tarfile.open(archive, "w:gz") as tar:
+        with tarfile.open(archive, "w:gz", compresslevel=6) as tar:
             tar.add(folder, name, filter=without_an_owner)
     digest = hashlib.sha256(archive.read_bytes()).hexdigest()
     archive.with_name(f"{archive.name}.sha256").write_text(f"{digest}  {archive.name}\n")

@@ -13,14 +13,14 @@ def version(folder: Path) -> str:
 
 
 def documents(folder: Path, pattern: str) -> list[Json]:
-    return [yaml.safe_load(path.read_text()) for path in sorted(folder.glob(pattern))]
+    return [yaml.load(path.read_text(), yaml.CSafeLoader) for path in sorted(folder.glob(pattern))]
 
 
 def feature_sets(folder: Path) -> dict[str, Json]:
     """The enabled and the disabled gates, by feature set."""
     result = {}
     for path in folder.glob("featuregates/*.yaml"):
-        [gates] = yaml.safe_load(path.read_text())["status"]["featureGates"]
+        [gates] = yaml.load(path.read_text(), yaml.CSafeLoader)["status"]["featureGates"]
         result[path.stem] = {key: [gate["name"] for gate in gates.get(key, [])] for key in ("enabled", "disabled")}
     return result
 

@@ -22,7 +22,7 @@ from helpers import (
     status,
 )
 from lab import crds, platforms, release, shipped, tools, workers
-from lab.kube import NAMESPACE
+from lab.kube import NAMESPACE, root_of
 from lab.process import eventually
 from lab.site import ACCOUNT, MACHINE_API, NAME, POLICY_KINDS, SECRET, identity, with_components
 
@@ -33,9 +33,14 @@ INSTALL = ("install", f"--image={IMAGE}")
 
 
 def everything(site):
-    kinds = site.kubectl("api-resources", "--verbs=list", "--output=name").split()
-    lasting = [kind for kind in kinds if not kind.startswith(("events", "componentstatuses", "ipaddresses"))]
-    return set(site.kubectl("get", ",".join(lasting), "--all-namespaces", "--output=name").split())
+    """Each object that lasts, named as `oc get -o name` names it."""
+    found, passing = set(), ("Event", "ComponentStatus", "IPAddress")
+    for version, resource in site.kube.resources():
+        if "list" in resource["verbs"] and resource["kind"] not in passing:
+            kind = f"{resource['kind'].lower()}.{version.rpartition('/')[0]}".rstrip(".")
+            listed = site.kube.call("GET", f"{root_of(version)}/{resource['name']}")["items"]
+            found |= {f"{kind}/{each['metadata']['name']}" for each in listed}
+    return found
 
 
 @pytest.fixture

@@ -2,10 +2,8 @@
 
 import copy
 
-import yaml
-
 from helpers import denial
-from lab import crds, tools, workers
+from lab import crds, releases, tools, workers
 from lab.control_plane import ControlPlane
 from lab.process import eventually
 from lab.site import MACHINE_API, NAME, Site, prepare
@@ -45,12 +43,12 @@ def test_each_release_admits_the_objects(release_folder, tenant, generated, bina
     (tmp_path / "plane").mkdir()
     plane = ControlPlane(stack, tmp_path / "plane")
     prepare(plane)
-    real = crds.from_folder(release_folder)
+    real = crds.lean(release_folder)
     plane.use_crds(generated | workers.needed(real) | crds.stand_ins({"AWSCluster": "infrastructure.cluster.x-k8s.io"}))
     site = Site(stack, tmp_path, plane, binary, tenant.cloud)
     site.secrets = ["-password"]
     tenant.install(site)
-    policies = [yaml.safe_load(path.read_text()) for path in release_folder.glob("policies/*.yaml")]
+    policies = releases.documents(release_folder, "policies/*.yaml")
     if policies:
         enforce(site, policies)
 
