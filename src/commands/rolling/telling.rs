@@ -38,15 +38,12 @@ impl Run<'_> {
             Awaited::Worker(progress) => progress.describe(platform),
             other => other.describe(platform),
         };
+        let fault_of = |name| index_of(name).map(|index| in_full(&judged.about(index))).unwrap_or_default();
         let cause = match failure {
             Failure::Failed(name) => {
-                let cause = index_of(name).map(|index| in_full(&judged.about(index))).unwrap_or_default();
-                format!("The new worker {name} has not become usable. {cause}")
+                format!("The new worker {name} has not become usable. {}", fault_of(name))
             }
-            Failure::Closed(name) => {
-                let cause = index_of(name).map(|index| in_full(&judged.about(index))).unwrap_or_default();
-                format!("The new worker {name} is no longer usable. {cause}")
-            }
+            Failure::Closed(name) => format!("The new worker {name} is no longer usable. {}", fault_of(name)),
             Failure::Vanished(name) => {
                 let seen = self.last_faults.iter().find(|(own, _)| own == name).map(|(_, awaited)| awaited);
                 let complaints =
