@@ -9,7 +9,7 @@ use std::{
 use clap::Args;
 use tokio::time::timeout;
 
-use super::{credentials::CredentialFlags, go, output, status::print_checklist};
+use super::{credentials::CredentialFlags, go, output, plugin, status::print_checklist};
 use crate::{
     NAME,
     commands::{
@@ -28,14 +28,19 @@ use crate::{
 /// A log shows no progress line, so after this long it is told why nothing happens.
 const SILENCE: Duration = Duration::from_secs(20);
 
-const EXAMPLES: &str = "\
+fn examples() -> String {
+    let program = plugin::program();
+    format!(
+        "\
 Examples:
-  infracluster-controller install --image registry.example.com/infracluster-controller:0.4.0 --wait 10m
-  infracluster-controller install --image IMAGE --status-job -o yaml    For a GitOps tool";
+  {program} install --image registry.example.com/infracluster-controller:0.4.0 --wait 10m
+  {program} install --image IMAGE --status-job -o yaml    For a GitOps tool"
+    )
+}
 
 /// Install or upgrade the manager, with what this platform and release need
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = examples())]
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct Install {
     /// The manager's image, of the same release as this command

@@ -11,7 +11,7 @@ use clap::{ArgGroup, Args};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{credentials::CredentialFlags, go, output, roll::Console, table};
+use super::{credentials::CredentialFlags, go, output, plugin, roll::Console, table};
 use crate::{
     api::{self, machine},
     commands::{
@@ -36,18 +36,23 @@ use crate::{
     },
 };
 
-const EXAMPLES: &str = "\
+fn examples() -> String {
+    let program = plugin::program();
+    format!(
+        "\
 Examples:
-  infracluster-controller machineset                                  List the Machine API's MachineSets
-  infracluster-controller machineset demo-worker-0                    Print the objects, and check the cloud
-  infracluster-controller machineset demo-worker-0 --create --wait 15m
-  infracluster-controller machineset demo-worker-0 --roll --dry-run   Show what a changed source would replace
-  infracluster-controller machineset demo-worker-0 --delete";
+  {program} machineset                                  List the Machine API's MachineSets
+  {program} machineset demo-worker-0                    Print the objects, and check the cloud
+  {program} machineset demo-worker-0 --create --wait 15m
+  {program} machineset demo-worker-0 --roll --dry-run   Show what a changed source would replace
+  {program} machineset demo-worker-0 --delete"
+    )
+}
 
 /// Make, roll and remove Cluster API workers like those of a Machine API MachineSet (OpenStack)
 #[derive(Args)]
 #[command(
-    after_help = EXAMPLES,
+    after_help = examples(),
     group = ArgGroup::new("input").args(["source", "filename"]).multiple(true),
     group = ArgGroup::new("action").args(["create", "roll", "delete"]).requires("input").conflicts_with("output"),
 )]

@@ -27,18 +27,23 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind,
 use crate::{NAME, commands::Failure, text::message};
 use connection::Connection;
 
-const EXAMPLES: &str = "\
+fn examples() -> String {
+    let program = plugin::program();
+    format!(
+        "\
 With no command, it runs the manager. Flags may also be written as Go programs take them, with one dash.
 
 Examples:
-  infracluster-controller workers                See the worker sets, and what is outdated
-  infracluster-controller status                 See what is wrong
-  infracluster-controller plan                   See what would be created, and why
-  infracluster-controller --leader-elect=false   Run the manager from a workstation";
+  {program} workers                See the worker sets, and what is outdated
+  {program} status                 See what is wrong
+  {program} plan                   See what would be created, and why
+  {program} --leader-elect=false   Run the manager from a workstation"
+    )
+}
 
 /// Makes a running OpenShift cluster known to Cluster API, by creating its InfraCluster and Cluster.
 #[derive(Parser)]
-#[command(name = NAME, version, args_override_self = true, after_help = EXAMPLES)]
+#[command(name = NAME, version, args_override_self = true, after_help = examples())]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -63,7 +68,7 @@ enum Command {
     Cluster(Box<tenant::Cluster>),
     Addons(tenant::Addons),
     /// Print a completion script for a shell
-    #[command(after_help = "Example:\n  source <(infracluster-controller completions bash)")]
+    #[command(after_help = format!("Example:\n  source <({} completions bash)", plugin::program()))]
     Completions {
         shell: clap_complete::Shell,
     },
@@ -101,7 +106,7 @@ fn execute(cli: Cli) -> Result<ExitCode, Failure> {
 }
 
 fn parse() -> Result<Cli, clap::Error> {
-    let plugin = std::env::args_os().next().and_then(|program| plugin::invocation(&program));
+    let plugin = plugin::invocation();
     // The manager has many flags, which only its Deployment gives.
     let mut command = Cli::command().mut_args(|flag| {
         let is_the_managers = !flag.is_global_set();

@@ -4,22 +4,27 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::{choice::ChoiceFlags, credentials::CredentialFlags, output};
+use super::{choice::ChoiceFlags, credentials::CredentialFlags, output, plugin};
 use crate::{
     commands::{Failure, plan},
     k8s::{Kube, Reader},
     report::diagnostics::Diagnostics,
 };
 
-const EXAMPLES: &str = "\
+fn examples() -> String {
+    let program = plugin::program();
+    format!(
+        "\
 Examples:
-  infracluster-controller plan
-  infracluster-controller plan --os-cloud NAME                  Log in with your own clouds.yaml
-  infracluster-controller plan --network ID | oc create -f -    Settle a tie";
+  {program} plan
+  {program} plan --os-cloud NAME                  Log in with your own clouds.yaml
+  {program} plan --network ID | oc create -f -    Settle a tie"
+    )
+}
 
 /// Print the objects that the manager would create, with the evidence on standard error
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = examples())]
 pub struct Plan {
     /// The format of the objects
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]

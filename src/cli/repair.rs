@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::{choice::ChoiceFlags, credentials::CredentialFlags, output};
+use super::{choice::ChoiceFlags, credentials::CredentialFlags, output, plugin};
 use crate::{
     NAME,
     commands::{
@@ -16,14 +16,19 @@ use crate::{
     text::shell,
 };
 
-const EXAMPLES: &str = "\
+fn examples() -> String {
+    let program = plugin::program();
+    format!(
+        "\
 Examples:
-  infracluster-controller repair
-  infracluster-controller repair --network ID    Where the evidence does not decide";
+  {program} repair
+  {program} repair --network ID    Where the evidence does not decide"
+    )
+}
 
 /// Print the steps that replace a wrong InfraCluster; it runs none of them
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = examples())]
 pub struct Repair {
     #[command(flatten)]
     choice: ChoiceFlags,

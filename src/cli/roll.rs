@@ -10,7 +10,7 @@ use std::{
 use clap::{ArgGroup, Args};
 use tokio::time::Instant;
 
-use super::{go, output};
+use super::{go, output, plugin};
 use crate::{
     commands::{
         Failure,
@@ -32,16 +32,21 @@ use crate::{
 /// In a log, the longest silence.
 const HEARTBEAT: Duration = Duration::from_secs(45);
 
-const EXAMPLES: &str = "\
+fn examples() -> String {
+    let program = plugin::program();
+    format!(
+        "\
 Examples:
-  infracluster-controller roll demo-worker-0 --dry-run                    What would change, for a change ticket
-  infracluster-controller roll --all --wait 6h
-  infracluster-controller roll demo-worker-0 --max-surge 0 --max-unavailable 1   With no room for another server
-  infracluster-controller roll --all --image IMAGE -o yaml                A Job that does it inside the cluster";
+  {program} roll demo-worker-0 --dry-run                    What would change, for a change ticket
+  {program} roll --all --wait 6h
+  {program} roll demo-worker-0 --max-surge 0 --max-unavailable 1   With no room for another server
+  {program} roll --all --image IMAGE -o yaml                A Job that does it inside the cluster"
+    )
+}
 
 /// Replace the outdated workers of any set, a new one before each old one. It needs no TechPreview
 #[derive(Args)]
-#[command(after_help = EXAMPLES, group = ArgGroup::new("which").args(["sets", "all"]).required(true))]
+#[command(after_help = examples(), group = ArgGroup::new("which").args(["sets", "all"]).required(true))]
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct Roll {
     /// The sets, one after another, as `workers` names them

@@ -4,7 +4,7 @@ use std::{io, path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::Args;
 
-use super::{Connection, credentials::CredentialFlags, go, output};
+use super::{Connection, credentials::CredentialFlags, go, output, plugin};
 use crate::{
     commands::{
         Failure,
@@ -16,12 +16,17 @@ use crate::{
     text::message,
 };
 
-const EXAMPLES: &str = "\
+fn examples() -> String {
+    let program = plugin::program();
+    format!(
+        "\
 Examples:
-  infracluster-controller status
-  infracluster-controller status --wait 10m                   In a script, after the install
-  infracluster-controller status --must-gather must-gather.local.123
-  infracluster-controller status -o json | jq .drift";
+  {program} status
+  {program} status --wait 10m                   In a script, after the install
+  {program} status --must-gather must-gather.local.123
+  {program} status -o json | jq .drift"
+    )
+}
 
 const TRIAL_PASSED: &str = "\
 The trial passed: with TechPreview on, the manager would create both objects. TechPreview cannot be turned off again, \
@@ -33,7 +38,7 @@ const WORTH_REPEATING: usize = 80;
 
 /// Check the gate, the manager, the cloud and the objects; exit 1 unless all is well
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = examples())]
 pub struct Status {
     /// The format of the checklist
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::{connection::Connection, output};
+use super::{connection::Connection, output, plugin};
 use crate::{
     commands::{Failure, install::uninstall::Removal},
     k8s::{Caller, Connected},
@@ -12,7 +12,7 @@ use crate::{
 
 /// Remove the manager. The Cluster, its InfraCluster, the workers and their drain stay
 #[derive(Args)]
-#[command(after_help = "Example:\n  infracluster-controller uninstall --yes")]
+#[command(after_help = format!("Example:\n  {} uninstall --yes", plugin::program()))]
 pub struct Uninstall {
     /// Ask for no confirmation
     #[arg(long)]

@@ -6,7 +6,7 @@ use clap::Args;
 use jiff::Timestamp;
 
 use super::{
-    Connection, output,
+    Connection, output, plugin,
     table::{self, Row},
 };
 use crate::{
@@ -23,14 +23,19 @@ use crate::{
     workers::{api::Api, outdated::Effect, roll::lease::Activity},
 };
 
-const EXAMPLES: &str = "\
+fn examples() -> String {
+    let program = plugin::program();
+    format!(
+        "\
 Examples:
-  infracluster-controller workers                 Every worker set
-  infracluster-controller workers demo-worker-0   Its Machines, with what is outdated and why";
+  {program} workers                 Every worker set
+  {program} workers demo-worker-0   Its Machines, with what is outdated and why"
+    )
+}
 
 /// List the worker sets of both APIs, and what is outdated. It needs no TechPreview and changes nothing
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = examples())]
 pub struct Workers {
     /// List this set's Machines
     set: Option<String>,

@@ -10,7 +10,7 @@ use clap::Args;
 
 use super::Delivery;
 use crate::{
-    cli::{Connection, output},
+    cli::{Connection, output, plugin},
     commands::{Failure, manifests},
     report::diagnostics::Diagnostics,
     tenant::{
@@ -20,14 +20,19 @@ use crate::{
     },
 };
 
-const EXAMPLES: &str = "\
+fn examples() -> String {
+    let program = plugin::program();
+    format!(
+        "\
 Examples:
-  infracluster-controller addons --name calico --selector cni=calico calico.yaml --apply
-  helm template cilium ./cilium | infracluster-controller addons --name cilium --selector cni=cilium - --apply";
+  {program} addons --name calico --selector cni=calico calico.yaml --apply
+  helm template cilium ./cilium | {program} addons --name cilium --selector cni=cilium - --apply"
+    )
+}
 
 /// Print, create or change a ClusterResourceSet, which installs manifests into tenant clusters
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = examples())]
 pub struct Addons {
     /// Manifests in YAML or JSON, applied in this order; - is standard input
     #[arg(value_name = "FILE", required = true)]

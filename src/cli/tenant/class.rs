@@ -6,23 +6,28 @@ use clap::{Args, Subcommand, ValueEnum};
 
 use super::Delivery;
 use crate::{
-    cli::Connection,
+    cli::{Connection, plugin},
     commands::Failure,
     report::diagnostics::Diagnostics,
     tenant::{class::ClassRequest, designs::Design, names, parts::Setting},
 };
 
-const EXAMPLES: &str = "\
+fn examples() -> String {
+    let program = plugin::program();
+    format!(
+        "\
 Stock OpenShift cannot run a class: it has ClusterTopology off, and no kubeadm or Kamaji provider.
 
 Examples:
-  infracluster-controller class openstack-kamaji --discover --set data_store=default
-  infracluster-controller class metal3 --control-plane kamaji -n tenants --create
-  infracluster-controller class openstack-kamaji --update --set ssh_key=admin | oc replace -f -";
+  {program} class openstack-kamaji --discover --set data_store=default
+  {program} class metal3 --control-plane kamaji -n tenants --create
+  {program} class openstack-kamaji --update --set ssh_key=admin | oc replace -f -"
+    )
+}
 
 /// Print, create or change a ClusterClass with its templates
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = examples())]
 pub struct Class {
     #[command(subcommand)]
     choice: Choice,

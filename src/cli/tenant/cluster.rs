@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Delivery;
 use crate::{
-    cli::{Connection, output},
+    cli::{Connection, output, plugin},
     commands::Failure,
     report::{diagnostics::Diagnostics, error::Error},
     tenant::{
@@ -20,16 +20,21 @@ use crate::{
     },
 };
 
-const EXAMPLES: &str = "\
+fn examples() -> String {
+    let program = plugin::program();
+    format!(
+        "\
 Examples:
-  infracluster-controller cluster --class openstack-kamaji --list-variables
-  infracluster-controller cluster blue --class openstack-kamaji --kubernetes-version 1.33.2 \\
+  {program} cluster --class openstack-kamaji --list-variables
+  {program} cluster blue --class openstack-kamaji --kubernetes-version 1.33.2 \\
       --set data_store=default --set worker_flavor=m1.large --label cni=calico --create
-  infracluster-controller cluster blue --update --kubernetes-version 1.34.1 | oc replace -f -";
+  {program} cluster blue --update --kubernetes-version 1.34.1 | oc replace -f -"
+    )
+}
 
 /// Print, create or change a Cluster of a class, checked against the class's variables
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = examples())]
 pub struct Cluster {
     /// The cluster's name
     #[arg(value_parser = names::name, required_unless_present = "list_variables")]
