@@ -5,8 +5,10 @@ import re
 import pytest
 
 from helpers import checks, levels, make_ready, shell, status
+from lab import crds
 from lab.pki import LOOPBACK, Certificate
 from lab.proxy import HttpProxy
+from lab.site import MACHINE_API, SECRET
 
 
 @pytest.fixture
@@ -122,3 +124,72 @@ def test_where_only_the_proxy_leads_to_the_cloud_nothing_says_that_all_is_well(s
     site.condition("Verified", "AsExpected", timeout=90)
     report = status(site)
     assert report["well"] and levels(report)["proxy"] == "ok"
+
+
+def test_the_trial_before_techpreview_passes_only_if_it_would_work(site, generated):
+    site.openstack()
+    site.feature_set("")
+    site.plane.use_crds(crds.only(generated, OpenStackCluster=None, Cluster=None))
+    site.kube.delete("ClusterOperator", "cluster-api")
+    site.kube.delete("Secret", SECRET)
+    site.secret(SECRET, {"clouds.yaml": site.clouds_yaml()}, MACHINE_API)
+    report = status(site)
+    assert (report["well"], report["trial"], levels(report)["cloud"]) == (True, True, "ok")
+    assert [name for name, level in levels(report).items() if level == "warn"] == ["gate"]
+    assert site.command("status").stdout.splitlines()[-1].startswith("The trial passed")
+    assert (status(site, "--wait=1s")["verdict"], status(site, "--skip-cloud")["verdict"]) == ("unhealthy", "unknown")
+
+    site.secret(SECRET, {"clouds.yaml": site.clouds_yaml({"password": "wrong-password"})}, MACHINE_API)
+    assert status(site)["startWith"] == "credentials"
+    (site.folder / "mine.yaml").write_text(site.clouds_yaml())
+    report = status(site, "--clouds-yaml=mine.yaml")
+    assert report["verdict"] == "unknown" and "were not tested" in checks(report, "credentials")[0]["message"]
+
+
+def test_the_trial_prints_each_step_that_is_missing_for_cluster_api(site, generated):
+    site.openstack()
+    site.feature_set("")
+    site.plane.use_crds(crds.only(generated, OpenStackCluster=None, Cluster=None))
+
+    def set_status(**fields):
+        site.kube.call("PATCH", site.kube.path("ClusterVersion", "version") + "/status", {"status": fields})
+
+    def follow_the_remedy():
+        report = status(site)
+        assert (report["verdict"], report["startWith"]) == ("unhealthy", "provider")
+        assert shell(site, re.findall("`(.*)`", checks(report, "provider")[0]["message"])[0]).returncode == 0
+
+    needed = ["ClusterAPI", "CompatibilityRequirements"]
+    site.kube.patch("ClusterVersion", "version", spec={"capabilities": {"additionalEnabledCapabilities": ["Build"]}})
+    set_status(
+        desired={"version": "5.0.0"}, capabilities={"knownCapabilities": needed, "enabledCapabilities": ["Build"]}
+    )
+    follow_the_remedy()
+    asked_for = site.kube.get("ClusterVersion", "version")["spec"]["capabilities"]["additionalEnabledCapabilities"]
+    assert asked_for == ["Build", *needed]
+    set_status(capabilities={"enabledCapabilities": asked_for})
+    assert shell(site, re.findall("`(.*)`", site.command("status").stdout.splitlines()[-1])[0]).returncode == 0
+    assert levels(status(site))["gate"] == "ok"
+
+    site.feature_set("CustomNoUpgrade", {"version": "5.0.0", "disabled": [{"name": "ClusterAPIMachineManagement"}]})
+    follow_the_remedy()
+    gates = site.kube.get("FeatureGate", "cluster")["spec"]["customNoUpgrade"]["enabled"]
+    assert gates == ["ClusterAPIMachineManagement", "ClusterAPIMachineManagementOpenStack"]
+    set_status(desired={"version": "4.20.0"})
+    site.feature_set("DevPreviewNoUpgrade")
+    assert "cannot get Cluster API" in checks(status(site), "provider")[0]["message"]
+    site.feature_set("")
+    site.kube.delete("ClusterVersion", "version")
+    assert status(site)["verdict"] == "unknown"
+
+
+def test_a_release_without_the_provider_fails_the_trial_with_no_cloud_to_ask(site):
+    site.openshift("BareMetal", {})
+    site.feature_set("")
+    report = status(site, "--skip-cloud")
+    assert (report["verdict"], levels(report)["provider"]) == ("unknown", "ok")
+    site.kube.patch("ClusterVersion", "version", status={"desired": {"version": "4.18.0"}})
+    done = site.command("status", "--skip-cloud", env={"RELEASE_VERSION": "2026.1"})
+    assert done.returncode == 1 and "FAIL  provider      UnsupportedByRelease" in done.stdout
+    assert "would create" not in done.stdout + done.stderr
+    assert status(site, "--skip-cloud")["verdict"] == "unhealthy"
