@@ -111,8 +111,8 @@ def test_the_gate_that_is_off_is_named(management):
     assert not site.kube.items("Metal3ClusterTemplate", "")
 
 
-@pytest.mark.changes("update configmaps.core/cni-*", "update secrets.core/cni-*")
-def test_addons_reach_a_second_api_server_and_follow_a_change(management, stack, tmp_path):
+@pytest.mark.changes("* configmaps.core/cni-*", "* secrets.core/cni-*", "update clusterresourcesets.*/cni")
+def test_addons_reach_a_second_api_server_and_follow_a_change_and_a_rollback(management, stack, tmp_path):
     site = management()
     (tmp_path / "workload").mkdir()
     workload = ControlPlane(stack, tmp_path / "workload")
@@ -163,3 +163,10 @@ def test_addons_reach_a_second_api_server_and_follow_a_change(management, stack,
 
     assert "these Clusters: blue" in site.command(*addons, "--apply", stdin=manifests("new")).stdout
     eventually(lambda: data("bare", "default") == {"k": "new"}, "the change")
+
+    # The binding keeps the hash of each source that has left the set, which a rollback brings back.
+    for text in ("alone", "new", "alone", "new"):
+        objects = json.loads(manifests(text))
+        done = site.command(*addons, "--apply", stdin=json.dumps(objects[2:3] if text == "alone" else objects).encode())
+        assert done.returncode == 0, done.stderr
+        eventually(lambda text=text: data("bare", "default") == {"k": text}, f"the rollback to {text}")
