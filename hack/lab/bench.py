@@ -16,7 +16,7 @@ from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
 from urllib.parse import parse_qs, urlsplit
 
-from . import bench_roll, fleet, load, machine_api, tools, workers
+from . import bench_roll, fleet, load, machine_api, oversized, tools, workers
 from .kube import CAPI_MACHINE
 from .lab import image_binary, lab, release_binary
 from .manager import Manager
@@ -206,6 +206,18 @@ class Bench:
         self.samples[f"CPU of workers with {many}, ms"]["ours"].append(seconds * 1000)
         self.samples[f"Peak RSS of workers with {many}, MiB"]["ours"].append(kibibytes / 1024)
 
+    def oversized_manifests(self) -> None:
+        path, costs = self.site.folder / "oversized.yaml", []
+        for layout, text in oversized.each():
+            path.write_text(text)
+            seconds, kibibytes = self.cost(path.name, "addons", "--name=a", "--selector=a=b", path.name)
+            tools.say(f"Refusing {layout}: {seconds:.1f} s, {kibibytes // 1024} MiB")
+            costs.append((seconds, kibibytes))
+        self.samples["CPU of addons to refuse its worst input, ms"]["ours"].append(max(s for s, _ in costs) * 1000)
+        self.samples["Peak RSS of addons to refuse its worst input, MiB"]["ours"].append(
+            max(k for _, k in costs) / 1024
+        )
+
     def cost(self, expected: str, *args: str) -> tuple[float, int]:
         """A child's peak in getrusage starts at its parent's size, so this reads /proc."""
         env, peak = {"KUBECONFIG": str(self.site.plane.admin_kubeconfig)}, 0
@@ -217,7 +229,7 @@ class Bench:
                 time.sleep(0.005)
         after = getrusage(RUSAGE_CHILDREN)
         if expected not in command.log:
-            raise tools.LabError(f"{args[0]} did not judge the workers:\n{command.log[-3000:]}")
+            raise tools.LabError(f"{args[0]} did not print {expected!r}:\n{command.log[-3000:]}")
         return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, peak
 
     def many_ports(self) -> None:
@@ -322,7 +334,7 @@ def main() -> None:
     parser.add_argument(
         "--rounds", type=int, default=9, choices=range(1, 100), metavar="N", help="samples for each median"
     )
-    parser.add_argument("--quick", action="store_true", help="leave out idling and the workers")
+    parser.add_argument("--quick", action="store_true", help="leave out idling, the workers and the add-ons")
     parser.add_argument("--roll", metavar="RELEASE", help="measure only `roll`, under that release's Machine API")
     parser.add_argument("--peers", type=Path, metavar="DIR", help="for --roll, as for hack/test")
     parser.add_argument("--releases", type=Path, metavar="DIR", help="for --roll, as for hack/test")
@@ -370,6 +382,7 @@ def main() -> None:
     if not args.quick:
         with lab(commands, with_cloud=False) as bench.site:
             bench.machine_api_workers(min(args.rounds, 3))
+            bench.oversized_manifests()
     bench.report()
 
 
