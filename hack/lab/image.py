@@ -106,6 +106,9 @@ def run_as_deployed(site: Site, buildah: Buildah) -> None:
         "libssl.so" in tools.run("ldd", root / "infracluster-controller", what="run ldd"),
     )
 
+    left_out = subprocess.run([root / "infracluster-controller", "addons"], capture_output=True, text=True, check=False)
+    check("it says where to get the tenant commands", left_out.returncode == 1 and "cargo install" in left_out.stderr)
+
     account = ServiceAccount(site.folder / "serviceaccount", site.kube.token_for(ACCOUNT), site.plane.ca.pem)
     serving = Certificate(site.folder / "metrics-tls", "metrics", site.plane.ca, LOOPBACK)
     env = {entry["name"]: entry["value"] for entry in pod["env"]} | {"RELEASE_VERSION": RELEASE}
