@@ -55,7 +55,7 @@ pub fn report(
 ) -> Result<(), Failure> {
     match format {
         ReportFormat::Text => print_text()?,
-        ReportFormat::Json => print(&format!("{}\n", serde_json::to_string_pretty(report)?))?,
+        ReportFormat::Json => print(&(serde_json::to_string_pretty(report)? + "\n"))?,
         ReportFormat::Yaml => print(&yaml::document(&serde_json::to_value(report)?)?)?,
     }
     Ok(())
