@@ -378,6 +378,8 @@ def main() -> None:
         if not args.quick:
             tools.say(f"With {FLEET} Cluster API workers")
             site.kube.call("DELETE", site.kube.path("Node"))
+            of_workers = "?labelSelector=machine.openshift.io/cluster-api-machine-role=worker"
+            site.kube.call("DELETE", site.kube.path("Machine", "", MACHINE_API) + of_workers)
             bench.cluster_api_workers(min(args.rounds, 3))
     if not args.quick:
         with lab(commands, with_cloud=False) as bench.site:
