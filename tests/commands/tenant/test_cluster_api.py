@@ -111,7 +111,8 @@ def test_the_gate_that_is_off_is_named(management):
     assert not site.kube.items("Metal3ClusterTemplate", "")
 
 
-@pytest.mark.changes("* configmaps.core/cni-*", "* secrets.core/cni-*", "update clusterresourcesets.*/cni")
+@pytest.mark.changes("update configmaps.core/cni-*", "update secrets.core/cni-*", "update clusterresourcesets.*/cni")
+@pytest.mark.changes("delete configmaps.core/cni-*", "delete secrets.core/cni-*")
 def test_addons_reach_a_second_api_server_and_follow_a_change_and_a_rollback(management, stack, tmp_path):
     site = management()
     (tmp_path / "workload").mkdir()
